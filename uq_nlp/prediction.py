@@ -1,0 +1,32 @@
+"""What every method makes of a batch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A method's output for the items of one batch, in the batch's order.
+
+    An item is a sentence in classification and a word in tagging. A deterministic model has one sample.
+
+    Attributes:
+        logits: ``[samples, items, classes]``.
+        sentence: ``[items]``, the index in its split of each item's sentence.
+        scores: Uncertainty scores that only this method can give, each ``[items]``, higher when less certain.
+            One that is named like a standard score replaces it.
+    """
+
+    logits: Tensor
+    sentence: Tensor
+    scores: Mapping[str, Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        items = len(self.sentence)
+        if self.logits.ndim != 3 or self.logits.shape[1] != items:
+            raise ValueError(f"Logits must be [samples, {items} items, classes], not {list(self.logits.shape)}.")
+        for name, values in self.scores.items():
+            if values.shape != (items,):
+                raise ValueError(f"The score {name!r} must be [{items} items], not {list(values.shape)}.")
