@@ -1,0 +1,123 @@
+"""Uncertainty scores: from logits ``[samples, items, classes]`` to float64 ``[items]``, higher when less certain.
+
+Everything starts from a float64 log-softmax. In float32, confident items all tie at 0, which corrupts rankings.
+"""
+
+import math
+from functools import cached_property
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from uq_nlp.tensors import to_float64
+
+Aggregation = Literal["mean", "max"]
+
+
+class Predictive:
+    """The distribution that sampled logits define. It computes the softmax once for all the scores."""
+
+    def __init__(self, logits: Tensor) -> None:
+        if logits.ndim != 3:
+            raise ValueError(f"Logits must be [samples, items, classes], not {list(logits.shape)}. Use logits[None].")
+        self.logits = to_float64(logits)
+
+    @cached_property
+    def sample_log_probs(self) -> Tensor:
+        """``[samples, items, classes]``."""
+        return self.logits.log_softmax(-1)
+
+    @cached_property
+    def sample_probs(self) -> Tensor:
+        """``[samples, items, classes]``."""
+        return self.sample_log_probs.exp()
+
+    @cached_property
+    def probs(self) -> Tensor:
+        """``[items, classes]``: the mean of the samples' probabilities, never the softmax of mean logits."""
+        return self.sample_probs.mean(0)
+
+    def nll(self, target: Tensor) -> Tensor:
+        """Negative log-likelihood of ``target`` ``[items]``, finite even where the probability underflows."""
+        of_target = self.sample_log_probs[:, torch.arange(len(target)), target.to(self.logits.device)]
+        return (math.log(len(of_target)) - of_target.logsumexp(0)).clamp(min=0)
+
+    def max_prob(self) -> Tensor:
+        return 1 - self.probs.amax(-1)
+
+    def softmax_gap(self) -> Tensor:
+        first, second = self.probs.topk(2).values.unbind(-1)
+        return 1 - first + second
+
+    def entropy(self) -> Tensor:
+        return torch.special.entr(self.probs).sum(-1)
+
+    def dempster_shafer(self) -> Tensor:
+        return torch.sigmoid(math.log(self.logits.shape[-1]) - self.logits.logsumexp(-1)).mean(0)
+
+    def variance(self) -> Tensor:
+        return (self.sample_probs - self.probs).square().mean((0, 2))
+
+    def expected_entropy(self) -> Tensor:
+        return torch.special.entr(self.sample_probs).sum(-1).mean(0)
+
+    def mutual_information(self) -> Tensor:
+        return (self.entropy() - self.expected_entropy()).clamp(min=0)
+
+    def scores(self) -> dict[str, Tensor]:
+        """Every score that the number of samples allows."""
+        names = ["max_prob", "softmax_gap", "entropy", "dempster_shafer"]
+        if len(self.logits) > 1:
+            names += ["variance", "expected_entropy", "mutual_information"]
+        return {name: getattr(self, name)() for name in names}
+
+
+def max_prob(logits: Tensor) -> Tensor:
+    """One minus the largest probability (Hendrycks and Gimpel 2017)."""
+    return Predictive(logits).max_prob()
+
+
+def softmax_gap(logits: Tensor) -> Tensor:
+    """One minus the lead of the likeliest class over the second."""
+    return Predictive(logits).softmax_gap()
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """Entropy of the mean probabilities, in nats: total uncertainty.
+
+    >>> round(entropy(torch.tensor([[[0.25, 0.75, 0.0]]]).log()).item(), 4)
+    0.5623
+    """
+    return Predictive(logits).entropy()
+
+
+def dempster_shafer(logits: Tensor) -> Tensor:
+    """K / (K + sum of exp(logits)) for K classes, averaged over samples (Sensoy et al. 2018)."""
+    return Predictive(logits).dempster_shafer()
+
+
+def variance(logits: Tensor) -> Tensor:
+    """Variance of the probabilities over the S samples (divisor S), averaged over classes."""
+    return Predictive(logits).variance()
+
+
+def expected_entropy(logits: Tensor) -> Tensor:
+    """Mean of the samples' entropies: data uncertainty."""
+    return Predictive(logits).expected_entropy()
+
+
+def mutual_information(logits: Tensor) -> Tensor:
+    """Entropy minus expected entropy: model uncertainty."""
+    return Predictive(logits).mutual_information()
+
+
+def per_sentence(values: Tensor, sentence: Tensor, aggregation: Aggregation = "mean") -> Tensor:
+    """Reduce ``[items]`` to one value for each sentence that occurs, in rising order of ``sentence``.
+
+    >>> per_sentence(torch.tensor([1.0, 3.0, 5.0]), torch.tensor([4, 4, 7]))
+    tensor([2., 5.])
+    """
+    distinct, index = sentence.unique(return_inverse=True)
+    reduce = {"mean": "mean", "max": "amax"}[aggregation]
+    return values.new_zeros(len(distinct)).scatter_reduce(0, index, values, reduce, include_self=False)
