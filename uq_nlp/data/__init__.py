@@ -1,0 +1,20 @@
+"""DataModules for the study's corpora and for your own files. Nothing here imports model code."""
+
+from uq_nlp.data.base import TextDataModule
+from uq_nlp.data.batching import Batch
+from uq_nlp.data.corpora import ClincPlusDataModule, DanPlusDataModule, FinnishUDDataModule
+from uq_nlp.data.own_files import TextClassificationDataModule, TokenClassificationDataModule
+from uq_nlp.data.schema import Schema
+from uq_nlp.data.tokenizer import Tokenizer
+
+__all__ = [
+    "Batch",
+    "ClincPlusDataModule",
+    "DanPlusDataModule",
+    "FinnishUDDataModule",
+    "Schema",
+    "TextClassificationDataModule",
+    "TextDataModule",
+    "TokenClassificationDataModule",
+    "Tokenizer",
+]

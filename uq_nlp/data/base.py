@@ -1,0 +1,207 @@
+"""What every DataModule does once its files are read."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from datasets import Dataset, DatasetDict
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader, RandomSampler, SequentialSampler
+
+from uq_nlp.data.batching import LengthGroupedBatchSampler, collate
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.sampling import split_off, subsample
+from uq_nlp.data.schema import Schema, Task, label_set
+from uq_nlp.data.tokenizer import TRAIN, Tokenizer
+from uq_nlp.errors import InputError, require
+
+FIT_SPLITS = ("train", "val", "calibration", "ood_val")
+
+
+class TextDataModule(LightningDataModule, ABC):
+    """Subsampling, held-out splits, tokenization and batching for sentence classification and tagging.
+
+    After `setup`, ``splits`` holds each split as a `datasets.Dataset`, and ``labels`` and ``tokenizer`` are fixed.
+
+    Args:
+        tokenizer: A Hub name, a folder, or "train" for a vocabulary from the training subsample. The CLI takes it
+            from the model.
+        train_size: Train on this many sentences, drawn to keep the label and length distributions. Unset: on all.
+        subsample_seed: Picks the subsample. For one seed, a smaller subsample lies inside every larger one.
+        split_seed: Picks the held-out splits.
+        calibration_size: The share (below 1) or number of validation sentences kept apart for calibration. The
+            rest choose the checkpoint.
+        batch_size: Rows in a batch, on each device.
+        max_length: The most pieces in a row. A longer tagged sentence is read in overlapping windows, and a longer
+            classified text is cut. Unset: the tokenizer's limit, up to 512.
+        num_workers: Processes that put batches together.
+        vocab_size: The size that a "train" vocabulary aims for. Unset: 2000 for tagging, 8000 for classification.
+    """
+
+    task: ClassVar[Task]
+    corpus: ClassVar[str]
+    """Names the folders of this module's runs and downloads."""
+    language: ClassVar[str] = "en"
+    """Chooses a transformer's default backbone."""
+
+    def __init__(
+        self,
+        *,
+        tokenizer: str | Path | None = None,
+        train_size: int | None = None,
+        subsample_seed: int = 0,
+        split_seed: int = 0,
+        calibration_size: int | float = 0.5,
+        batch_size: int = 32,
+        max_length: int | None = None,
+        num_workers: int = 0,
+        vocab_size: int | None = None,
+    ) -> None:
+        super().__init__()
+        # Not for the logger, which refuses a name that the model's own settings also use.
+        self.save_hyperparameters(logger=False)
+        self.hparams.update({name: _storable(value) for name, value in self.hparams.items()})
+        for name, least in (("train_size", 1), ("batch_size", 1), ("max_length", 1), ("vocab_size", 1)):
+            self._require_at_least(name, least)
+        for name in ("subsample_seed", "split_seed", "num_workers"):
+            self._require_at_least(name, 0)
+        check_size("calibration_size", calibration_size, may_be_zero=True)
+        self.tokenizer_name = None if tokenizer is None else str(tokenizer)
+        self.train_size, self.subsample_seed = train_size, subsample_seed
+        self.split_seed, self.calibration_size = split_seed, calibration_size
+        self.batch_size, self.max_length, self.num_workers = batch_size, max_length, num_workers
+        self._vocab_size = vocab_size or (2000 if self.task == "tagging" else 8000)
+        self.splits = DatasetDict()
+        self._schema: Schema | None = None
+        self._encoded: dict[str, EncodedSplit] = {}
+
+    def _require_at_least(self, name: str, least: int) -> None:
+        value = self.hparams.get(name)
+        require(value is None or value >= least, f"{name} must be at least {least}, not {value}.")
+
+    @abstractmethod
+    def read_training(self) -> dict[str, Dataset]:
+        """The whole of ``train`` and ``val``, and ``ood_val`` if there is one."""
+
+    @abstractmethod
+    def read_tests(self) -> dict[str, Dataset]:
+        """``test``, then each OOD test set by name."""
+
+    def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
+        """The rows that the label set comes from, given what `read_training` read."""
+        return [training["train"], training["val"]]
+
+    def setup(self, stage: str | None = None) -> None:
+        """Read and split the data. To test a fitted model, only the test sets are read."""
+        fitted = getattr(getattr(self.trainer, "lightning_module", None), "schema", None)
+        if isinstance(fitted, Schema):
+            self.schema = fitted
+        if "train" not in self.splits and (stage != "test" or self._schema is None):
+            self._setup_training()
+        if "test" not in self.splits and stage != "validate":
+            self.splits.update(self.read_tests())
+
+    def _setup_training(self) -> None:
+        require(
+            self._schema or self.tokenizer_name,
+            f'{type(self).__name__} needs tokenizer=: your encoder\'s Hub name or folder, or "train" for a new one.',
+        )
+        whole = self.read_training()
+        train = subsample(whole["train"], self.train_size, self.subsample_seed)
+        val, calibration = split_off(whole["val"], self.calibration_size, self.split_seed, "calibration_size")
+        if self._schema is None:
+            self._schema = Schema(self.task, label_set(self.label_sources(whole)), self._make_tokenizer(train))
+        splits = {**whole, "train": train, "val": val, "calibration": calibration}
+        self.splits.update({name: splits[name] for name in FIT_SPLITS if name in splits})
+
+    def _make_tokenizer(self, train: Dataset) -> Tokenizer:
+        if self.tokenizer_name != TRAIN:
+            return Tokenizer.from_pretrained(str(self.tokenizer_name))
+        texts = (" ".join(segments) for segments in train["segments"][:])
+        # Case marks names and parts of speech, but in classification it mostly thins out scarce data.
+        return Tokenizer.train(texts, self._vocab_size, lowercase=self.task == "classification")
+
+    @property
+    def schema(self) -> Schema:
+        """The task, labels and tokenizer. Set it to a fitted model's to prepare data for that model."""
+        if self._schema is None:
+            raise InputError(f"Call setup() on the {type(self).__name__} first.")
+        return self._schema
+
+    @schema.setter
+    def schema(self, schema: Schema) -> None:
+        require(
+            schema.task == self.task, f"The model does {schema.task}, but {type(self).__name__} is for {self.task}."
+        )
+        if schema != self._schema:
+            self._schema, self._encoded = schema, {}
+
+    @property
+    def labels(self) -> list[str]:
+        """The label names, in the order of their ids."""
+        return list(self.schema.labels)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.schema.tokenizer
+
+    @property
+    def test_splits(self) -> list[str]:
+        """``test``, then the names of the OOD test sets."""
+        return [str(name) for name in self.splits if name not in FIT_SPLITS]
+
+    def encoded(self, split: str) -> EncodedSplit:
+        """A split as rows of piece ids."""
+        require(split in self.splits, f"There is no split {split!r}. Call setup() first; it has read {[*self.splits]}.")
+        max_length = self.max_length or self.tokenizer.max_length
+        if split not in self._encoded or self._encoded[split].max_length != max_length:
+            self._encoded[split] = EncodedSplit(split, self.splits[split], self.schema, max_length)
+        return self._encoded[split]
+
+    def dataloader(self, split: str, shuffle: bool = False) -> DataLoader:
+        """Length-grouped batches of any split. ``batch.sentence`` and ``batch.position`` restore the input order."""
+        rows = self.encoded(split)
+        sampler = RandomSampler(rows) if shuffle else SequentialSampler(rows)
+        lengths = [len(row.input_ids) for row in rows.rows]
+        return DataLoader(
+            rows,
+            batch_sampler=LengthGroupedBatchSampler(sampler, self.batch_size, False, lengths, shuffle),
+            collate_fn=partial(collate, pad_id=self.tokenizer.pad_id, task=self.task),
+            num_workers=self.num_workers,
+            persistent_workers=self.num_workers > 0,
+        )
+
+    def train_dataloader(self) -> DataLoader:
+        return self.dataloader("train", shuffle=True)
+
+    def val_dataloader(self) -> DataLoader:
+        """The selection part of the validation data."""
+        return self.dataloader("val")
+
+    def test_dataloader(self) -> dict[str, DataLoader]:
+        """``test``, then each OOD set by name."""
+        return {name: self.dataloader(name) for name in self.test_splits or ["test"]}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"schema": self.schema.to_dict()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.schema = Schema.from_dict(state_dict["schema"])
+
+
+def check_size(name: str, size: float, may_be_zero: bool = False) -> None:
+    """Refuse what is neither a share nor a count. 1.0 is refused because it could mean all rows or one."""
+    require(
+        0 < size < 1 or (isinstance(size, int) and size > 0) or (may_be_zero and size == 0),
+        f"{name} must be a share between 0 and 1 or a whole number of sentences, not {size}.",
+    )
+
+
+def _storable(value: Any) -> Any:
+    """Turn paths into strings, since ``torch.load(weights_only=True)`` refuses a checkpoint with a `Path` in it."""
+    if isinstance(value, Mapping):
+        return {key: _storable(entry) for key, entry in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,114 @@
+"""Batches of rows of similar length, padded only to their longest."""
+
+import copy
+from collections import UserDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import BatchSampler
+
+from uq_nlp.data.encoding import EncodedSplit, Row
+from uq_nlp.data.schema import Task
+from uq_nlp.errors import require
+from uq_nlp.tensors import IGNORE_INDEX
+
+# Training sorts this many batches' rows at a time: few enough to vary the batches, enough to need little padding.
+POOL_BATCHES = 100
+
+
+class Batch(UserDict[str, Tensor]):
+    """A mapping with Hugging Face's keys alone, so that ``model(**batch)`` works, and attributes that place the items.
+
+    The keys are ``input_ids`` and ``attention_mask``, both ``[rows, pieces]``, and ``labels``: ``[rows]`` in
+    classification, and in tagging ``[rows, pieces]`` with a word's label on its first piece and -100 elsewhere.
+
+    Attributes:
+        sentence: ``[items]``, the index in its split of each item's sentence.
+        position: ``[items]``, each word's index in its sentence; 0 in classification.
+        row: ``[items]``, each item's row in this batch.
+        first_piece: ``[items]``, where in that row the item begins.
+        last_piece: ``[items]``, where in that row its last piece is.
+        target: ``[items]``, label ids; -100 for no label, or for one outside the label set.
+    """
+
+    sentence: Tensor
+    position: Tensor
+    row: Tensor
+    first_piece: Tensor
+    last_piece: Tensor
+    target: Tensor
+
+    def to(self, *args: Any, **kwargs: Any) -> "Batch":
+        """Move every tensor, attributes included, as `Tensor.to` does. Lightning calls this."""
+        return self._map(lambda tensor: tensor.to(*args, **kwargs))
+
+    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        mapped = copy.copy(self)
+        for store in (mapped.data, vars(mapped)):
+            store.update({name: function(value) for name, value in store.items() if isinstance(value, Tensor)})
+        return mapped
+
+
+def collate(rows: Sequence[Row], pad_id: int, task: Task) -> Batch:
+    """Pad rows on the right and join them in a batch."""
+    lengths = np.array([len(row.input_ids) for row in rows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    input_ids = np.full(mask.shape, pad_id, dtype=np.int64)
+    input_ids[mask] = [piece for row in rows for piece in row.input_ids]
+    batch = Batch(input_ids=torch.from_numpy(input_ids), attention_mask=torch.from_numpy(mask).long())
+    items = torch.tensor([(index, row.sentence, *item) for index, row in enumerate(rows) for item in row.items])
+    batch.row, batch.sentence, batch.position, batch.first_piece, batch.last_piece, batch.target = items.T.contiguous()
+    if task == "tagging":
+        batch["labels"] = torch.full(mask.shape, IGNORE_INDEX).index_put_((batch.row, batch.first_piece), batch.target)
+    else:
+        batch["labels"] = batch.target.clone()
+    return batch
+
+
+def splits_of(loaders: Any) -> list[EncodedSplit]:
+    """The splits behind one loader, or behind a list or mapping of them."""
+    if isinstance(loaders, Mapping):
+        loaders = list(loaders.values())
+    splits = [getattr(one, "dataset", None) for one in (loaders if isinstance(loaders, list | tuple) else [loaders])]
+    encoded = [split for split in splits if isinstance(split, EncodedSplit)]
+    require(len(encoded) == len(splits), "The loaders must come from a DataModule of uq_nlp.data.")
+    return encoded
+
+
+class LengthGroupedBatchSampler(BatchSampler):
+    """Groups what a sampler yields into batches of similar length.
+
+    Under DDP, Lightning rebuilds this around its distributed sampler. Every rank then gets as many rows, and so as
+    many batches.
+
+    Args:
+        sampler: Yields row indices.
+        batch_size: The number of rows in each batch but one.
+        drop_last: Must be false: no row is ever left out. Lightning expects the argument.
+        lengths: The number of pieces in each row of the data set.
+        shuffle: Sort within pools and mix the batches, for training. Otherwise go from the longest rows down.
+    """
+
+    def __init__(
+        self, sampler: Iterable[int], batch_size: int, drop_last: bool, lengths: Sequence[int], shuffle: bool
+    ) -> None:
+        if drop_last:
+            raise ValueError("LengthGroupedBatchSampler drops no rows.")
+        super().__init__(sampler, batch_size, drop_last)
+        self.lengths = lengths
+        self.shuffle = shuffle
+
+    def __iter__(self) -> Iterator[list[int]]:
+        order = list(self.sampler)
+        pool_size = POOL_BATCHES * self.batch_size if self.shuffle else max(len(order), 1)
+        batches = []
+        for start in range(0, len(order), pool_size):
+            pool = sorted(order[start : start + pool_size], key=self.lengths.__getitem__, reverse=True)
+            batches += [pool[at : at + self.batch_size] for at in range(0, len(pool), self.batch_size)]
+        if self.shuffle:
+            # Seeded by the sampler's order, which already follows the run's seed and the epoch.
+            np.random.default_rng(order[:32]).shuffle(batches)
+        yield from batches

@@ -1,0 +1,129 @@
+"""Sentences to rows of piece ids: word-to-piece alignment, and windows for long sentences."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain
+
+import torch.utils.data
+from datasets import Dataset
+
+from uq_nlp.data.schema import Schema
+from uq_nlp.errors import DataWarning, quoted, require
+from uq_nlp.tensors import IGNORE_INDEX
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One input of the network: a sentence, or a window of a long one.
+
+    Attributes:
+        input_ids: The pieces, special ones included.
+        sentence: The sentence's index in its split.
+        items: For each item that this row answers for: its position in the sentence, the indices of its first and
+            last pieces in the row, and its label id.
+    """
+
+    input_ids: list[int]
+    sentence: int
+    items: list[tuple[int, int, int, int]]
+
+
+class EncodedSplit(torch.utils.data.Dataset[Row]):
+    """A split as `Row` objects, in which every item stands exactly once.
+
+    Attributes:
+        name: The split's name.
+        sentences: The text that the rows came from.
+        schema: The labels and tokenizer that they were made with.
+        num_truncated: How many items lost pieces to ``max_length``.
+    """
+
+    def __init__(self, name: str, sentences: Dataset, schema: Schema, max_length: int) -> None:
+        self.name, self.sentences, self.schema, self.max_length = name, sentences, schema, max_length
+        self.num_truncated = 0
+        before, _, after = schema.tokenizer.frame
+        self._room = max_length - len(before) - len(after)
+        require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
+        encode = self._tagged_rows if schema.task == "tagging" else self._classified_rows
+        self.rows = list(encode(sentences["segments"][:], self._label_ids(sentences["labels"][:])))
+        if self.num_truncated:
+            items = "words" if schema.task == "tagging" else "texts"
+            self._warn(f"{self.num_truncated} of its {items} exceed max_length ({max_length} pieces) and are cut.")
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> Row:
+        return self.rows[index]
+
+    def _warn(self, message: str) -> None:
+        warnings.warn(f"In the split {self.name!r}, {message}", DataWarning, stacklevel=2)
+
+    def _label_ids(self, labels: list[list[str | None]]) -> list[list[int]]:
+        ids: dict[str | None, int] = {label: index for index, label in enumerate(self.schema.labels)}
+        if unknown := Counter(label for label in chain(*labels) if label is not None and label not in ids):
+            self._warn(
+                f"labels that the model lacks count as errors: {quoted(sorted(unknown))} "
+                f"({unknown.total()} of {sum(map(len, labels))} items)."
+            )
+        return [[ids.get(label, IGNORE_INDEX) for label in row] for row in labels]
+
+    def _classified_rows(self, segments: list[list[str]], targets: list[list[int]]) -> Iterator[Row]:
+        before, between, after = self.schema.tokenizer.frame
+        pieces = iter(self.schema.tokenizer.pieces(list(chain(*segments))))
+        for sentence, (texts, [target]) in enumerate(zip(segments, targets, strict=True)):
+            parts = [next(pieces) for _ in texts]
+            room = self._room - len(between) * (len(parts) - 1)
+            if sum(map(len, parts)) > room:
+                require(room >= len(parts), f"max_length {self.max_length} leaves no room for text. Raise it.")
+                self.num_truncated += 1
+                parts = _cut_longest(parts, room)
+            ids = [*before, *parts[0], *chain(*(between + part for part in parts[1:])), *after]
+            yield Row(ids, sentence, [(0, 0, len(ids) - 1, target)])
+
+    def _tagged_rows(self, segments: list[list[str]], targets: list[list[int]]) -> Iterator[Row]:
+        before, _, after = self.schema.tokenizer.frame
+        vocabulary = self.schema.tokenizer.word_pieces(chain(*segments))
+        for sentence, (words, target) in enumerate(zip(segments, targets, strict=True)):
+            self.num_truncated += sum(len(vocabulary[word]) > self._room for word in words)
+            pieces = [vocabulary[word][: self._room] for word in words]
+            offsets = [0, *accumulate(map(len, pieces))]
+            for seen, owned in windows(offsets, self._room):
+                shift = len(before) - offsets[seen.start]
+                items = [(word, offsets[word] + shift, offsets[word + 1] + shift - 1, target[word]) for word in owned]
+                yield Row([*before, *chain(*pieces[seen.start : seen.stop]), *after], sentence, items)
+
+
+def windows(offsets: Sequence[int], room: int) -> Iterator[tuple[range, range]]:
+    """Cover a sentence with windows of at most ``room`` pieces: the words that each sees, and those it answers for.
+
+    ``offsets`` holds the index of each word's first piece, then the total. Up to a quarter of a window on each side
+    is context, which a neighbouring window answers for.
+
+    >>> list(windows(range(7), room=4))
+    [(range(0, 4), range(0, 3)), (range(2, 6), range(3, 6))]
+    """
+    words, margin, first = len(offsets) - 1, room // 4, 0
+    while first < words:
+        left = min(margin, room - (offsets[first + 1] - offsets[first]))
+        start, stop = first, first + 1
+        while start > 0 and offsets[first] - offsets[start - 1] <= left:
+            start -= 1
+        while stop < words and offsets[stop + 1] - offsets[start] <= room:
+            stop += 1
+        end = stop
+        while stop < words and end - 1 > first and offsets[stop] - offsets[end - 1] <= margin:
+            end -= 1
+        yield range(start, stop), range(first, end)
+        first = end
+
+
+def _cut_longest(parts: list[list[int]], room: int) -> list[list[int]]:
+    """Share ``room`` pieces among texts, so that a long one cannot crowd out a short one."""
+    cut = list(parts)
+    for done, index in enumerate(sorted(range(len(parts)), key=lambda index: len(parts[index]))):
+        cut[index] = parts[index][: room // (len(parts) - done)]
+        room -= len(cut[index])
+    return cut

@@ -1,0 +1,81 @@
+"""Subsamples and held-out splits that keep the distributions of label and length."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from datasets import Dataset
+
+from uq_nlp.errors import require
+
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def balanced_order(strata: Sequence[str], lengths: Sequence[int], seed: int) -> np.ndarray:
+    """A random order of rows in which every prefix resembles the whole in stratum and in length.
+
+    Within a stratum, rows are sorted by length and drawn along a golden-ratio sequence, whose every stretch is evenly
+    spread. The strata are then merged by each row's relative rank in its own.
+    """
+    random = np.random.default_rng(seed)
+    members = defaultdict(list)
+    for row in sorted(random.permutation(len(strata)), key=lambda row: lengths[row]):
+        members[strata[row]].append(row)
+    turn = np.empty(len(strata))
+    for rows in members.values():
+        rank = ((random.random() + GOLDEN_RATIO * np.arange(len(rows))) % 1).argsort().argsort()
+        turn[rows] = (rank + random.random()) / len(rows)
+    return turn.argsort(kind="stable")
+
+
+def subsample(split: Dataset, size: int | None, seed: int) -> Dataset:
+    """Draw ``size`` sentences without replacement. For one seed, a smaller draw lies inside every larger one."""
+    if size is None:
+        return split
+    require(
+        size <= len(split),
+        f"train_size is {size}, but the training split has only {len(split)} sentences. Lower it, or leave it unset.",
+    )
+    order = _order_units(split, [[row] for row in range(len(split))], seed)
+    return _select(split, order[:size])
+
+
+def split_off(split: Dataset, size: float, seed: int, option: str) -> tuple[Dataset, Dataset]:
+    """Divide a split into what remains and a part of ``size``, a share or a count. Groups stay whole.
+
+    ``option`` is the name of the setting that ``size`` came from, for messages.
+    """
+    wanted = int(size) if size >= 1 else max(round(size * len(split)), size > 0)
+    groups = defaultdict(list)
+    for row, group in enumerate(split["group"][:]):
+        groups[row if group is None else group].append(row)
+    order = _order_units(split, list(groups.values()), seed)
+    taken, kept, count = [], [], 0
+    for rows in order:
+        # A group is taken if that brings the count nearer to its aim.
+        if count + len(rows) / 2 <= wanted:
+            taken.append(rows)
+            count += len(rows)
+        else:
+            kept.append(rows)
+    require(
+        kept and (taken or not wanted),
+        f"{option} {size} cannot be split from {len(split)} sentences"
+        + (f" in {len(groups)} groups" if len(groups) < len(split) else "")
+        + f": one side would be empty. Change {option}, or give more data.",
+    )
+    return _select(split, kept), _select(split, taken)
+
+
+def _order_units(split: Dataset, units: list[list[int]], seed: int) -> list[list[int]]:
+    """Order lists of rows, each of which counts as one row of its rarest label."""
+    labels = [[label or "" for label in row] for row in split["labels"][:]]
+    lengths = [sum(len(text.split()) for text in segments) for segments in split["segments"][:]]
+    frequency = Counter(chain(*labels))
+    strata = [min((frequency[label], label) for row in unit for label in labels[row])[1] for unit in units]
+    return [units[at] for at in balanced_order(strata, [sum(lengths[row] for row in unit) for unit in units], seed)]
+
+
+def _select(split: Dataset, units: list[list[int]]) -> Dataset:
+    return Dataset.from_dict(split[sorted(chain(*units))], features=split.features)

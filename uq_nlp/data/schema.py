@@ -1,0 +1,48 @@
+"""What a model and its data must agree on."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from datasets import Dataset
+
+from uq_nlp.data.tokenizer import Tokenizer
+from uq_nlp.errors import DataWarning, quoted, require
+
+Task = Literal["classification", "tagging"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`."""
+
+    task: Task
+    labels: tuple[str, ...]
+    tokenizer: Tokenizer
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, which ``torch.load(weights_only=True)`` accepts."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Schema":
+        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]))
+
+
+def label_set(splits: Iterable[Dataset]) -> tuple[str, ...]:
+    """The labels in the splits, sorted: by value if all are whole numbers, so that 0, 1, 2 keep those ids."""
+    labels = sorted({label for split in splits for row in split["labels"][:] for label in row if label is not None})
+    require(len(labels) > 1, f"The training data has only the label {quoted(labels)}. Check label_column.")
+    if all(re.fullmatch(r"-?[0-9]+", label) for label in labels):
+        labels.sort(key=int)
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[" ".join(label.casefold().split())].append(label)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            message = f"The labels {quoted(alike)} differ only in case or spacing, and count as separate classes."
+            warnings.warn(message, DataWarning, stacklevel=2)
+    return tuple(labels)
