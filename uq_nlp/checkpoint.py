@@ -1,0 +1,48 @@
+"""The entry that this package adds to a Lightning checkpoint."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from uq_nlp.errors import InputError, require
+
+KEY = "uq_nlp"
+FORMAT_VERSION = 1
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Open a checkpoint without running any code in it."""
+    advice = "Give the checkpoints/best.ckpt or last.ckpt of a run."
+    require(path.exists(), f"The checkpoint {path} does not exist. {advice}")
+    require(not path.is_dir(), f"{path} is a folder. {advice}")
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError:
+        raise
+    except Exception as error:  # What torch raises depends on where the file goes wrong.
+        raise InputError(f"{path} is damaged, or is no checkpoint of uq_nlp. {advice}") from error
+    own_entry(checkpoint)
+    return checkpoint
+
+
+def own_entry(checkpoint: Any) -> dict[str, Any]:
+    """This package's part of a checkpoint, if its format is one that this version reads."""
+    require(isinstance(checkpoint, dict) and KEY in checkpoint, "The checkpoint was not written by a uq_nlp method.")
+    version = checkpoint[KEY]["format_version"]
+    require(
+        version <= FORMAT_VERSION,
+        f"The checkpoint has format {version}, and this uq_nlp reads up to {FORMAT_VERSION}. Upgrade uq_nlp.",
+    )
+    return checkpoint[KEY]
+
+
+def class_config(module: Any) -> dict[str, Any]:
+    """What a config file would say to make this LightningModule or LightningDataModule again."""
+    return {"class_path": class_path(type(module)), "init_args": dict(module.hparams)}
+
+
+def class_path(cls: type) -> str:
+    """A class's import path. Ours go by their public one, which outlasts any moving of files."""
+    module = ".".join(cls.__module__.split(".")[:2]) if cls.__module__.startswith("uq_nlp.") else cls.__module__
+    return f"{module}.{cls.__qualname__}"

@@ -1,0 +1,85 @@
+"""From the predictions for batches, in any order and on any rank, to one table for each split."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed
+from torch import Tensor
+
+from uq_nlp.data import Batch
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.errors import require
+from uq_nlp.prediction import Prediction
+from uq_nlp.results.table import LENGTH, PredictionTable
+from uq_nlp.scores import Predictive
+from uq_nlp.tensors import IGNORE_INDEX, to_float64
+
+SCORE = "score/"
+
+
+class Collector:
+    """Keeps each item's mean probabilities, loss and scores, and none of the samples behind them."""
+
+    def __init__(self, split: EncodedSplit) -> None:
+        self.split = split
+        self._columns: dict[str, list[Tensor]] = defaultdict(list)
+
+    def add(self, batch: Batch, prediction: Prediction) -> None:
+        """Score one batch."""
+        shape = (len(batch.sentence), len(self.split.schema.labels))
+        require(
+            prediction.logits.shape[1:] == shape,
+            f"sample() must give logits [samples, {shape[0]} items, {shape[1]} classes] for this batch, "
+            f"not {list(prediction.logits.shape)}.",
+        )
+        require(LENGTH not in prediction.scores, f"{LENGTH!r} names the baseline. Give the score another name.")
+        predictive = Predictive(prediction.logits)
+        nll = predictive.nll(batch.target.clamp(min=0))
+        columns = {
+            "sentence": batch.sentence,
+            "position": batch.position,
+            "probs": predictive.probs,
+            "nll": nll.masked_fill(batch.target.to(nll.device) == IGNORE_INDEX, torch.nan),
+        }
+        scores = {**predictive.scores(), **prediction.scores}
+        columns |= {SCORE + name: to_float64(values) for name, values in scores.items()}
+        for name, values in columns.items():
+            self._columns[name].append(values.detach().cpu())
+
+    def table(self) -> PredictionTable | None:
+        """Every rank's items, each once and in input order; None if no batch ran. All ranks must call this."""
+        ranks: list[Any] = [{name: torch.cat(parts) for name, parts in self._columns.items()}]
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            own, ranks = ranks[0], [None] * torch.distributed.get_world_size()
+            # Outside inference mode, whose tensors NCCL may not write to.
+            with torch.inference_mode(False):
+                torch.distributed.all_gather_object(ranks, own)
+        if not (ranks := [columns for columns in ranks if columns]):
+            return None
+        columns = {name: torch.cat([part[name] for part in ranks]) for name in ranks[0]}
+        for name, values in columns.items():
+            require(len(values) == len(columns["nll"]), f"sample() must give {name} for every batch, or for none.")
+        # A distributed sampler repeats rows so that the ranks get as many.
+        place = columns["sentence"] * (columns["position"].max() + 1) + columns["position"]
+        order = torch.from_numpy(np.unique(place.numpy(), return_index=True)[1])
+        return self._describe({name: values[order] for name, values in columns.items()})
+
+    def _describe(self, columns: dict[str, Tensor]) -> PredictionTable:
+        schema, sentences = self.split.schema, self.split.sentences[:]
+        places = list(zip(columns["sentence"].tolist(), columns["position"].tolist(), strict=True))
+        segments = sentences["segments"]
+        return PredictionTable(
+            task=schema.task,
+            labels=schema.labels,
+            sentence=columns["sentence"],
+            position=columns["position"],
+            text=[segments[row][at] if schema.task == "tagging" else "\n".join(segments[row]) for row, at in places],
+            id=[sentences["id"][row] for row, _ in places],
+            gold=[sentences["labels"][row][at] for row, at in places],
+            probs=columns["probs"],
+            nll=columns["nll"],
+            scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
+            num_truncated=self.split.num_truncated,
+        )

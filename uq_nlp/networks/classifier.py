@@ -1,0 +1,55 @@
+"""From an encoder's states, one for each piece, to logits, one row for each item."""
+
+from typing import Literal, Protocol
+
+import torch
+from torch import Tensor, nn
+
+Readout = Literal["mean", "max", "ends"]
+
+
+class Items(Protocol):
+    """What a network reads of a `uq_nlp.data.Batch`."""
+
+    row: Tensor
+    first_piece: Tensor
+    last_piece: Tensor
+
+    def __getitem__(self, key: str) -> Tensor: ...
+
+
+class Classifier(nn.Module):
+    """An encoder, a read-out that never sees padding, and a linear head.
+
+    Args:
+        encoder: Maps ``input_ids`` and ``attention_mask`` to ``[rows, pieces, width]``.
+        width: The size of the encoder's states.
+        readout: "mean" or "max" over a sentence's pieces, or "ends": a word's first and last piece side by side.
+        num_classes: The number of logits.
+        dropout: The share of features dropped before the head.
+    """
+
+    def __init__(self, encoder: nn.Module, width: int, readout: Readout, num_classes: int, dropout: float) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.readout = readout
+        self.num_features = 2 * width if readout == "ends" else width
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(self.num_features, num_classes)
+
+    def features(self, batch: Items) -> Tensor:
+        """``[items, num_features]``: what the head reads."""
+        states = self.encoder(batch["input_ids"], batch["attention_mask"])
+        if self.readout == "ends":
+            return torch.cat([states[batch.row, batch.first_piece], states[batch.row, batch.last_piece]], dim=-1)
+        padding = batch["attention_mask"][..., None] == 0
+        if self.readout == "max":
+            return states.masked_fill(padding, -torch.inf).max(1).values
+        return states.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
+
+    def forward(self, batch: Items) -> Tensor:
+        """``[items, classes]``."""
+        features = self.dropout(self.features(batch))
+        # Half-precision logits have so few digits that classes and items would tie.
+        with torch.autocast(features.device.type, enabled=False):
+            return self.head(features.float())

@@ -1,0 +1,59 @@
+"""An LSTM over piece ids."""
+
+import torch
+from torch import Tensor, nn
+
+EMBEDDING_STD = 0.1
+
+
+class LSTMEncoder(nn.Module):
+    """Embeddings and LSTM layers whose states for a row depend neither on its padding nor on other rows.
+
+    Each direction is its own `nn.LSTM`, and the backward one reads each row reversed within its own length. Padding
+    so always comes last, without the packed sequences that keep PyTorch off its fused CPU kernel.
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        unk_id: int,
+        embedding_size: int,
+        hidden_size: int,
+        num_layers: int,
+        bidirectional: bool,
+        dropout: float,
+        piece_dropout: float,
+    ) -> None:
+        super().__init__()
+        self.unk_id, self.piece_dropout = unk_id, piece_dropout
+        directions = 2 if bidirectional else 1
+        self.width = directions * hidden_size
+        self.embedding = nn.Embedding(vocab_size, embedding_size)
+        nn.init.normal_(self.embedding.weight, std=EMBEDDING_STD)
+        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.ModuleList(
+            nn.ModuleList(nn.LSTM(size, hidden_size, batch_first=True) for _ in range(directions))
+            for size in [embedding_size] + [self.width] * (num_layers - 1)
+        )
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """From two ``[rows, pieces]`` tensors, padded on the right, to ``[rows, pieces, width]``."""
+        if self.training and self.piece_dropout:
+            dropped = torch.rand(input_ids.shape, device=input_ids.device) < self.piece_dropout
+            input_ids = input_ids.masked_fill(dropped, self.unk_id)
+        states = self.embedding(input_ids)
+        for layer in self.layers:
+            inputs = self.dropout(states)
+            forward, *backward = layer.children()
+            outputs = [forward(inputs)[0]]
+            outputs += [reverse(lstm(reverse(inputs, attention_mask))[0], attention_mask) for lstm in backward]
+            states = torch.cat(outputs, dim=-1)
+        return states
+
+
+def reverse(states: Tensor, attention_mask: Tensor) -> Tensor:
+    """Reverse each row of ``[rows, pieces, width]`` within its own length, so that its padding stays last."""
+    rows, pieces = attention_mask.shape
+    mirrored = (attention_mask.sum(1, keepdim=True) - 1 - torch.arange(pieces, device=states.device)) % pieces
+    index = mirrored + pieces * torch.arange(rows, device=states.device)[:, None]
+    return states.flatten(0, 1).index_select(0, index.flatten()).view(states.shape)

@@ -1,0 +1,148 @@
+"""Every figure of ``metrics.json``, from the pure functions that also lie under the torchmetrics."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import torch
+from torch import Tensor
+
+from uq_nlp.errors import require
+from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
+from uq_nlp.metrics.classification import macro_f1, squared_errors
+from uq_nlp.metrics.detection import DetectionCurve
+from uq_nlp.metrics.ranking import aurc, kendall_tau
+from uq_nlp.metrics.sets import mass_sets
+from uq_nlp.metrics.spans import span_counts, span_f1
+from uq_nlp.results.table import PredictionTable
+from uq_nlp.scores import Aggregation, per_sentence
+
+Figures = Iterator[tuple[str, Tensor | int]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that the measures depend on."""
+
+    num_bins: int = 15
+    alpha: float = 0.05
+    aggregation: Aggregation = "mean"
+
+    def __post_init__(self) -> None:
+        require(self.num_bins >= 1, f"num_bins must be at least 1, not {self.num_bins}.")
+        require(0 < self.alpha < 1, f"alpha must lie between 0 and 1, not {self.alpha}.")
+        require(
+            self.aggregation in get_args(Aggregation), f"aggregation must be mean or max, not {self.aggregation!r}."
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The tables of some splits, and what is measured on them. Beside ``test``, every other split is an OOD set.
+
+    Attributes:
+        tables: The predictions for each split, by its name.
+        settings: Bins, alpha, and how a sentence's score comes from its words'.
+        headline_score: The score that tables and figures show first.
+    """
+
+    tables: Mapping[str, PredictionTable]
+    settings: Settings
+    headline_score: str
+
+    @cached_property
+    def metrics(self) -> dict[str, float | int | None]:
+        """Each figure under ``<split>/<measure>``. An undefined one is None."""
+        return {f"{split}/{key}": _plain(value) for split in self.tables for key, value in self._figures(split)}
+
+    @property
+    def score_names(self) -> list[str]:
+        """The headline score, the other scores, and last the baseline."""
+        names = next(iter(self.sentence_scores.values()), {})
+        return sorted(names, key=lambda name: name != self.headline_score)
+
+    @cached_property
+    def sentence_scores(self) -> dict[str, dict[str, Tensor]]:
+        """For each split and score, ``[sentences]``."""
+        return {split: table.sentence_scores(self.settings.aggregation) for split, table in self.tables.items()}
+
+    @cached_property
+    def detection(self) -> dict[str, dict[str, DetectionCurve]]:
+        """For each OOD set and score, how it tells that set from ``test``."""
+        if "test" not in self.tables:
+            return {}
+        test = self.sentence_scores["test"]
+        return {
+            split: {name: _detection_curve(test[name], values) for name, values in scores.items()}
+            for split, scores in self.sentence_scores.items()
+            if split != "test"
+        }
+
+    def _figures(self, split: str) -> Figures:
+        table = self.tables[split]
+        yield from _counts(table)
+        if table.labelled.any():
+            yield from _task_and_calibration(table, self.settings)
+            yield from _spans(table, self.settings)
+            yield from _ranking(table, self.settings)
+        for name, curve in self.detection.get(split, {}).items():
+            yield f"auroc/{name}", curve.auroc()
+            yield f"aupr/{name}", curve.aupr()
+            yield f"fpr95/{name}", curve.fpr95()
+
+
+def _counts(table: PredictionTable) -> Figures:
+    yield "num_sentences", len(table.sentence.unique())
+    yield "num_items", len(table.sentence)
+    yield "num_labelled", table.labelled.sum()
+    yield "num_unknown_labels", (table.labelled & ~table.known).sum()
+    yield "num_truncated", table.num_truncated
+
+
+def _task_and_calibration(table: PredictionTable, settings: Settings) -> Figures:
+    labelled = table.labelled
+    probs, target, correct = table.probs[labelled], table.target[labelled], table.correct[labelled]
+    yield "accuracy", correct.double().mean()
+    yield "macro_f1", macro_f1(table.prediction[labelled], target)
+    yield "nll", table.nll[table.known].mean()
+    yield "brier", squared_errors(probs, target).mean()
+    yield "ece", calibration_error(table.confidence[labelled], correct, settings.num_bins)
+    yield "sce", classwise_calibration_error(probs, target, settings.num_bins)
+    yield "ace", classwise_calibration_error(probs, target, settings.num_bins, equal_mass=True)
+    covered, width = mass_sets(probs, target, settings.alpha)
+    yield "coverage", covered.double().mean()
+    yield "width", width.double().mean()
+
+
+def _spans(table: PredictionTable, settings: Settings) -> Figures:
+    if table.entities is None:
+        return
+    predicted, gold, confidence = table.entities
+    exact = predicted.found_in(gold)
+    yield "num_entities", len(gold)
+    yield "span_f1", span_f1(span_counts(predicted, gold))
+    yield "span_ece", calibration_error(confidence, exact, settings.num_bins)
+    yield "span_aurc", aurc(-confidence, ~exact)
+
+
+def _ranking(table: PredictionTable, settings: Settings) -> Figures:
+    labelled, known = table.labelled, table.known
+    sentence, nll = table.sentence[known], table.nll[known]
+    sentence_nll = per_sentence(nll, sentence)
+    for name, values in table.scores.items():
+        if table.task == "tagging":
+            yield f"token_tau/{name}", kendall_tau(values[known], nll)
+        sentence_values = per_sentence(values[known], sentence, settings.aggregation)
+        yield f"sequence_tau/{name}", kendall_tau(sentence_values, sentence_nll)
+        yield f"aurc/{name}", aurc(values[labelled], ~table.correct[labelled])
+
+
+def _detection_curve(test: Tensor, ood: Tensor) -> DetectionCurve:
+    return DetectionCurve.of(torch.cat([test, ood]), torch.arange(len(test) + len(ood)) >= len(test))
+
+
+def _plain(value: Tensor | int) -> float | int | None:
+    if isinstance(value, Tensor):
+        return value.item() if value.isfinite() else None
+    return value

@@ -1,0 +1,64 @@
+"""``metrics.json`` and ``predictions/<split>.parquet``."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+import pyarrow.parquet
+import torch
+
+from uq_nlp.errors import quoted
+from uq_nlp.files import whole_file
+from uq_nlp.results.measures import Evaluation
+from uq_nlp.results.table import PredictionTable
+
+FORMAT_VERSION = 1
+METRICS_FILE = "metrics.json"
+SETTINGS = "settings/"
+
+
+def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any]) -> None:
+    """Write the predictions, then the metrics: a folder with a ``metrics.json`` is complete."""
+    for split, table in evaluation.tables.items():
+        with whole_file(folder / "predictions" / f"{split}.parquet") as scratch:
+            pyarrow.parquet.write_table(_to_arrow(table, settings), scratch)
+    content = {"format_version": FORMAT_VERSION, **evaluation.metrics}
+    content |= {SETTINGS + name: value for name, value in settings.items()}
+    with whole_file(folder / METRICS_FILE) as scratch:
+        scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def conflict(folder: Path, settings: Mapping[str, Any]) -> str | None:
+    """Why results with these settings must not replace those in the folder, if they must not."""
+    path = folder / METRICS_FILE
+    if not path.exists():
+        return None
+    try:
+        stored = json.loads(path.read_bytes())
+    except ValueError:
+        stored = None
+    if not isinstance(stored, dict) or "format_version" not in stored:
+        return f"{path} exists, and holds no results of uq_nlp."
+    earlier = {key.removeprefix(SETTINGS): value for key, value in stored.items() if key.startswith(SETTINGS)}
+    now = json.loads(json.dumps(settings))
+    changed = [name for name in {**now, **earlier} if earlier.get(name) != now.get(name)]
+    return f"{path} holds the results of a test that differs in {quoted(changed, 4)}." if changed else None
+
+
+def _to_arrow(table: PredictionTable, settings: Mapping[str, Any]) -> pyarrow.Table:
+    offsets = torch.arange(len(table.probs) + 1) * len(table.labels)
+    columns = {
+        "sentence": table.sentence.numpy(),
+        "position": table.position.numpy(),
+        "text": pyarrow.array(table.text, pyarrow.string()),
+        **({"id": pyarrow.array(table.id, pyarrow.string())} if any(table.id) else {}),
+        "label": pyarrow.array(table.gold, pyarrow.string()),
+        "prediction": pyarrow.array(table.labels).take(table.prediction.numpy()),
+        "probs": pyarrow.ListArray.from_arrays(offsets.numpy(), table.probs.flatten().numpy()),
+        "nll": pyarrow.array(table.nll.numpy(), mask=(~table.known).numpy()),
+        **{f"score/{name}": values.numpy() for name, values in table.scores.items()},
+    }
+    metadata = {"format_version": FORMAT_VERSION, "labels": table.labels, "task": table.task, "settings": settings}
+    return pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})

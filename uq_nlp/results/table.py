@@ -1,0 +1,101 @@
+"""Everything that was predicted for one split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from uq_nlp.data.schema import Task
+from uq_nlp.metrics.spans import Entities, are_entity_tags
+from uq_nlp.scores import Aggregation, per_sentence
+from uq_nlp.tensors import IGNORE_INDEX
+
+LENGTH = "length"
+"""The baseline of OOD detection: a sentence's number of words."""
+
+
+@dataclass(frozen=True)
+class PredictionTable:
+    """One row for each item of a split, in input order, on the CPU.
+
+    Attributes:
+        task: Whether an item is a sentence or a word.
+        labels: The model's labels, in the order of the columns of ``probs``.
+        sentence: ``[items]``, the index in the split of each item's sentence.
+        position: ``[items]``, each word's index in its sentence; 0 in classification.
+        text: Each item's sentence or word.
+        id: The user's name for each item's sentence, or None.
+        gold: Each item's label, which the model may lack, or None.
+        probs: float64 ``[items, classes]``.
+        nll: float64 ``[items]``; NaN where the gold label is none of the model's.
+        scores: Uncertainty scores by name, each float64 ``[items]``.
+        num_truncated: How many items lost pieces to ``max_length``.
+    """
+
+    task: Task
+    labels: Sequence[str]
+    sentence: Tensor
+    position: Tensor
+    text: Sequence[str]
+    id: Sequence[str | None]
+    gold: Sequence[str | None]
+    probs: Tensor
+    nll: Tensor
+    scores: Mapping[str, Tensor]
+    num_truncated: int = 0
+
+    @cached_property
+    def all_labels(self) -> list[str]:
+        """The model's labels, then the gold labels that it lacks."""
+        return [*self.labels, *sorted({label for label in self.gold if label is not None} - set(self.labels))]
+
+    @cached_property
+    def target(self) -> Tensor:
+        """``[items]``, ids into `all_labels`; -100 where there is no label."""
+        ids: dict[str | None, int] = {label: index for index, label in enumerate(self.all_labels)}
+        return torch.tensor([ids.get(label, IGNORE_INDEX) for label in self.gold])
+
+    @cached_property
+    def prediction(self) -> Tensor:
+        """``[items]``, the id of the likeliest label."""
+        return self.probs.argmax(-1)
+
+    @cached_property
+    def confidence(self) -> Tensor:
+        """``[items]``, the probability of the likeliest label."""
+        return self.probs.amax(-1)
+
+    @property
+    def labelled(self) -> Tensor:
+        """``[items]``, whether there is a gold label."""
+        return self.target != IGNORE_INDEX
+
+    @property
+    def known(self) -> Tensor:
+        """``[items]``, whether the gold label is one of the model's."""
+        return self.labelled & (self.target < len(self.labels))
+
+    @property
+    def correct(self) -> Tensor:
+        """``[items]``, whether the likeliest label is the gold one."""
+        return self.prediction == self.target
+
+    @cached_property
+    def entities(self) -> tuple[Entities, Entities, Tensor] | None:
+        """For entity tags, in wholly labelled sentences: predicted entities, gold ones, and the former's confidence."""
+        whole = ~torch.isin(self.sentence, self.sentence[~self.labelled])
+        if self.task != "tagging" or not are_entity_tags(self.labels) or not whole.any():
+            return None
+        predicted, gold = (
+            Entities.of(tags[whole], self.sentence[whole], self.all_labels) for tags in (self.prediction, self.target)
+        )
+        return predicted, gold, predicted.least(self.confidence[whole])
+
+    def sentence_scores(self, aggregation: Aggregation) -> dict[str, Tensor]:
+        """Each score, then the baseline `LENGTH`, as ``[sentences]``."""
+        scores = {name: per_sentence(values, self.sentence, aggregation) for name, values in self.scores.items()}
+        if self.task == "tagging":
+            return {**scores, LENGTH: self.sentence.unique(return_counts=True)[1].double()}
+        return {**scores, LENGTH: torch.tensor([len(text.split()) for text in self.text]).double()}
