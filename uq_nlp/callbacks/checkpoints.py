@@ -1,0 +1,78 @@
+"""``best.ckpt`` and ``last.ckpt``."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+from torch import Tensor
+
+from uq_nlp.files import whole_file
+from uq_nlp.methods.base import TASK_SCORE
+
+
+class BestCheckpoint(ModelCheckpoint):
+    """Keeps the weights with the best validation score in ``best.ckpt``, without the optimiser's state.
+
+    Args:
+        dirpath: The folder. Unset: "checkpoints" in the logger's.
+    """
+
+    def __init__(self, dirpath: str | Path | None = None) -> None:
+        super().__init__(
+            dirpath,
+            "best",
+            monitor=TASK_SCORE,
+            mode="max",
+            save_weights_only=True,
+            save_on_train_epoch_end=False,
+            enable_version_counter=False,
+        )
+
+    def check_monitor_top_k(self, trainer: Trainer, current: Tensor | None = None) -> bool:
+        """A tie goes to the later weights: on a few validation rows, the score levels off before the model does."""
+        best = self.best_model_score
+        return current is not None and (best is None or current.item() >= best.item())
+
+    def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
+        # Lightning validates when it is told to stop, but not when max_steps ends an epoch early.
+        trainer.should_stop |= trainer.global_step == trainer.max_steps
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """If there was no validation, the last weights are the best."""
+        if not self.best_model_path and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            self.best_model_path = self.format_checkpoint_name({})
+            trainer.save_checkpoint(self.best_model_path, weights_only=True)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Resume beside this folder's ``best.ckpt``, wherever the run lay before."""
+        path, score = self.format_checkpoint_name({}), state_dict["best_model_score"]
+        if score is not None and Path(path).exists():
+            self.best_model_path = self.kth_best_model_path = path
+            self.best_model_score = self.kth_value = score
+            self.best_k_models = {path: score}
+
+
+class LastCheckpoint(ModelCheckpoint):
+    """Keeps all that resuming needs in ``last.ckpt``, after every epoch.
+
+    Args:
+        dirpath: The folder. Unset: "checkpoints" in the logger's.
+    """
+
+    def __init__(self, dirpath: str | Path | None = None) -> None:
+        # A monitored ModelCheckpoint refreshes its own last.ckpt only when the best improves.
+        super().__init__(dirpath, "last", save_on_train_epoch_end=True, enable_version_counter=False)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Nothing carries over. Lightning would restore the old path, and delete the file there."""
+
+
+class WholeCheckpointIO(TorchCheckpointIO):
+    """Replaces a checkpoint in one step, so that a run killed while saving keeps the one before."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        with whole_file(Path(path)) as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint, file)

@@ -1,0 +1,72 @@
+"""The files that a test leaves."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from uq_nlp.checkpoint import class_path
+from uq_nlp.data.batching import splits_of
+from uq_nlp.data.sentences import digest
+from uq_nlp.errors import require
+from uq_nlp.methods import Method
+from uq_nlp.results.storage import conflict, write_results
+
+
+class ResultFiles(Callback):
+    """Writes ``metrics.json`` and ``predictions/``. It refuses to replace results that had other data or settings.
+
+    Args:
+        folder: Where to write. Unset: the logger's folder.
+    """
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self.folder = folder
+        self._settings: dict[str, Any] = {}
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Method)
+        self._folder = Path(self.folder or trainer.log_dir or trainer.default_root_dir)
+        self._settings = _settings(trainer, pl_module)
+        reason = trainer.strategy.broadcast(conflict(self._folder, self._settings) if trainer.is_global_zero else None)
+        require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
+
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Method)
+        if trainer.is_global_zero and pl_module.evaluation:
+            write_results(self._folder, pl_module.evaluation, self._settings)
+
+
+def _settings(trainer: Trainer, method: Method) -> dict[str, Any]:
+    """All that a test's figures depend on, as flat, plain values."""
+    splits = splits_of(trainer.test_dataloaders)
+    seed = os.environ.get("PL_GLOBAL_SEED")
+    settings = {
+        **asdict(method.settings),
+        "headline_score": method.headline_score,
+        "precision": trainer.precision,
+        "seed": seed and int(seed),
+        "max_length": splits[0].max_length,
+        "weights": _fingerprint(method.state_dict()),
+        "model": class_path(type(method)),
+        **{f"model/{name}": value for name, value in method.hparams.items() if name not in asdict(method.settings)},
+        **{f"data/{split.name}": digest(split.sentences) for split in splits},
+    }
+    if repr(trainer.limit_test_batches) != "1.0":  # The whole number 1 is one batch, and 1.0 is all.
+        settings["limit_test_batches"] = trainer.limit_test_batches
+    return {
+        name: value if isinstance(value, str | int | float | None) else str(value) for name, value in settings.items()
+    }
+
+
+def _fingerprint(state: Mapping[str, Any]) -> str:
+    hashed = hashlib.sha256()
+    for value in state.values():
+        if isinstance(value, torch.Tensor):
+            hashed.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    return hashed.hexdigest()[:16]

@@ -1,0 +1,44 @@
+"""The ``uq-nlp`` command. Each subcommand imports only what it needs."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from uq_nlp import __version__
+from uq_nlp.errors import InputError
+
+COMMANDS = {
+    "fit": ("lightning", "Train a method on a corpus or on your own files."),
+    "validate": ("lightning", "Measure a checkpoint on its validation data."),
+    "test": ("lightning", "Measure a checkpoint on the test and OOD sets, and write the results."),
+    "demo": ("demo", "Fit and test on a small corpus that ships with the package."),
+}
+"""The module and the description of each subcommand."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a subcommand. A user's mistake ends in a short message and exit status 2."""
+    args = list(sys.argv[1:] if args is None else args)
+    parser = argparse.ArgumentParser(
+        "uq-nlp",
+        description="How far can a text classifier's or tagger's confidence be trusted?",
+        epilog="uq-nlp COMMAND --help lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name, (_, description) in COMMANDS.items():
+        commands.add_parser(name, help=description)
+    command = parser.parse_args(args[:1] or ["--help"]).command
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            import_module(f"{__name__}.{COMMANDS[command][0]}").run(command, args[1:])
+    except (InputError, OSError) as error:
+        parser.exit(2, f"Error: {error}\n")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,159 @@
+"""``fit``, ``validate`` and ``test``: LightningCLI, with runs that need only their checkpoint."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.loggers import TensorBoardLogger
+from pytorch_lightning.plugins.io import CheckpointIO
+
+from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint, ResultFiles, WholeCheckpointIO
+from uq_nlp.checkpoint import class_path, own_entry
+from uq_nlp.cli import terminal
+from uq_nlp.cli.parsing import CheckpointFirstCLI
+from uq_nlp.cli.precision import usable_precision
+from uq_nlp.cli.run_folder import new_run_folder, run_folder_of
+from uq_nlp.data import TextDataModule
+from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.files import whole_file
+from uq_nlp.methods import Method
+
+
+def run(command: str, args: list[str]) -> "CLI":
+    """Run one of the three commands."""
+    terminal.quieten_libraries()
+    return CLI(command, args)
+
+
+class CLI(CheckpointFirstCLI):
+    """Runs one command. All input is read and checked before a run's folder is made."""
+
+    model: Method
+    datamodule: TextDataModule
+
+    folder: Path | None = None
+    """Where the run's files, or the test's, go."""
+
+    # Preparing
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        self._prepare_data_and_model()
+        options = {**self._get(self.config_init, "trainer").as_dict(), **kwargs}
+        options["precision"] = usable_precision(options["precision"], options["accelerator"])
+        options["logger"] = None if options["logger"] is True else options["logger"]
+        self._own_logger = options["logger"] is None and self.command != "validate"
+        options["logger"] = options["logger"] or False
+        options["enable_autolog_hparams"] &= self.command == "fit"
+        options["callbacks"] = [*self._callbacks(options), *_as_list(options["callbacks"])]
+        plugins = _as_list(options["plugins"])
+        options["plugins"] = plugins + [WholeCheckpointIO()] * (
+            not any(isinstance(one, CheckpointIO) for one in plugins)
+        )
+        try:
+            return Trainer(**options)
+        except Exception as error:  # Lightning checks its arguments with several kinds of error.
+            raise InputError(f"The trainer's settings do not work: {first_line(error)}.") from error
+
+    def _prepare_data_and_model(self) -> None:
+        model, datamodule = self.model, self.datamodule
+        datamodule.tokenizer_name = datamodule.tokenizer_name or model.tokenizer_for(datamodule)
+        if self.checkpoint is not None:
+            model.on_load_checkpoint(self.checkpoint)
+            model.load_state_dict(self.checkpoint["state_dict"])
+            model.connect(datamodule)
+            if state := self.checkpoint.get(type(datamodule).__qualname__):
+                datamodule.load_state_dict(state)
+            stored = own_entry(self.checkpoint)["config"].get("data", {}).get("init_args", {}).get("tokenizer")
+            require(
+                datamodule.hparams["tokenizer"] in (None, stored, datamodule.tokenizer.name),
+                f"A trained model keeps its tokenizer, {datamodule.tokenizer.name!r}. Leave data.tokenizer out.",
+            )
+            self.checkpoint = None  # It can be gigabytes.
+        datamodule.setup(self.command)
+        model.connect(datamodule)
+
+    def _callbacks(self, options: dict[str, Any]) -> list[Callback]:
+        if options["fast_dev_run"] or self.command == "validate":
+            return []
+        if self.command == "test":
+            self.folder = Path(self._option("output") or run_folder_of(self._option("ckpt_path"))).expanduser()
+            return [ResultFiles(self.folder), Figures()]
+        if options["enable_checkpointing"] is False:
+            return [Figures()]
+        return [BestCheckpoint(), LastCheckpoint(), Figures()]
+
+    def _log_to_folder(self) -> None:
+        if self._own_logger and self.folder is not None:
+            self.trainer.logger = TensorBoardLogger(self.folder, name="", version="", default_hp_metric=False)
+
+    def _start_run(self) -> None:
+        """Give a fit its folder. Only the first rank writes, and Lightning tells the others where checkpoints are."""
+        trainer, resumed = self.trainer, self._option("ckpt_path")
+        self.model.run_config = self._run_config()
+        self.folder = Path(trainer.default_root_dir)
+        if resumed:
+            self.folder = run_folder_of(resumed)
+        elif trainer.is_global_zero:
+            self.folder = new_run_folder(self.folder, self.datamodule.corpus, type(self.model).__name__)
+        for callback in trainer.checkpoint_callbacks:
+            if getattr(callback, "dirpath", "") is None:
+                callback.dirpath = str((self.folder / "checkpoints").absolute())  # type: ignore[attr-defined]
+        if trainer.is_global_zero:
+            with whole_file(self.folder / "config.yaml") as scratch:
+                scratch.write_text(yaml.safe_dump(self.model.run_config, sort_keys=False, allow_unicode=True), "utf-8")
+        self._log_to_folder()
+
+    def _run_config(self) -> dict[str, Any]:
+        """The parsed config, with what the run itself settled: absolute paths, the backbone, the epochs."""
+        config = yaml.safe_load(self._parser(self.command).dump(self.config[self.command], skip_none=False))
+        del config["ckpt_path"]
+        config["trainer"] |= {"max_epochs": self.trainer.max_epochs, "precision": self.trainer.precision}
+        for key, module in (("model", self.model), ("data", self.datamodule)):
+            arguments = config[key].get("init_args", {})
+            settled = {name: value for name, value in module.hparams.items() if isinstance(value, str | dict)}
+            arguments |= {name: settled[name] for name in arguments.keys() & settled.keys()}
+            config[key] |= {"class_path": class_path(type(module)), "init_args": arguments}
+        return config
+
+    # Running
+
+    def fit(self, model: Method, datamodule: TextDataModule) -> None:
+        trainer = self.trainer
+        for split in ("train", "val", *datamodule.test_splits):
+            datamodule.encoded(split)
+        if trainer.max_epochs is None and trainer.max_steps == -1:
+            rows_a_step = datamodule.batch_size * trainer.world_size * trainer.accumulate_grad_batches
+            steps = math.ceil(len(datamodule.encoded("train")) / rows_a_step)
+            trainer.fit_loop.max_epochs = max(model.epochs, math.ceil(model.min_steps / steps))
+        if not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            self._start_run()
+        if trainer.is_global_zero:
+            terminal.print_plan(trainer, model, datamodule)
+        resumed = self._option("ckpt_path")
+        trainer.fit(model, datamodule=datamodule, ckpt_path=resumed and Path(resumed).expanduser(), weights_only=True)
+        if trainer.is_global_zero:
+            terminal.print_checkpoint(trainer)
+
+    def validate(self, model: Method, datamodule: TextDataModule) -> None:
+        self.trainer.validate(model, datamodule=datamodule, verbose=False)
+        self._print_evaluation()
+
+    def test(self, model: Method, datamodule: TextDataModule) -> None:
+        self._log_to_folder()
+        self.trainer.test(model, datamodule=datamodule, verbose=False)
+        self._print_evaluation()
+        if self.trainer.is_global_zero and self.folder is not None:
+            print(f"Results: {self.folder / 'metrics.json'} and {self.folder / 'predictions'}")
+            if self._own_logger:
+                print(f"Calibration curves: tensorboard --logdir {shlex.quote(str(self.folder))}")
+
+    def _print_evaluation(self) -> None:
+        if self.trainer.is_global_zero and self.model.evaluation is not None:
+            terminal.print_evaluation(self.model.evaluation)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [] if value is None else value if isinstance(value, list) else [value]

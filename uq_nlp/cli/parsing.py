@@ -1,0 +1,114 @@
+"""From a checkpoint's stored config, config files and flags, in that order, to one config."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from pytorch_lightning import Trainer
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+
+from uq_nlp.checkpoint import own_entry, read_checkpoint
+from uq_nlp.cli import COMMANDS
+from uq_nlp.data import TextDataModule
+from uq_nlp.errors import InputError, require
+from uq_nlp.methods import Method
+
+
+class CheckpointFirstCLI(LightningCLI):
+    """A LightningCLI for one command, to which a checkpoint gives the model and the data."""
+
+    def __init__(self, command: str, args: list[str]) -> None:
+        self.command = command
+        self.checkpoint: dict[str, Any] | None = None
+        super().__init__(
+            Method,
+            TextDataModule,
+            args=[command, *args],
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            seed_everything_default=0,
+            trainer_defaults={
+                "default_root_dir": "runs",
+                "num_sanity_val_steps": 0,
+                "log_every_n_steps": 10,
+                "enable_model_summary": False,
+            },
+            parser_class=Parser,
+            parser_kwargs={"prog": "uq-nlp", command: {"description": COMMANDS[command][1]}},
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        return {self.command: LightningCLI.subcommands()[self.command] | {"ckpt_path", "weights_only", "verbose"}}
+
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument(
+            "--ckpt_path",
+            type=str | None,
+            help="A run's checkpoints/last.ckpt, to resume it."
+            if self.command == "fit"
+            else "The checkpoint, usually a run's checkpoints/best.ckpt. Other flags win over its settings.",
+        )
+        if self.command == "test":
+            parser.add_argument("--output", type=str | None, help="The folder for the results. Unset: the run's own.")
+        # Not required here, since a checkpoint can name them.
+        parser.add_lightning_class_args(Method, "model", subclass_mode=True, required=False)
+        parser.add_lightning_class_args(TextDataModule, "data", subclass_mode=True, required=False)
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.set_defaults({f"trainer.{name}": value for name, value in self.trainer_defaults.items()})
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        """Parse the checkpoint's config first, and the flags after it."""
+        path = _checkpoint_flag(args)
+        if path is None:
+            self.config = parser.parse_args(args)
+            path = self._option("ckpt_path")
+        if path is not None:
+            self.checkpoint = read_checkpoint(Path(path).expanduser())
+            self.config = parser.parse_args([self.command, "--config", self._stored_config(), *args[1:]])
+        require(
+            self.checkpoint or self.command == "fit",
+            f"{self.command} needs a trained model. Give --ckpt_path the path that fit printed.",
+        )
+        require(self._option("model"), "No model is named. Give --config, or a class, as in --model LSTM.")
+        require(self._option("data"), "No data is named. Give --config, or a class, as in --data ClincPlusDataModule.")
+
+    def _stored_config(self) -> str:
+        assert self.checkpoint is not None
+        config = dict(own_entry(self.checkpoint)["config"])
+        if self.command == "fit":
+            require(
+                "optimizer_states" in self.checkpoint, "This checkpoint has no optimiser state. Resume from last.ckpt."
+            )
+        else:  # The devices and callbacks that trained a model are no part of it.
+            config["trainer"] = {"precision": config.get("trainer", {}).get("precision")}
+        return yaml.safe_dump(config, default_flow_style=True)
+
+    def _parse_ckpt_path(self) -> None:
+        """Lightning's own reading of the checkpoint would let stored values override the flags."""
+
+    def _option(self, name: str) -> Any:
+        return self.config[self.command].get(name)
+
+
+class Parser(LightningArgumentParser):
+    """Raises an `InputError` where jsonargparse prints its usage and a tree of causes."""
+
+    def error(self, message: str, ex: Any = None) -> NoReturn:
+        if isinstance(ex, InputError):
+            raise ex
+        gist = " ".join(message.split())
+        raise InputError(
+            f"{gist}\nFor the options: uq-nlp fit --help, --model.help LSTM or --data.help DanPlusDataModule"
+        )
+
+
+def _checkpoint_flag(args: list[str]) -> str | None:
+    """The value of ``--ckpt_path``, which must be known before the other flags can be understood."""
+    scanner = argparse.ArgumentParser("uq-nlp", add_help=False)
+    scanner.add_argument("--ckpt_path", nargs="?")
+    path = scanner.parse_known_args(args)[0].ckpt_path
+    return None if path == "null" else path

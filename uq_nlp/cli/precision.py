@@ -1,0 +1,30 @@
+"""The precision that a run gets."""
+
+import warnings
+from typing import Any
+
+import torch
+
+from uq_nlp.errors import quoted, require
+from uq_nlp.methods.base import PRECISIONS
+
+ALIASES = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
+
+
+def usable_precision(precision: Any, accelerator: Any) -> str | None:
+    """The precision asked for, but 32-true on a CPU that would emulate bfloat16, which is many times slower."""
+    if precision is None:
+        return None
+    precision = ALIASES.get(str(precision), precision)
+    require(precision in PRECISIONS, f"Precision {precision} is not supported. Use one of {quoted(PRECISIONS)}.")
+    on_cpu = accelerator == "cpu" or (accelerator == "auto" and not torch.accelerator.is_available())
+    if precision != "32-true" and on_cpu and not cpu_has_bf16():
+        warnings.warn(f"This CPU has no bfloat16 instructions, so the run uses 32-true, not {precision}.", stacklevel=2)
+        return "32-true"
+    return precision
+
+
+def cpu_has_bf16() -> bool:
+    """Whether the processor, x86 or Arm, computes in bfloat16."""
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

@@ -1,0 +1,91 @@
+"""What the commands print."""
+
+import logging
+import os
+import shlex
+import warnings
+from collections.abc import Iterable, Sequence
+
+from pytorch_lightning import Trainer
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from uq_nlp.data import TextDataModule
+from uq_nlp.methods import Method
+from uq_nlp.results import Evaluation
+from uq_nlp.results.table import LENGTH
+
+SCORE_MEASURES = ("token_tau", "sequence_tau", "aurc", "auroc", "aupr", "fpr95")
+SHOWN_IF_ANY = ("num_unknown_labels", "num_truncated")
+
+
+def quieten_libraries() -> None:
+    """Hide the libraries' tips, and their warnings about one another, so that those about the data stand out."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", category=DeprecationWarning)
+    warnings.filterwarnings("ignore", category=FutureWarning)
+    warnings.filterwarnings("ignore", "Checkpoint directory .* exists and is not empty")
+
+
+def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> None:
+    """The size of every split, and what is about to train on what."""
+    tagging = datamodule.task == "tagging"
+    rows = [
+        [name, len(split), *([sum(map(len, split["segments"][:]))] if tagging else [])]
+        for name, split in datamodule.splits.items()
+    ]
+    _print_table(["split", "sentences", *(["words"] if tagging else [])], rows)
+    length = f"{trainer.max_steps} steps" if trainer.max_epochs is None else f"{trainer.max_epochs} epochs"
+    trained = sum(weight.numel() for weight in method.parameters() if weight.requires_grad)
+    print(
+        f"Fitting {trained:,} weights of {type(method).__name__} to {len(datamodule.labels)} labels for {length}, "
+        f"on {trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}.",
+        flush=True,
+    )
+
+
+def print_checkpoint(trainer: Trainer) -> None:
+    """Where the fitted model is, and what to do with it."""
+    callback = trainer.checkpoint_callback
+    if path := getattr(callback, "best_model_path", ""):
+        if (score := getattr(callback, "best_model_score", None)) is not None:
+            print(f"Best validation score: {score:.4f}")
+        print(f"Best checkpoint: {path}\nNext: uq-nlp test --ckpt_path {shlex.quote(path)}")
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    """A table of each split's measures, then for each split a table of its scores."""
+    metrics, splits = evaluation.metrics, list(evaluation.tables)
+    measures = dict.fromkeys(key.split("/")[1] for key in metrics if key.count("/") == 1)
+    rows = [[measure, *(metrics.get(f"{split}/{measure}", "") for split in splits)] for measure in measures]
+    _print_table(["measure", *splits], [row for row in rows if row[0] not in SHOWN_IF_ANY or any(row[1:])])
+    for split in splits:
+        shown = [measure for measure in SCORE_MEASURES if f"{split}/{measure}/entropy" in metrics]
+        rows = [
+            [name, *(metrics.get(f"{split}/{measure}/{name}", "") for measure in shown)]
+            for name in evaluation.score_names
+            if name != LENGTH or "auroc" in shown
+        ]
+        _print_table([f"{split}: score", *shown], rows)
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(table, "")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,49 @@
+"""Whether confidence matches accuracy, and whether uncertainty finds the mistakes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from uq_nlp.metrics.calibration import Bins
+from uq_nlp.metrics.ranking import risk_curve
+from uq_nlp.plots.style import BLUE, GREY, ORANGE, REFERENCE, finish, line_styles, new_figure
+
+
+def reliability_diagram(confidence: Tensor, correct: Tensor, num_bins: int = 15, title: str = "Reliability") -> Figure:
+    """Accuracy against confidence in the bins of ECE, above each bin's count. Both inputs are ``[items]``."""
+    bins = Bins.of(confidence, correct, num_bins)
+    filled = (bins.count > 0).numpy()
+    centres = ((np.arange(num_bins) + 0.5) / num_bins)[filled]
+    count, mean, accuracy = (values.numpy()[filled] for values in (bins.count, bins.confidence, bins.accuracy))
+    figure = new_figure(f"{title}: ECE {bins.error():.4f}, n = {len(confidence):,}", height=6)
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    top.plot([0, 1], [0, 1], label="perfect calibration", **REFERENCE)
+    top.vlines(mean, mean, accuracy, color=ORANGE, linewidth=1.5, label="gap")
+    top.plot(mean, accuracy, "o-", color=BLUE, markersize=5, label="accuracy in the bin", clip_on=False)
+    top.set(xlim=(0, 1), ylim=(0, 1))
+    finish(top, "", "accuracy", legend="best")
+    bars = bottom.bar(centres, count, 0.92 / num_bins, color=GREY, log=True)
+    if num_bins <= 30:
+        bottom.bar_label(bars, count, fontsize=7, rotation=90 * (num_bins > 15))
+    bottom.set_ylim(0.5, 8 * count.max(initial=1))
+    bottom.minorticks_off()
+    finish(bottom, "confidence", "count")
+    return figure
+
+
+def risk_coverage(scores: Mapping[str, Tensor], is_error: Tensor, title: str = "Risk and coverage") -> Figure:
+    """The error rate when only the most certain items are answered, for each of some ``[items]`` scores."""
+    figure = new_figure(title)
+    axes = figure.subplots()
+    answered = np.arange(1, len(is_error) + 1) / len(is_error)
+    for (name, values), style in zip(scores.items(), line_styles(), strict=False):
+        risk = risk_curve(values, is_error)
+        axes.plot(answered, risk.numpy(), label=f"{name} (AURC {risk.mean():.4f})", **style)
+    best = risk_curve(is_error.double(), is_error)
+    axes.plot(answered, best.numpy(), label=f"best possible ({best.mean():.4f})", **REFERENCE)
+    # One confident mistake among the first few items would otherwise set the scale.
+    axes.set(xlim=(0, 1), ylim=(0, min(max(1.5 * best[-1].item(), 0.01), 1.02)))
+    finish(axes, "share of items answered, most certain first", "error rate among them", legend="upper left")
+    return figure

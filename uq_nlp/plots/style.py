@@ -1,0 +1,37 @@
+"""The look that all figures share. Lines differ in dashes as well as in colour."""
+
+from collections.abc import Iterator
+from itertools import cycle
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart without colour vision.
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
+
+
+def new_figure(title: str, width: float = 5.5, height: float = 5.0) -> Figure:
+    figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
+    figure.suptitle(title, fontsize=11, parse_math=False)
+    return figure
+
+
+def line_styles() -> Iterator[dict[str, Any]]:
+    for colour, dashes in zip(cycle(COLOURS), cycle(DASHES)):
+        yield {"color": colour, "linestyle": dashes, "linewidth": 1.6}
+
+
+def finish(axes: Axes, xlabel: str, ylabel: str, legend: str | None = None) -> None:
+    """Label the axes, and put a legend in the named place. Names are shown as they are, never as mathematics."""
+    axes.set_xlabel(xlabel, parse_math=False)
+    axes.set_ylabel(ylabel, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.set_axisbelow(True)
+    if legend:
+        for text in axes.legend(loc=legend, fontsize=8).get_texts():  # type: ignore[call-overload]
+            text.set_parse_math(False)
