@@ -1,7 +1,7 @@
 """Subsamples and held-out splits that keep the distributions of label and length."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -27,6 +27,31 @@ def balanced_order(strata: Sequence[str], lengths: Sequence[int], seed: int) -> 
         rank = ((random.random() + GOLDEN_RATIO * np.arange(len(rows))) % 1).argsort().argsort()
         turn[rows] = (rank + random.random()) / len(rows)
     return turn.argsort(kind="stable")
+
+
+def balance_labels(order: Sequence[int], kinds: Sequence[Hashable], labels: Sequence[Counter[str]]) -> Iterator[int]:
+    """Swap rows of one kind within an order, so that every prefix also has about the whole's share of each label.
+
+    A tagged sentence has many labels, and its stratum speaks for only one. So each place goes to whichever of the
+    next two rows of its kind has more of the labels that the prefix is short of.
+    """
+    frequency = Counter(chain(*(counts.elements() for counts in labels)))
+    waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+    for row in order:
+        waiting[kinds[row]].append(row)
+    drawn: Counter[str] = Counter()
+    total, so_far = frequency.total(), 0
+
+    def surplus(row: int) -> int:
+        return sum(count * (drawn[label] * total - frequency[label] * so_far) for label, count in labels[row].items())
+
+    for place in order:
+        queue = waiting[kinds[place]]
+        row, *passed = sorted((queue.popleft() for _ in range(min(len(queue), 2))), key=surplus)
+        queue.extend(passed)
+        drawn.update(labels[row])
+        so_far += labels[row].total()
+        yield row
 
 
 def subsample(split: Dataset, size: int | None, seed: int) -> Dataset:
@@ -69,12 +94,14 @@ def split_off(split: Dataset, size: float, seed: int, option: str) -> tuple[Data
 
 
 def _order_units(split: Dataset, units: list[list[int]], seed: int) -> list[list[int]]:
-    """Order lists of rows, each of which counts as one row of its rarest label."""
-    labels = [[label or "" for label in row] for row in split["labels"][:]]
-    lengths = [sum(len(text.split()) for text in segments) for segments in split["segments"][:]]
-    frequency = Counter(chain(*labels))
-    strata = [min((frequency[label], label) for row in unit for label in labels[row])[1] for unit in units]
-    return [units[at] for at in balanced_order(strata, [sum(lengths[row] for row in unit) for unit in units], seed)]
+    """Order lists of rows. Each list counts as one row, whose stratum is its rarest label."""
+    row_labels, segments = split["labels"][:], split["segments"][:]
+    labels = [Counter(label or "" for row in unit for label in row_labels[row]) for unit in units]
+    lengths = [sum(len(text.split()) for row in unit for text in segments[row]) for unit in units]
+    frequency = Counter(label or "" for label in chain(*row_labels))
+    strata = [min((frequency[label], label) for label in counts)[1] for counts in labels]
+    order = balanced_order(strata, lengths, seed).tolist()
+    return [units[at] for at in balance_labels(order, list(zip(strata, lengths, strict=True)), labels)]
 
 
 def _select(split: Dataset, units: list[list[int]]) -> Dataset:
