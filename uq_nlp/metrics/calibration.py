@@ -70,7 +70,7 @@ class _CalibrationError(ProbabilityMetric):
 
     def __init__(self, num_bins: int = 15, ignore_index: int | None = IGNORE_INDEX, **kwargs: Any) -> None:
         require(num_bins >= 1, f"num_bins must be at least 1, not {num_bins}.")
-        super().__init__(ignore_index=ignore_index, **kwargs)
+        super().__init__(self.top_label, ignore_index=ignore_index, **kwargs)
         self.num_bins = num_bins
 
     def columns(self, probs: Tensor, target: Tensor) -> tuple[Tensor, ...]:
@@ -121,7 +121,6 @@ class AdaptiveCalibrationError(_CalibrationError):
         **kwargs: Any,
     ) -> None:
         require(threshold is None or 0 <= threshold < 1, f"threshold must be at least 0 and below 1, not {threshold}.")
-        # The two forms keep rows of different widths, so a collection cannot take one for the other.
+        self.top_label = top_label  # First, since it decides what the state holds.
         super().__init__(num_bins, ignore_index, **kwargs)
         self.threshold = threshold
-        self.top_label = top_label

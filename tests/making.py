@@ -1,0 +1,60 @@
+"""Small data, models and trainers for the tests."""
+
+from pathlib import Path
+
+from pytorch_lightning import Trainer
+
+import uq_nlp
+from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
+from uq_nlp.methods import LSTM
+
+SAMPLES = Path(uq_nlp.__file__).parent / "samples"
+REPOSITORY = Path(__file__).parents[1]
+
+
+def intents(**options):
+    defaults = {
+        "train_file": SAMPLES / "intents_train.csv",
+        "test_file": SAMPLES / "intents_test.csv",
+        "ood_files": {"other": SAMPLES / "intents_out_of_scope.csv"},
+        "tokenizer": "train",
+    }
+    return TextClassificationDataModule(**defaults | options)
+
+
+def entities(**options):
+    defaults = {
+        "train_file": SAMPLES / "entities_train.conll",
+        "test_file": SAMPLES / "entities_test.conll",
+        "ood_files": {"chat": SAMPLES / "entities_chat.conll"},
+        "tokenizer": "train",
+    }
+    return TokenClassificationDataModule(**defaults | options)
+
+
+def ready(datamodule):
+    datamodule.setup()
+    return datamodule
+
+
+def small_lstm(cls=LSTM, **options):
+    return cls(**{"embedding_size": 24, "hidden_size": 24, "learning_rate": 0.02} | options)
+
+
+def trainer(**options):
+    defaults = {
+        "accelerator": "cpu",
+        "max_epochs": 1,
+        "logger": False,
+        "enable_checkpointing": "callbacks" in options,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+    }
+    return Trainer(**defaults | options)
+
+
+def write(name, content, encoding="utf-8"):
+    """Write a file in the working folder, line endings as given."""
+    Path(name).write_bytes(content.encode(encoding))
+    return Path(name)
