@@ -1,11 +1,13 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from tests.making import SAMPLES
+from tests.making import SAMPLES, small_lstm
+from uq_nlp.methods import Transformer
 
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 FAMILIES = ("bert", "distilbert", "roberta")
@@ -35,6 +37,14 @@ def corpora():
 def backbones(tmp_path_factory):
     """For each family, the folder of a tiny random encoder with a vocabulary from the sample corpora."""
     return {family: _save_backbone(family, tmp_path_factory.mktemp(family)) for family in FAMILIES}
+
+
+@pytest.fixture(params=["lstm", *FAMILIES])
+def new_method(request, backbones):
+    """Makes an untrained LSTM, or a transformer of one family."""
+    if request.param == "lstm":
+        return small_lstm
+    return partial(Transformer, backbones[request.param], learning_rate=3e-3, freeze_vocabulary=False)
 
 
 def _save_backbone(family, folder):

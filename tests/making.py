@@ -37,6 +37,11 @@ def ready(datamodule):
     return datamodule
 
 
+def data_for(method, make, **options):
+    """Sample data with the tokenizer that the method needs."""
+    return make(tokenizer=method.tokenizer_for(make()), **options)
+
+
 def small_lstm(cls=LSTM, **options):
     return cls(**{"embedding_size": 24, "hidden_size": 24, "learning_rate": 0.02} | options)
 
@@ -58,3 +63,9 @@ def write(name, content, encoding="utf-8"):
     """Write a file in the working folder, line endings as given."""
     Path(name).write_bytes(content.encode(encoding))
     return Path(name)
+
+
+def measured(method, **options):
+    """Test the method, and give its evaluation."""
+    trainer().test(method, verbose=False, **options)
+    return method.evaluation

@@ -44,6 +44,9 @@ class LSTMEncoder(nn.Module):
         states = self.embedding(input_ids)
         for layer in self.layers:
             inputs = self.dropout(states)
+            if inputs.is_cpu and torch.is_autocast_enabled("cpu"):
+                # Given float32, nn.LSTM picks its kernel before autocast acts, and crashes if that lacks bfloat16.
+                inputs = inputs.to(torch.get_autocast_dtype("cpu"))
             forward, *backward = layer.children()
             outputs = [forward(inputs)[0]]
             outputs += [reverse(lstm(reverse(inputs, attention_mask))[0], attention_mask) for lstm in backward]

@@ -1,0 +1,156 @@
+import json
+import re
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.cli.running import (
+    ENTITIES,
+    INTENTS,
+    SMALL_LSTM,
+    fit,
+    metrics_of,
+    printed_checkpoint,
+    uq_nlp,
+    uq_nlp_process,
+)
+from tests.making import SAMPLES, intents, small_lstm, trainer
+from tests.outside import Interrupted
+from uq_nlp.callbacks import BestCheckpoint
+from uq_nlp.cli import main
+
+
+def weights(path):
+    return torch.load(path, weights_only=True)["state_dict"]
+
+
+def test_a_run_leaves_its_files_and_prints_its_figures():
+    printed = uq_nlp("fit", *SMALL_LSTM, *INTENTS, "--trainer.max_epochs=2")
+    for split, size in {"train": 357, "val": 31, "calibration": 32, "test": 130, "other": 80}.items():
+        assert re.search(rf"^{split} +{size}\b", printed, re.MULTILINE)
+    checkpoint = printed_checkpoint(printed)
+    printed = uq_nlp("test", "--ckpt_path", checkpoint)
+    folder = Path("runs/text_classification/lstm/version_0")
+    files = {re.sub(r"events\..*", "events", str(path.relative_to(folder))) for path in Path().rglob("*.*")}
+    assert files == {
+        *("config.yaml", "hparams.yaml", "events", "metrics.json", "checkpoints/best.ckpt", "checkpoints/last.ckpt"),
+        *("predictions/test.parquet", "predictions/other.parquet"),
+    }
+    metrics = json.loads((folder / "metrics.json").read_text())
+    assert re.search(rf"^accuracy +{metrics['test/accuracy']:.4f}", printed, re.MULTILINE)
+    assert re.search(rf"^length +{metrics['other/auroc/length']:.4f}", printed, re.MULTILINE)
+
+
+def test_tensorboard_has_every_figure_of_metrics_json_and_the_curves():
+    checkpoint = fit("--trainer.max_epochs=3", "--data.batch_size=4", data=ENTITIES)
+    metrics = metrics_of(checkpoint)
+    board = EventAccumulator(str(checkpoint.parents[1]), {"images": 0}).Reload()
+    figures = {key: value for key, value in metrics.items() if re.match("test/|chat/", key) and value is not None}
+    assert {key: board.Scalars(key)[-1].value for key in figures} == pytest.approx(figures)
+    assert len(board.Images("val/reliability")) == len(board.Scalars("val/ece")) == 3
+    assert set(board.Tags()["images"]) >= {
+        *("test/reliability", "test/span_reliability", "test/risk_coverage", "chat/reliability"),
+        *("chat/risk_coverage", "chat/score_histograms", "chat/roc", "chat/precision_recall"),
+    }
+
+
+def test_config_yaml_reruns_a_run_from_any_folder(monkeypatch):
+    shutil.copy(SAMPLES / "intents_train.csv", "mine.csv")
+    first = fit("--seed_everything=3", "--data.train_size=50", data=[INTENTS[0], "--data.train_file=mine.csv"])
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    again = printed_checkpoint(uq_nlp("fit", "--config", first.parents[1] / "config.yaml"))
+    other = printed_checkpoint(uq_nlp("fit", "--config", first.parents[1] / "config.yaml", "--seed_everything=4"))
+    assert len({first, again, other}) == 3
+    torch.testing.assert_close(weights(again), weights(first), atol=0, rtol=0)
+    assert not torch.equal(*(weights(path)["network.head.weight"] for path in (first, other)))
+
+
+def test_validate_gives_the_score_that_picked_the_checkpoint():
+    printed = uq_nlp("fit", *SMALL_LSTM, *INTENTS, "--trainer.max_epochs=2", "--data.split_seed=5")
+    score = re.search(r"Best validation \w+: (\S+)", printed)[1]
+    assert re.search(rf"accuracy +{score}", uq_nlp("validate", "--ckpt_path", printed_checkpoint(printed)))
+
+
+def test_flags_win_over_the_checkpoint_and_the_rest_is_kept():
+    checkpoint = fit("--model.num_bins=7", "--model.alpha=0.2")
+    stored = metrics_of(checkpoint)
+    changed = metrics_of(checkpoint, "--model.alpha=0.5", "--data.ood_files=null", output="changed")
+    assert [(one["settings/num_bins"], one["settings/alpha"]) for one in (stored, changed)] == [(7, 0.2), (7, 0.5)]
+    assert changed["test/ece"] == stored["test/ece"]
+    assert changed["test/width"] < stored["test/width"]
+    assert "other/num_items" in stored.keys() - changed.keys()
+
+
+def test_a_moved_checkpoint_needs_no_backbone_training_data_or_network(backbones):
+    shutil.copytree(backbones["roberta"], "home/backbone")
+    shutil.copy(SAMPLES / "entities_train.conll", "home/train.conll")
+    model = ["--model=Transformer", "--model.backbone=home/backbone"]
+    checkpoint = fit(
+        "--data.train_file=home/train.conll", "--trainer.default_root_dir=home", model=model, data=ENTITIES
+    )
+    before = metrics_of(checkpoint)
+    moved = Path(shutil.move(checkpoint, "moved.ckpt"))
+    shutil.rmtree("home")
+    offline = partial(uq_nlp_process, HF_HUB_OFFLINE="1", HF_HOME="nowhere")
+    assert metrics_of(moved, output="out", run=offline) == before
+
+
+def test_a_checkpoint_made_in_python_serves_the_command():
+    method, data = small_lstm(), intents(train_size=99)
+    trainer(callbacks=[BestCheckpoint("run/checkpoints")]).fit(method, datamodule=data)
+    trainer().test(method, datamodule=data, verbose=False)
+    assert metrics_of(Path("run/checkpoints/best.ckpt")).items() >= method.evaluation.metrics.items()
+
+
+def test_a_broken_fit_resumes_with_its_schedule_optimiser_and_subsample(monkeypatch):
+    options = ["--model=tests.outside.Interrupted", *SMALL_LSTM[1:], "--data.train_size=70", "--trainer.max_epochs=4"]
+    monkeypatch.setattr(Interrupted, "steps", whole := [])
+    fit(*options, model=[])
+    monkeypatch.setattr(Interrupted, "steps", pieces := [])
+    monkeypatch.setattr(Interrupted, "fail_in", 2)
+    with pytest.raises(SystemExit):
+        fit(*options, "--trainer.default_root_dir=broken", model=[])
+    monkeypatch.setattr(Interrupted, "fail_in", None)
+    shutil.move("broken/text_classification/interrupted/version_0", "moved")
+    best = printed_checkpoint(uq_nlp("fit", "--ckpt_path=moved/checkpoints/last.ckpt"))
+    assert best == Path("moved/checkpoints/best.ckpt").absolute()
+    assert [step[:2] for step in pieces] == [step[:2] for step in whole]
+    assert sorted(row for *_, rows in pieces[-3:] for row in rows) == list(range(70))
+    resumed, straight = (torch.load(path) for path in ("moved/checkpoints/last.ckpt", *Path("runs").rglob("last.ckpt")))
+    assert resumed["optimizer_states"][0]["state"][0]["step"] == 12
+    assert resumed["uq_nlp"]["schema"] == straight["uq_nlp"]["schema"]
+
+
+def test_an_outside_method_brings_its_own_score():
+    checkpoint = fit(model=["--model=tests.outside.Centroid", *SMALL_LSTM[1:]])
+    metrics = metrics_of(checkpoint)
+    assert 0 < metrics["other/auroc/distance"] < 1
+    assert metrics["settings/headline_score"] == "distance"
+    assert re.search(r"test: score.*\n.*\ndistance", uq_nlp("test", "--ckpt_path", checkpoint))
+
+
+def test_scarce_data_gets_more_epochs():
+    printed = uq_nlp("fit", *SMALL_LSTM, *INTENTS, "--data.batch_size=15", "--trainer.limit_train_batches=1")
+    config = yaml.safe_load((printed_checkpoint(printed).parents[1] / "config.yaml").read_text())
+    assert config["trainer"]["max_epochs"] == 13  # 24 steps an epoch, and 300 at least.
+
+
+@pytest.mark.parametrize(("has_bf16", "used"), [(True, "bf16-mixed"), (False, "32-true")])
+def test_a_cpu_without_bfloat16_runs_in_full_precision_and_says_so(monkeypatch, capsys, has_bf16, used):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
+    checkpoint = fit("--trainer.precision=bf16-mixed", "--data.train_size=20")
+    assert ("no bfloat16" in capsys.readouterr().err) != has_bf16
+    assert metrics_of(checkpoint)["settings/precision"] == used
+
+
+def test_the_demo_learns_makes_mistakes_and_points_to_tensorboard(capsys):
+    main(["demo"])
+    [path] = Path("runs/demo").rglob("metrics.json")
+    assert 0.4 < json.loads(path.read_text())["test/accuracy"] < 0.95
+    assert "tensorboard --logdir" in capsys.readouterr().out

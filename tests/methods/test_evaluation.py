@@ -1,0 +1,109 @@
+import math
+
+import pytest
+import torch
+
+from tests.making import data_for, entities, intents, measured, ready, small_lstm, trainer, write
+from tests.outside import Lookup
+from uq_nlp.data import TextClassificationDataModule
+from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.methods import LSTM
+from uq_nlp.prediction import Prediction
+
+
+def labelled(name, labels):
+    return write(name, "text,label\n" + "".join(f"row {row},{label}\n" for row, label in enumerate(labels)))
+
+
+def lookup(test, **ood):
+    files = {name: labelled(f"{name}.csv", labels) for name, labels in ood.items()}
+    train = labelled("train.csv", "abab")
+    data = TextClassificationDataModule(train, train, labelled("test.csv", test), files, tokenizer="train")
+    return small_lstm(Lookup), data
+
+
+@pytest.mark.parametrize("make", [intents, entities])
+def test_a_row_scores_the_same_alone_and_in_a_padded_batch(new_method, make):
+    method = new_method()
+    alone, padded = (
+        measured(method, datamodule=data_for(method, make, batch_size=size)).tables["test"] for size in (1, 500)
+    )
+    assert alone.text == padded.text
+    assert alone.probs.std(0).min() > 1e-5
+    torch.testing.assert_close(alone.probs, padded.probs, atol=1e-6, rtol=0)
+
+
+def test_sets_are_measured_apart_each_time():
+    method, data = lookup("aaa", wrong="bbbb")
+    run = trainer()
+    for _ in range(2):
+        logged = run.test(method, datamodule=data, verbose=False)[0]
+        assert (logged["test/accuracy"], logged["wrong/accuracy"]) == (1, 0)
+        assert (logged["test/num_items"], logged["wrong/num_items"]) == (3, 4)
+        assert method.evaluation.metrics["test/sequence_tau/entropy"] is None
+
+
+def test_a_label_that_the_model_lacks_is_an_error_without_a_loss():
+    method, data = lookup("aabz")
+    with pytest.warns(DataWarning, match="'z'"):
+        metrics = measured(method, datamodule=data).metrics
+    expected = {
+        "num_unknown_labels": 1,
+        "accuracy": 0.5,
+        "macro_f1": (2 / 3 + 0 + 0) / 3,
+        "ece": 0.3,
+        "coverage": 0.75,
+        "nll": -math.log(0.8 * 0.8 * 0.2) / 3,
+        "brier": (0.08 + 0.08 + 1.28 + 1.68) / 4,
+    }
+    assert {name: metrics[f"test/{name}"] for name in expected} == pytest.approx(expected)
+
+
+def test_rows_without_labels_count_for_detection_only():
+    method, data = lookup("ab", none=["", ""], some=["a", "", "b"])
+    metrics = measured(method, datamodule=data).metrics
+    assert "none/accuracy" not in metrics
+    assert metrics["none/auroc/entropy"] == 0.5
+    assert [metrics[f"some/{name}"] for name in ("num_items", "num_labelled", "accuracy")] == [3, 2, 0.5]
+
+
+def test_every_word_of_a_long_sentence_is_predicted_in_order(new_method):
+    words = ["a", "\u200b", "b", *(f"w{index}" for index in range(297))]
+    method = new_method()
+    long = write("long.conll", "".join(f"{word}\tO\n" for word in words))
+    table = measured(method, datamodule=data_for(method, entities, test_file=long, max_length=64)).tables["test"]
+    assert table.text == words
+    assert table.position.tolist() == list(range(300))
+
+
+def test_samples_are_averaged_as_probabilities():
+    class Two(LSTM):
+        def sample(self, batch):
+            logits = torch.tensor([[0.99, 0.01], [0.5, 0.5]]).log()[:, None].expand(2, len(batch.target), 2)
+            return Prediction(logits, batch.sentence)
+
+    table = measured(small_lstm(Two), datamodule=lookup("ab")[1]).tables["test"]
+    assert table.probs[0].tolist() == pytest.approx([0.745, 0.255])
+    assert table.scores["mutual_information"].min() > 0.1
+
+
+@pytest.mark.parametrize("make", [intents, entities])
+def test_mixed_precision_keeps_scores_in_full(new_method, make):
+    method = new_method()
+    data = data_for(method, make, train_size=32)
+    run = trainer(precision="bf16-mixed")
+    run.fit(method, datamodule=data)
+    run.test(method, datamodule=data, verbose=False)
+    mixed, full = method.evaluation.tables["test"], measured(method, datamodule=data).tables["test"]
+    assert mixed.scores["entropy"].dtype == torch.float64
+    assert len(mixed.scores["entropy"].unique()) > 0.95 * len(full.scores["entropy"].unique())
+    assert 0 < (mixed.probs - full.probs).abs().max() < 0.02
+
+
+def test_loaders_made_for_another_model_are_refused():
+    method = small_lstm()
+    method.connect(ready(intents()))
+    with pytest.raises(InputError, match="model's labels and tokenizer"):
+        measured(method, dataloaders=ready(intents(train_size=20)).test_dataloader())
+    with pytest.raises(InputError, match="does classification"):
+        measured(method, datamodule=entities())

@@ -1,0 +1,47 @@
+"""Methods as a user would write them, outside the package."""
+
+from typing import ClassVar
+
+import torch
+
+from uq_nlp.methods import LSTM
+from uq_nlp.prediction import Prediction
+
+
+class Lookup(LSTM):
+    """Gives "a" probability 0.8 and "b" 0.2, whatever the text."""
+
+    def forward(self, batch):
+        return 0 * super().forward(batch) + torch.tensor([0.8, 0.2], device=self.device).log()
+
+
+class Centroid(LSTM):
+    """Adds a score of its own: the distance from the training features' mean."""
+
+    headline_score = "distance"
+
+    def build_network(self, schema):
+        network = super().build_network(schema)
+        network.register_buffer("centre", torch.zeros(network.num_features))
+        return network
+
+    def fit_statistics(self, loader):
+        self.network.centre.copy_(torch.cat([self.network.features(b.to(self.device)) for b in loader]).mean(0))
+
+    def sample(self, batch):
+        features = self.network.features(batch)
+        distance = (features - self.network.centre).norm(dim=-1)
+        return Prediction(self.network.head(features)[None], batch.sentence, {"distance": distance})
+
+
+class Interrupted(LSTM):
+    """Fails in the epoch `fail_in`, and keeps a record of each step's learning rate and rows."""
+
+    fail_in = None
+    steps: ClassVar = []
+
+    def loss(self, batch):
+        if self.current_epoch == self.fail_in:
+            raise OSError("The machine went down.")
+        self.steps.append((self.global_step, self.trainer.optimizers[0].param_groups[0]["lr"], batch.sentence.tolist()))
+        return super().loss(batch)

@@ -1,0 +1,127 @@
+"""Every figure of metrics.json, worked out again from the prediction files with other libraries."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet
+import pytest
+from scipy import stats
+from seqeval.metrics.sequence_labeling import f1_score, get_entities
+from sklearn import metrics
+
+from tests import references
+from tests.making import entities, intents, small_lstm, trainer, write
+from uq_nlp.callbacks import ResultFiles
+from uq_nlp.errors import InputError
+from uq_nlp.files import whole_file
+
+SCORES = ["max_prob", "softmax_gap", "entropy", "dempster_shafer"]
+
+
+def labelled_figures(rows, labels, tagging, aggregation):
+    probs, target = np.stack(rows.probs), rows.label.map(labels.index).to_numpy()
+    rows = rows.assign(loss=-np.log(probs[np.arange(len(rows)), target]), confidence=probs.max(1))
+    assert np.allclose(rows.loss, rows.nll)
+    assert np.allclose(rows["score/entropy"], stats.entropy(probs, axis=1))
+    assert [*rows.prediction] == [labels[index] for index in probs.argmax(1)]
+    figures = {
+        "accuracy": metrics.accuracy_score(rows.label, rows.prediction),
+        "macro_f1": metrics.f1_score(rows.label, rows.prediction, average="macro"),
+        "nll": rows.loss.mean(),
+        "brier": metrics.brier_score_loss(target, probs, labels=range(len(labels))),
+        "ece": references.ece(probs, target, 10),
+        "sce": references.classwise(probs, target, 10),
+        "ace": references.classwise(probs, target, 10, equal_mass=True),
+        "coverage": references.coverage(probs, target, 0.1),
+        "width": references.width(probs, target, 0.1),
+    }
+    sentences = rows.groupby("sentence")
+    for name in SCORES:
+        column = f"score/{name}"
+        figures[f"aurc/{name}"] = references.aurc(rows[column], rows.label != rows.prediction)
+        figures[f"sequence_tau/{name}"] = stats.kendalltau(sentences[column].agg(aggregation), sentences.loss.mean())[0]
+        if tagging:
+            figures[f"token_tau/{name}"] = stats.kendalltau(rows[column], rows.loss)[0]
+    return figures | (span_figures([sentence for _, sentence in sentences]) if tagging else {})
+
+
+def span_figures(sentences):
+    found = [
+        (one.confidence.iloc[start : end + 1].min(), (kind, start, end) in get_entities([*one.label]))
+        for one in sentences
+        for kind, start, end in get_entities([*one.prediction])
+    ]
+    confidence, exact = map(np.array, zip(*found, strict=True))
+    return {
+        "num_entities": sum(len(get_entities([*one.label])) for one in sentences),
+        "span_f1": f1_score([[*one.label] for one in sentences], [[*one.prediction] for one in sentences]),
+        "span_ece": references.binned_gap(confidence, exact, 10),
+        "span_aurc": references.aurc(-confidence, ~exact),
+    }
+
+
+def detection_figures(test, ood, aggregation):
+    def by_sentence(rows):
+        scores = rows.groupby("sentence")[[f"score/{name}" for name in SCORES]].agg(aggregation)
+        return scores.assign(length=rows.text.str.split().str.len().groupby(rows.sentence).sum())
+
+    both = pd.concat([by_sentence(test), by_sentence(ood)])
+    is_ood = np.arange(len(both)) > test.sentence.max()
+    measures = {"auroc": metrics.roc_auc_score, "aupr": metrics.average_precision_score, "fpr95": references.fpr95}
+    return {
+        f"{key}/{column.removeprefix('score/')}": measure(is_ood, both[column])
+        for key, measure in measures.items()
+        for column in both
+    }
+
+
+@pytest.mark.parametrize(("make", "aggregation"), [(intents, "mean"), (entities, "mean"), (entities, "max")])
+def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
+    method, data = small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation), make(batch_size=8)
+    run = trainer(max_epochs=6, callbacks=[ResultFiles(tmp_path)])
+    run.fit(method, datamodule=data)
+    run.test(method, datamodule=data, verbose=False)
+    tables = {split: pd.read_parquet(f"predictions/{split}.parquet") for split in data.test_splits}
+    labels = json.loads(pyarrow.parquet.read_schema("predictions/test.parquet").metadata[b"labels"])
+    expected = {"format_version": 1}
+    for split, rows in tables.items():
+        assert [*rows.text] == [text for segments in data.splits[split]["segments"] for text in segments]
+        figures = {"num_sentences": rows.sentence.nunique(), "num_items": len(rows), "num_labelled": rows.label.count()}
+        figures |= {"num_unknown_labels": 0, "num_truncated": 0}
+        if rows.label.count():
+            figures |= labelled_figures(rows, labels, make is entities, aggregation)
+        if split != "test":
+            figures |= detection_figures(tables["test"], rows, aggregation)
+        expected |= {f"{split}/{key}": value for key, value in figures.items()}
+    written = json.loads((tmp_path / "metrics.json").read_text())
+    assert {key: value for key, value in written.items() if not key.startswith("settings/")} == pytest.approx(expected)
+    assert [written[f"settings/{name}"] for name in ("num_bins", "alpha", "aggregation")] == [10, 0.1, aggregation]
+
+
+def test_ids_stay_text_and_undefined_values_are_null(tmp_path):
+    file = write("rows.csv", "key,text,label\n007,same,a\n1e3,same,b\n")
+    data = intents(train_file=file, val_file=file, test_file=file, ood_files=None, id_column="key")
+    trainer(callbacks=[ResultFiles(tmp_path)]).test(small_lstm(), datamodule=data, verbose=False)
+    assert [*pd.read_parquet("predictions/test.parquet").id] == ["007", "1e3"]
+    assert '"test/sequence_tau/entropy": null' in (tmp_path / "metrics.json").read_text()
+
+
+def test_a_strangers_metrics_json_is_not_replaced(tmp_path):
+    write("metrics.json", '{"mine": 1}')
+    with pytest.raises(InputError, match="no results of uq_nlp"):
+        trainer(callbacks=[ResultFiles(tmp_path)]).test(small_lstm(), datamodule=intents())
+    assert (tmp_path / "metrics.json").read_text() == '{"mine": 1}'
+
+
+def test_a_write_that_fails_leaves_the_old_file_alone(tmp_path):
+    path = write("file.txt", "old")
+
+    def fail():
+        with whole_file(path) as scratch:
+            scratch.write_text("half")
+            raise OSError("No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        fail()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
