@@ -9,6 +9,8 @@ class InputError(ValueError):
     @classmethod
     def cannot_load(cls, what: str, name: str, cause: str) -> "InputError":
         """The error for a pretrained model or tokenizer that does not load."""
+        if cause.startswith("Repo id must"):  # What the Hub says of any path that does not exist.
+            cause = "it is neither a folder nor a model's name"
         return cls(
             f"Cannot load the {what} {name!r}: {cause}.\n"
             "Give a model's name on huggingface.co (first use needs the network), or a save_pretrained folder."
@@ -37,4 +39,4 @@ def quoted(values: Iterable[object], most: int = 10) -> str:
 
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, for use inside a message of ours."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ")
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".! ")

@@ -19,7 +19,7 @@ from tests.cli.running import (
     uq_nlp,
     uq_nlp_process,
 )
-from tests.making import SAMPLES, intents, small_lstm, trainer
+from tests.making import REPOSITORY, SAMPLES, intents, small_lstm, trainer
 from tests.outside import Interrupted
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.cli import main
@@ -127,8 +127,9 @@ def test_a_broken_fit_resumes_with_its_schedule_optimiser_and_subsample(monkeypa
     assert resumed["uq_nlp"]["schema"] == straight["uq_nlp"]["schema"]
 
 
-def test_an_outside_method_brings_its_own_score():
-    checkpoint = fit(model=["--model=tests.outside.Centroid", *SMALL_LSTM[1:]])
+def test_a_method_in_the_working_folder_brings_its_own_score():
+    shutil.copy(REPOSITORY / "tests" / "outside.py", "my_methods.py")
+    checkpoint = fit(model=["--model=my_methods.Centroid", *SMALL_LSTM[1:]])
     metrics = metrics_of(checkpoint)
     assert 0 < metrics["other/auroc/distance"] < 1
     assert metrics["settings/headline_score"] == "distance"

@@ -31,8 +31,12 @@ class ResultFiles(Callback):
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Method)
+        self.check(trainer, pl_module, trainer.test_dataloaders)
+
+    def check(self, trainer: Trainer, method: Method, loaders: Any) -> None:
+        """Refuse a test on these loaders if its results would replace others."""
         self._folder = Path(self.folder or trainer.log_dir or trainer.default_root_dir)
-        self._settings = _settings(trainer, pl_module)
+        self._settings = _settings(trainer, method, loaders)
         reason = trainer.strategy.broadcast(conflict(self._folder, self._settings) if trainer.is_global_zero else None)
         require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
 
@@ -42,9 +46,9 @@ class ResultFiles(Callback):
             write_results(self._folder, pl_module.evaluation, self._settings)
 
 
-def _settings(trainer: Trainer, method: Method) -> dict[str, Any]:
+def _settings(trainer: Trainer, method: Method, loaders: Any) -> dict[str, Any]:
     """All that a test's figures depend on, as flat, plain values."""
-    splits = splits_of(trainer.test_dataloaders)
+    splits = splits_of(loaders)
     seed = os.environ.get("PL_GLOBAL_SEED")
     settings = {
         **asdict(method.settings),

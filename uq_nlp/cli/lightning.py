@@ -1,7 +1,7 @@
 """``fit``, ``validate`` and ``test``: LightningCLI, with runs that need only their checkpoint."""
 
 import math
-import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ from uq_nlp.methods import Method
 def run(command: str, args: list[str]) -> "CLI":
     """Run one of the three commands."""
     terminal.quieten_libraries()
+    if "" not in sys.path:  # As under python -m, a class_path may name a module in the working folder.
+        sys.path.append("")
     return CLI(command, args)
 
 
@@ -122,6 +124,10 @@ class CLI(CheckpointFirstCLI):
 
     def fit(self, model: Method, datamodule: TextDataModule) -> None:
         trainer = self.trainer
+        require(
+            0 not in (trainer.max_epochs, trainer.max_steps, trainer.limit_train_batches),
+            "The trainer's settings allow no training step. Raise max_epochs, max_steps or limit_train_batches.",
+        )
         for split in ("train", "val", *datamodule.test_splits):
             datamodule.encoded(split)
         if trainer.max_epochs is None and trainer.max_steps == -1:
@@ -142,13 +148,15 @@ class CLI(CheckpointFirstCLI):
         self._print_evaluation()
 
     def test(self, model: Method, datamodule: TextDataModule) -> None:
+        if self.folder is not None:  # Before the Trainer does, since by then it has begun an event file.
+            ResultFiles(self.folder).check(self.trainer, model, datamodule.test_dataloader())
         self._log_to_folder()
         self.trainer.test(model, datamodule=datamodule, verbose=False)
         self._print_evaluation()
         if self.trainer.is_global_zero and self.folder is not None:
             print(f"Results: {self.folder / 'metrics.json'} and {self.folder / 'predictions'}")
             if self._own_logger:
-                print(f"Calibration curves: tensorboard --logdir {shlex.quote(str(self.folder))}")
+                print(f"Calibration curves: {terminal.command('tensorboard', '--logdir', str(self.folder))}")
 
     def _print_evaluation(self) -> None:
         if self.trainer.is_global_zero and self.model.evaluation is not None:

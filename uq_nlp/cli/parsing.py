@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import yaml
 from pytorch_lightning import Trainer
@@ -10,6 +10,7 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from uq_nlp.checkpoint import own_entry, read_checkpoint
 from uq_nlp.cli import COMMANDS
+from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
@@ -64,17 +65,31 @@ class CheckpointFirstCLI(LightningCLI):
         """Parse the checkpoint's config first, and the flags after it."""
         path = _checkpoint_flag(args)
         if path is None:
-            self.config = parser.parse_args(args)
+            self._parse(parser, args)
             path = self._option("ckpt_path")
         if path is not None:
             self.checkpoint = read_checkpoint(Path(path).expanduser())
-            self.config = parser.parse_args([self.command, "--config", self._stored_config(), *args[1:]])
+            self._parse(parser, [self.command, "--config", self._stored_config(), *args[1:]])
         require(
             self.checkpoint or self.command == "fit",
             f"{self.command} needs a trained model. Give --ckpt_path the path that fit printed.",
         )
         require(self._option("model"), "No model is named. Give --config, or a class, as in --model LSTM.")
         require(self._option("data"), "No data is named. Give --config, or a class, as in --data ClincPlusDataModule.")
+
+    def _parse(self, parser: LightningArgumentParser, args: list[str]) -> None:
+        try:
+            self.config = parser.parse_args(args)
+        except ParserError as error:
+            raise explain(error) from error
+
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            if cause := own_cause(error):
+                raise InputError(str(cause)) from error
+            raise
 
     def _stored_config(self) -> str:
         assert self.checkpoint is not None
@@ -92,18 +107,6 @@ class CheckpointFirstCLI(LightningCLI):
 
     def _option(self, name: str) -> Any:
         return self.config[self.command].get(name)
-
-
-class Parser(LightningArgumentParser):
-    """Raises an `InputError` where jsonargparse prints its usage and a tree of causes."""
-
-    def error(self, message: str, ex: Any = None) -> NoReturn:
-        if isinstance(ex, InputError):
-            raise ex
-        gist = " ".join(message.split())
-        raise InputError(
-            f"{gist}\nFor the options: uq-nlp fit --help, --model.help LSTM or --data.help DanPlusDataModule"
-        )
 
 
 def _checkpoint_flag(args: list[str]) -> str | None:

@@ -3,6 +3,8 @@
 import logging
 import os
 import shlex
+import shutil
+import sysconfig
 import warnings
 from collections.abc import Iterable, Sequence
 
@@ -57,7 +59,13 @@ def print_checkpoint(trainer: Trainer) -> None:
     if path := getattr(callback, "best_model_path", ""):
         if (score := getattr(callback, "best_model_score", None)) is not None:
             print(f"Best validation score: {score:.4f}")
-        print(f"Best checkpoint: {path}\nNext: uq-nlp test --ckpt_path {shlex.quote(path)}")
+        print(f"Best checkpoint: {path}\nNext: {command('uq-nlp', 'test', '--ckpt_path', path)}")
+
+
+def command(program: str, *args: str) -> str:
+    """A line that runs a program of this environment, whether or not the environment is activated."""
+    installed = shutil.which(program, path=sysconfig.get_path("scripts"))
+    return shlex.join([program if installed in (None, shutil.which(program)) else str(installed), *args])
 
 
 def print_evaluation(evaluation: Evaluation) -> None:

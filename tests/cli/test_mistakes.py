@@ -1,0 +1,120 @@
+"""A user's mistake ends in one or two lines, and costs nothing that was there."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.cli.running import INTENTS, SMALL_LSTM, fit, metrics_of, uq_nlp
+from tests.making import SAMPLES, write
+
+
+@pytest.fixture
+def refused(capsys):
+    def check(message, *args):
+        before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            uq_nlp(*args)
+        printed = capsys.readouterr().err
+        assert stop.value.code == 2
+        assert re.search(message, printed)
+        assert printed.startswith("Error: ")
+        assert printed.count("\n") <= 2
+        assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ("--config=none.yaml", "does not exist.*none.yaml"),
+        ("--model=Lstm", "no class 'Lstm'. Use one of LSTM, "),
+        ("--data=clinc", "no class 'clinc'. Use one of ClincPlusDataModule, "),
+        ("--model=my.Thing", "No module named 'my'"),
+        ("--model.hiden=3", "'hiden' is not accepted"),
+        ("--max_epochs=3", "unrecognized arguments: --max_epochs"),
+        ("--model.dropout=high", "model.dropout must be a number, not 'high'"),
+        ("--model.dropout=2", "dropout must be at least 0 and below 1"),
+        ("--model.aggregation=sum", "one of 'mean', 'max', not 'sum'"),
+        ("--data.train_size=0.5", "data.train_size must be a whole number, not '0.5'"),
+        ("--data.train_size=1000", "train_size is 1000.* 357"),
+        ("--data.ood_files=forum.csv", "data.ood_files must be a mapping"),
+        ("--data.test_file=none.csv", "none.csv does not exist"),
+        ("--data.label_column=intent", "intents_train.csv.*'text', 'label'"),
+        ("--trainer.precision=fp16", "one of '32-true', 'bf16-mixed', '16-mixed', not 'fp16'"),
+        ("--trainer.precision=bf16-true", "bf16-true is not supported"),
+        ("--trainer.strategy=none", "trainer's settings do not work.*none"),
+        ("--trainer.max_epochs=0", "no training step"),
+        ("--model=Transformer --model.backbone=./none", "'./none': it is neither a folder nor"),
+    ],
+)
+def test_at_fit(refused, args, message):
+    refused(message, "fit", "--model=LSTM", *INTENTS, *args.split())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "config file is empty"),
+        ("model: [\n", "parsing config.*line 2"),
+        ("model: {class_path: LSTM, hidden_size: 3}", "under init_args"),
+        ("model: {class_path: LSTM, init_args: {hiden: 3}}", "'hiden' is not accepted"),
+        ("model: {class_path: LSTM, init_args: {hidden_size: big}}", "hidden_size must be a whole number, not 'big'"),
+        ("model: LSTM", "No data is named"),
+    ],
+)
+def test_in_a_config(refused, content, message):
+    refused(message, "fit", "--config", write("run.yaml", content))
+
+
+@pytest.mark.parametrize("command", ["test", "validate"])
+def test_an_untrained_model_is_never_measured(refused, command):
+    refused("needs a trained model", command, *SMALL_LSTM, *INTENTS)
+
+
+def test_unusable_checkpoints(refused, checkpoint):
+    torch.save({"state_dict": {}}, "foreign.ckpt")
+    Path("cut.ckpt").write_bytes(checkpoint.read_bytes()[:9000])
+    newer = torch.load(checkpoint)
+    newer["uq_nlp"]["format_version"] += 1
+    torch.save(newer, "newer.ckpt")
+    messages = {"none": "not exist", "run": "folder", "foreign.ckpt": "not written by", "cut.ckpt": "damaged"}
+    for path, message in {**messages, "newer.ckpt": "Upgrade"}.items():
+        refused(message, "test", "--ckpt_path", path)
+    refused("Resume from last.ckpt", "fit", "--ckpt_path", checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--model.hidden_size=5", "do not fit"),
+        ("--model.bidirectional=false", "do not fit"),
+        ("--model=Transformer", "holds no transformer"),
+        ("--data=TokenClassificationDataModule", "does classification"),
+        ("--data.tokenizer=another", "keeps its tokenizer"),
+    ],
+)
+def test_flags_that_contradict_the_checkpoint(refused, checkpoint, flag, message):
+    refused(message, "test", "--ckpt_path", checkpoint, flag)
+
+
+@pytest.mark.parametrize(
+    ("flag", "difference"),
+    [
+        ("--model.num_bins=5", "num_bins"),
+        (f"--data.test_file={SAMPLES / 'intents_train.csv'}", "data/test"),
+        ("--trainer.limit_test_batches=1", "limit_test_batches"),
+        ("--data.max_length=99", "max_length"),
+    ],
+)
+def test_other_results_never_replace_earlier_ones(refused, checkpoint, flag, difference):
+    assert metrics_of(checkpoint) == metrics_of(checkpoint)
+    refused(f"(?s)differs in '{difference}'.*--output", "test", "--ckpt_path", checkpoint, flag)
+
+
+def test_a_test_split_that_may_hold_training_rows(refused):
+    checkpoint = fit(data=INTENTS[:2])
+    refused("may have trained on them", "test", "--ckpt_path", checkpoint, "--data.split_seed=1")

@@ -1,0 +1,72 @@
+"""jsonargparse's trees of causes, cut down to what the user must change."""
+
+import re
+from typing import Any, NoReturn
+
+from pytorch_lightning.cli import LightningArgumentParser
+
+from uq_nlp import data, methods
+from uq_nlp.errors import InputError, quoted
+from uq_nlp.methods.base import PRECISIONS
+
+NOISE = re.compile(
+    r"Does not validate against|Subtypes:|Errors:|Given value|Expected a path but|Expected a <class 'None"
+)
+TYPE_NAMES = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "str": "text",
+    "list": "a list",
+    "dict": """a mapping, as in '{"name": "value"}'""",
+}
+CLASSES = {
+    key: [name for name in package.__all__ if isinstance(cls := getattr(package, name), type) and base in cls.mro()[1:]]
+    for key, package, base in [("model", methods, methods.Method), ("data", data, data.TextDataModule)]
+}
+
+
+class ParserError(ValueError):
+    """jsonargparse's whole account of a mistake. A parser for a class's arguments passes it up to the command's."""
+
+
+class Parser(LightningArgumentParser):
+    """Raises where jsonargparse would print its usage and exit."""
+
+    def error(self, message: str, ex: Any = None) -> NoReturn:
+        raise ParserError(message) from ex
+
+
+def explain(error: ParserError) -> InputError:
+    """The cause on one line, and the way to the options on a second."""
+    message = str(error)
+    keys = re.findall(r'Parser key "(.*?)"', message)
+    key, group = ".".join(keys), keys[0] if keys else ""
+    lines = (re.sub(r'^Parser key ".*?":', "", line.strip(" -")).strip() for line in message.splitlines())
+    causes = [line for line in lines if line and not NOISE.match(line)]
+    gist = " ".join(dict.fromkeys(causes)).rstrip(".")
+    given = re.search(r"(?:Given|Got) value: (?:NestedArg\(key=.*?, val=)?'?(.*?)(?:'\))?$", message, re.MULTILINE)
+    if key in CLASSES and re.search("dot import path|is abstract", gist):
+        cause = f"There is no class {given[1]!r}" if given and "dot import" in gist else f"{key} has no class"
+        return InputError(
+            f"{cause}. Use one of {', '.join(CLASSES[key])}, or the import path of your own.\n"
+            f"Name it before its options: --{key} CLASS, or in YAML as class_path, with the options under init_args."
+        )
+    if given and key == "trainer.precision":  # Lightning's own list holds many that the methods refuse.
+        gist = f"{key} must be one of {quoted(PRECISIONS)}, not {given[1]!r}"
+    elif given and (expected := re.findall(r"Expected an? (?:<class '(\w+)'>|typing.Literal\[(.*?)\])", gist)):
+        kinds = dict.fromkeys(TYPE_NAMES.get(name, name) or f"one of {choices}" for name, choices in expected)
+        gist = f"{key} must be {' or '.join(kinds)}, not {given[1]!r}"
+    elif gist == "Unexpected config:":
+        gist = "The config file is empty"
+    elif key:
+        gist = f"{key}: {gist}"
+    options = f"--{group}.help CLASS" if group in CLASSES else "--help"
+    return InputError(f"{gist}.\nFor the options: uq-nlp fit {options}")
+
+
+def own_cause(error: BaseException | None) -> InputError | None:
+    """The `InputError` that a constructor raised, from under jsonargparse's own."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__
+    return error
