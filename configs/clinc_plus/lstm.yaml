@@ -1,0 +1,5 @@
+model: LSTM
+data:
+  class_path: ClincPlusDataModule
+  init_args:
+    train_size: 15000

@@ -1,0 +1,36 @@
+"""Every shipped config through the real command, on its real corpus, shrunk to a tiny network and a few steps."""
+
+import pytest
+import yaml
+
+from tests.cli.running import SMALL_LSTM, metrics_of, printed_checkpoint, uq_nlp
+from tests.making import REPOSITORY
+
+CONFIGS = sorted((REPOSITORY / "configs").glob("*/*.yaml"))
+# The study's largest training size; the sentences and items of the test set, then of the OOD set.
+SIZES = {
+    "clinc_plus": (15000, [4500, 4500, 1000, 1000]),
+    "danplus": (4000, [565, 10023, 110, 5086]),
+    "finnish_ud": (10000, [1555, 21070, 2122, 19382]),
+}
+
+
+def test_each_corpus_has_each_method():
+    names = {(config.parent.name, config.stem) for config in CONFIGS}
+    assert names == {(corpus, method) for corpus in SIZES for method in ("lstm", "transformer")}
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda config: f"{config.parent.name}/{config.stem}")
+def test_a_config_fits_and_scores_every_word(monkeypatch, corpora, backbones, config):
+    monkeypatch.setenv("UQ_NLP_DATA", str(corpora))
+    tiny = SMALL_LSTM[1:] if "lstm" in config.stem else [f"--model.backbone={backbones['distilbert']}"]
+    checkpoint = printed_checkpoint(uq_nlp("fit", "--config", config, *tiny, "--trainer.max_steps=3"))
+    run = checkpoint.parents[1]
+    assert run.parts[-3:-1] == (config.parent.name, config.stem)
+    train_size, counts = SIZES[config.parent.name]
+    assert yaml.safe_load((run / "config.yaml").read_text())["data"]["init_args"]["train_size"] == train_size
+    metrics = metrics_of(checkpoint)
+    assert [metrics[f"{split}/num_{unit}"] for split in ("test", "ood") for unit in ("sentences", "items")] == counts
+    if config.parent.name == "danplus":
+        assert metrics["ood/num_unknown_labels"] == 3
+        assert metrics["ood/auroc/length"] == pytest.approx(0.962, abs=5e-4)
