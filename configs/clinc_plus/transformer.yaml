@@ -1,4 +1,8 @@
-model: Transformer
+model:
+  class_path: Transformer
+  init_args:
+    learning_rate: 2.0e-4
+    head_learning_rate: 5.0e-3
 data:
   class_path: ClincPlusDataModule
   init_args:
