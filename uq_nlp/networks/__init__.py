@@ -1,4 +1,4 @@
-"""Plain `torch.nn.Module` classes. They know nothing of Lightning, of files or of uncertainty."""
+"""Plain `torch.nn.Module` classes. They know nothing of Lightning, of files or of measures."""
 
 from uq_nlp.networks.classifier import Classifier
 from uq_nlp.networks.lstm import LSTMEncoder

@@ -21,6 +21,9 @@ class Items(Protocol):
 class Classifier(nn.Module):
     """An encoder, a read-out that never sees padding, and a linear head.
 
+    A method may put layers between the read-out and the head, as ``neck``. Both run in float32, since half-precision
+    logits have so few digits that classes and items would tie.
+
     Args:
         encoder: Maps ``input_ids`` and ``attention_mask`` to ``[rows, pieces, width]``.
         width: The size of the encoder's states.
@@ -35,10 +38,11 @@ class Classifier(nn.Module):
         self.readout = readout
         self.num_features = 2 * width if readout == "ends" else width
         self.dropout = nn.Dropout(dropout)
+        self.neck: nn.Module = nn.Identity()
         self.head = nn.Linear(self.num_features, num_classes)
 
     def features(self, batch: Items) -> Tensor:
-        """``[items, num_features]``: what the head reads."""
+        """``[items, num_features]``: the read-out."""
         states = self.encoder(batch["input_ids"], batch["attention_mask"])
         if self.readout == "ends":
             return torch.cat([states[batch.row, batch.first_piece], states[batch.row, batch.last_piece]], dim=-1)
@@ -47,9 +51,13 @@ class Classifier(nn.Module):
             return states.masked_fill(padding, -torch.inf).max(1).values
         return states.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
 
+    def logits_and_last_features(self, batch: Items) -> tuple[Tensor, Tensor]:
+        """``[items, classes]``, and what the head read to give them."""
+        features = self.dropout(self.features(batch))
+        with torch.autocast(features.device.type, enabled=False):
+            features = self.neck(features.float())
+            return self.head(features), features
+
     def forward(self, batch: Items) -> Tensor:
         """``[items, classes]``."""
-        features = self.dropout(self.features(batch))
-        # Half-precision logits have so few digits that classes and items would tie.
-        with torch.autocast(features.device.type, enabled=False):
-            return self.head(features.float())
+        return self.logits_and_last_features(batch)[0]

@@ -1,9 +1,16 @@
 """An LSTM over piece ids."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 EMBEDDING_STD = 0.1
+
+Direction = Callable[[int, int], nn.Module]
+"""From an input size and a hidden size, makes a module that is called as a batch-first `nn.LSTM` is."""
+plain_lstm = partial(nn.LSTM, batch_first=True)
 
 
 class LSTMEncoder(nn.Module):
@@ -23,6 +30,7 @@ class LSTMEncoder(nn.Module):
         bidirectional: bool,
         dropout: float,
         piece_dropout: float,
+        direction: Direction = plain_lstm,
     ) -> None:
         super().__init__()
         self.unk_id, self.piece_dropout = unk_id, piece_dropout
@@ -30,18 +38,22 @@ class LSTMEncoder(nn.Module):
         self.width = directions * hidden_size
         self.embedding = nn.Embedding(vocab_size, embedding_size)
         nn.init.normal_(self.embedding.weight, std=EMBEDDING_STD)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout: nn.Module = nn.Dropout(dropout)
         self.layers = nn.ModuleList(
-            nn.ModuleList(nn.LSTM(size, hidden_size, batch_first=True) for _ in range(directions))
+            nn.ModuleList(direction(size, hidden_size) for _ in range(directions))
             for size in [embedding_size] + [self.width] * (num_layers - 1)
         )
 
+    def drop_pieces(self, input_ids: Tensor) -> Tensor:
+        """In training, replace some pieces by the unknown one."""
+        if not (self.training and self.piece_dropout):
+            return input_ids
+        dropped = torch.rand(input_ids.shape, device=input_ids.device) < self.piece_dropout
+        return input_ids.masked_fill(dropped, self.unk_id)
+
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """From two ``[rows, pieces]`` tensors, padded on the right, to ``[rows, pieces, width]``."""
-        if self.training and self.piece_dropout:
-            dropped = torch.rand(input_ids.shape, device=input_ids.device) < self.piece_dropout
-            input_ids = input_ids.masked_fill(dropped, self.unk_id)
-        states = self.embedding(input_ids)
+        states = self.embedding(self.drop_pieces(input_ids))
         for layer in self.layers:
             inputs = self.dropout(states)
             if inputs.is_cpu and torch.is_autocast_enabled("cpu"):

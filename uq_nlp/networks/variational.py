@@ -1,0 +1,55 @@
+"""An LSTM whose dropout masks hold for all time steps, in training and in evaluation."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from uq_nlp.networks.lstm import LSTMEncoder, plain_lstm
+
+
+class FixedDropout(nn.Module):
+    """Drops the same features at every step of ``[rows, pieces, width]``.
+
+    In training each row has its own mask, for a steadier gradient. In evaluation they share one, so that a pass is one
+    draw of a network, whatever the batch.
+    """
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, states: Tensor) -> Tensor:
+        ones = states.new_ones(len(states) if self.training else 1, 1, states.shape[-1], dtype=torch.float32)
+        return states * nn.functional.dropout(ones, self.share).to(states.dtype)
+
+
+class RecurrentDropoutLSTM(nn.Module):
+    """Masks the recurrent state by masking the columns of the recurrent weights, which keeps the fused kernel."""
+
+    def __init__(self, input_size: int, hidden_size: int, share: float) -> None:
+        super().__init__()
+        self.lstm, self.share = plain_lstm(input_size, hidden_size), share
+
+    def forward(self, inputs: Tensor) -> Any:
+        weight = self.lstm.get_parameter("weight_hh_l0")
+        mask = nn.functional.dropout(weight.new_ones(weight.shape[1]), self.share)
+        return functional_call(self.lstm, {"weight_hh_l0": weight * mask}, inputs)
+
+
+class VariationalLSTMEncoder(LSTMEncoder):
+    """Each pass draws masks on piece types, layer inputs, recurrent states and outputs."""
+
+    def __init__(self, *, dropout: float, recurrent_dropout: float, **sizes: Any) -> None:
+        super().__init__(dropout=0, direction=partial(RecurrentDropoutLSTM, share=recurrent_dropout), **sizes)
+        self.dropout = FixedDropout(dropout)
+
+    def drop_pieces(self, input_ids: Tensor) -> Tensor:
+        """Replace some types of piece, wherever they occur, by the unknown one."""
+        dropped = torch.rand(self.embedding.num_embeddings, device=input_ids.device) < self.piece_dropout
+        return input_ids.masked_fill(dropped[input_ids], self.unk_id)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return self.dropout(super().forward(input_ids, attention_mask))
