@@ -5,11 +5,26 @@ from pathlib import Path
 from pytorch_lightning import Trainer
 
 import uq_nlp
+from uq_nlp import methods
 from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.methods import LSTM
 
 SAMPLES = Path(uq_nlp.__file__).parent / "samples"
 REPOSITORY = Path(__file__).parents[1]
+SAMPLING_SCORES = {"variance", "expected_entropy", "mutual_information"}
+METHODS = {
+    "LSTM": set(),
+    "VariationalLSTM": SAMPLING_SCORES,
+    "BayesianLSTM": SAMPLING_SCORES,
+    "STTauLSTM": SAMPLING_SCORES,
+    "LSTMEnsemble": SAMPLING_SCORES,
+    "Transformer": set(),
+    "VariationalTransformer": SAMPLING_SCORES,
+    "SNGPTransformer": {*SAMPLING_SCORES, "gp_variance"},
+    "DDUTransformer": {"density"},
+    "TransformerEnsemble": SAMPLING_SCORES,
+}
+"""Every method, with the scores that it has beyond those of one softmax."""
 
 
 def intents(**options):
@@ -69,3 +84,23 @@ def measured(method, **options):
     """Test the method, and give its evaluation."""
     trainer().test(method, verbose=False, **options)
     return method.evaluation
+
+
+def small(name, backbone, **options):
+    """A tiny method of any class."""
+    return getattr(methods, name)(**small_options(name, backbone) | options)
+
+
+def small_options(name, backbone):
+    if "LSTM" in name:
+        options = {"embedding_size": 24, "hidden_size": 24, "learning_rate": 0.02}
+    else:
+        options = {"backbone": backbone, "learning_rate": 3e-3, "freeze_vocabulary": False}
+    special = {
+        "BayesianLSTM": {"kl_weight": 0.01},
+        "SNGPTransformer": {"dense_size": 32, "num_random_features": 64, "random_feature_std": 0.2},
+        "DDUTransformer": {"dense_size": 32},
+        "LSTMEnsemble": {"num_members": 2},
+        "TransformerEnsemble": {"num_members": 2},
+    }
+    return options | special.get(name, {})

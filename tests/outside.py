@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import torch
 
-from uq_nlp.methods import LSTM
+from uq_nlp.methods import LSTM, SNGPTransformer
 from uq_nlp.prediction import Prediction
 
 
@@ -45,3 +45,16 @@ class Interrupted(LSTM):
             raise OSError("The machine went down.")
         self.steps.append((self.global_step, self.trainer.optimizers[0].param_groups[0]["lr"], batch.sentence.tolist()))
         return super().loss(batch)
+
+
+class GivenFeatures(SNGPTransformer):
+    """Its features are (1, 0) for the first label and (0, 1) for the second."""
+
+    def __init__(self, backbone: str):
+        super().__init__(backbone, num_random_features=2)
+
+    def build_network(self, schema):
+        network = super().build_network(schema)
+        computed = network.logits_and_last_features
+        network.logits_and_last_features = lambda batch: (computed(batch)[0], torch.eye(2)[batch.target])
+        return network

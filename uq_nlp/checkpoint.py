@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from uq_nlp.errors import InputError, require
+from uq_nlp.errors import InputError, quoted, require
 
 KEY = "uq_nlp"
 FORMAT_VERSION = 1
@@ -35,6 +35,24 @@ def own_entry(checkpoint: Any) -> dict[str, Any]:
         f"The checkpoint has format {version}, and this uq_nlp reads up to {FORMAT_VERSION}. Upgrade uq_nlp.",
     )
     return checkpoint[KEY]
+
+
+def check_fits(checkpoint: dict[str, Any], module: Any) -> None:
+    """Refuse a checkpoint whose weights, or whose arguments that were fixed at fit, are not this LightningModule's."""
+    stored = checkpoint["state_dict"]
+    misfits = [
+        name for name, weight in module.named_parameters() if name not in stored or stored[name].shape != weight.shape
+    ]
+    misfits += [name for name in stored.keys() - module.state_dict().keys() if name.startswith("network.")]
+    require(
+        not misfits,
+        f"The checkpoint's weights do not fit this {type(module).__name__}: see {quoted(sorted(misfits), 1)}.\n"
+        "Keep the model's class and sizes as they were at fit.",
+    )
+    # Not Lightning's own record of the arguments, which load_from_checkpoint overwrites with the new ones.
+    for name, then in own_entry(checkpoint).get("fixed_at_fit", {}).items():
+        now = module.hparams.get(name)
+        require(now == then, f"The checkpoint was fitted with {name} {then!r}. To make it {now!r}, fit anew.")
 
 
 def class_config(module: Any) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.making import REPOSITORY, SAMPLES
+from tests.making import REPOSITORY, SAMPLES, small_options
+from uq_nlp import methods
 from uq_nlp.cli import main
 
 SMALL_LSTM = ["--model=LSTM", "--model.hidden_size=24", "--model.embedding_size=24", "--model.learning_rate=0.02"]
@@ -25,6 +26,15 @@ ENTITIES = [
     f"--data.ood_files={json.dumps({'chat': str(SAMPLES / 'entities_chat.conll')})}",
 ]
 QUIET_CPU = ["--trainer.accelerator=cpu", "--trainer.enable_progress_bar=false"]
+
+
+def small_flags(name, backbone):
+    """The class, then the options that make it tiny."""
+    few = {"num_samples": 2} if issubclass(getattr(methods, name), methods.Sampling) else {}
+    return [
+        f"--model={name}",
+        *(f"--model.{key}={value}" for key, value in (small_options(name, backbone) | few).items()),
+    ]
 
 
 def uq_nlp(command, *args):

@@ -3,9 +3,11 @@
 import pytest
 import yaml
 
-from tests.cli.running import SMALL_LSTM, metrics_of, printed_checkpoint, uq_nlp
-from tests.making import REPOSITORY
+from tests.cli.running import metrics_of, printed_checkpoint, small_flags, uq_nlp
+from tests.making import METHODS, REPOSITORY
+from uq_nlp.cli.run_folder import snake_case
 
+CLASSES = {snake_case(name): name for name in METHODS}
 CONFIGS = sorted((REPOSITORY / "configs").glob("*/*.yaml"))
 # The study's largest training size; the sentences and items of the test set, then of the OOD set.
 SIZES = {
@@ -17,19 +19,21 @@ SIZES = {
 
 def test_each_corpus_has_each_method():
     names = {(config.parent.name, config.stem) for config in CONFIGS}
-    assert names == {(corpus, method) for corpus in SIZES for method in ("lstm", "transformer")}
+    assert names == {(corpus, method) for corpus in SIZES for method in CLASSES}
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: f"{config.parent.name}/{config.stem}")
 def test_a_config_fits_and_scores_every_word(monkeypatch, corpora, backbones, config):
     monkeypatch.setenv("UQ_NLP_DATA", str(corpora))
-    tiny = SMALL_LSTM[1:] if "lstm" in config.stem else [f"--model.backbone={backbones['distilbert']}"]
-    checkpoint = printed_checkpoint(uq_nlp("fit", "--config", config, *tiny, "--trainer.max_steps=3"))
+    name = CLASSES[config.stem]
+    tiny = [*small_flags(name, backbones["distilbert"])[1:], "--trainer.max_steps=3", "--trainer.limit_val_batches=2"]
+    checkpoint = printed_checkpoint(uq_nlp("fit", "--config", config, *tiny))
     run = checkpoint.parents[1]
     assert run.parts[-3:-1] == (config.parent.name, config.stem)
     train_size, counts = SIZES[config.parent.name]
     assert yaml.safe_load((run / "config.yaml").read_text())["data"]["init_args"]["train_size"] == train_size
-    metrics = metrics_of(checkpoint)
+    metrics = metrics_of(checkpoint, "--data.batch_size=128")
+    assert all(0 < metrics[f"ood/auroc/{score}"] < 1 for score in {"entropy", *METHODS[name]})
     assert [metrics[f"{split}/num_{unit}"] for split in ("test", "ood") for unit in ("sentences", "items")] == counts
     if config.parent.name == "danplus":
         assert metrics["ood/num_unknown_labels"] == 3

@@ -31,12 +31,13 @@ def refused(capsys):
     ("args", "message"),
     [
         ("--config=none.yaml", "does not exist.*none.yaml"),
-        ("--model=Lstm", "no class 'Lstm'. Use one of LSTM, "),
+        ("--model=Lstm", "no class 'Lstm'. Use one of BayesianLSTM, DDUTransformer, LSTM, "),
         ("--data=clinc", "no class 'clinc'. Use one of ClincPlusDataModule, "),
         ("--model=my.Thing", "No module named 'my'"),
         ("--model.hiden=3", "'hiden' is not accepted"),
         ("--max_epochs=3", "unrecognized arguments: --max_epochs"),
         ("--model.dropout=high", "model.dropout must be a number, not 'high'"),
+        ("--model=STTauLSTM --model.num_samples=1", "num_samples must be at least 2"),
         ("--model.dropout=2", "dropout must be at least 0 and below 1"),
         ("--model.aggregation=sum", "one of 'mean', 'max', not 'sum'"),
         ("--data.train_size=0.5", "data.train_size must be a whole number, not '0.5'"),
@@ -118,3 +119,14 @@ def test_other_results_never_replace_earlier_ones(refused, checkpoint, flag, dif
 def test_a_test_split_that_may_hold_training_rows(refused):
     checkpoint = fit(data=INTENTS[:2])
     refused("may have trained on them", "test", "--ckpt_path", checkpoint, "--data.split_seed=1")
+
+
+def test_under_slurm_another_runs_checkpoint_is_never_loaded_unasked(refused, checkpoint, monkeypatch):
+    Path("runs").mkdir()
+    Path("runs/hpc_ckpt_1.ckpt").write_bytes(checkpoint.with_name("last.ckpt").read_bytes())
+    for name, value in {"NTASKS": "1", "JOB_NAME": "mine", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    refused("hpc_ckpt_1.ckpt", "fit", *SMALL_LSTM, *INTENTS)
+    refused("hpc_ckpt_1.ckpt", "test", "--ckpt_path", checkpoint)
+    Path("runs/hpc_ckpt_1.ckpt").unlink()
+    assert metrics_of(checkpoint)["test/num_items"] == 130

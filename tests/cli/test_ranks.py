@@ -1,14 +1,104 @@
 """Two processes on the CPU, through Lightning's DDP."""
 
+import json
+import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
-from tests.cli.running import ENTITIES, SMALL_LSTM, fit, metrics_of, uq_nlp_process
-from tests.making import write
+from tests.cli.running import ENTITIES, QUIET_CPU, SMALL_LSTM, fit, metrics_of, small_flags, uq_nlp_process
+from tests.making import METHODS, REPOSITORY, SAMPLES, write
+from tests.methods.test_spectral import outputs
+from tests.outside import GivenFeatures
+from uq_nlp import methods
+from uq_nlp.cli.run_folder import snake_case
+from uq_nlp.data import TokenClassificationDataModule
 
 TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
+# Their noise is drawn for each position in a batch, and the ranks' batches are not those of one process.
+NOISE_BY_BATCH = ("STTauLSTM", "VariationalTransformer")
+DATA = [*ENTITIES, f"--data.ood_val_file={SAMPLES / 'entities_chat.conll'}", "--data.batch_size=9"]
+DATA += ["--data.max_length=16", "--data.train_size=45"]
+
+
+def torchrun(launches, commands, folder):
+    """Start each launch at once, with every rank running the commands in turn."""
+    (folder / "commands.json").write_text(json.dumps([[command, *QUIET_CPU, *args] for command, *args in commands]))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    program = ["-m", "tests.cli.commands_in_turn", "commands.json"]
+    environment = {**os.environ, "PYTHONPATH": str(REPOSITORY), "OMP_NUM_THREADS": "1"}
+    with (folder / "log").open("w") as log:
+        launched = [
+            subprocess.Popen(
+                [sys.executable, "-m", "torch.distributed.run", *meeting, *launch, *program],
+                cwd=folder,
+                env=environment,
+                stdout=log,
+                stderr=log,
+            )
+            for launch in launches
+        ]
+    try:
+        assert not any(process.wait(timeout=600) for process in launched), (folder / "log").read_text()
+    finally:
+        for process in launched:
+            process.terminate()
+
+
+def fit_and_test(name, backbone, devices):
+    checkpoint = f"runs/token_classification/{snake_case(name)}/version_0/checkpoints/best.ckpt"
+    return [
+        ["fit", *small_flags(name, backbone), *DATA, "--trainer.max_epochs=2", *devices],
+        ["test", f"--ckpt_path={checkpoint}", *devices],
+    ]
+
+
+def check_run(folder, name):
+    """A run of two ranks left one set of files, with the figures and statistics of one process."""
+    [run] = (folder / "runs" / "token_classification" / snake_case(name)).iterdir()
+    assert len([*run.glob("events.*")]) == 2  # The fit's and the test's.
+    checkpoint = run / "checkpoints" / "best.ckpt"
+    two, one = json.loads((run / "metrics.json").read_text()), metrics_of(checkpoint, output="one")
+    assert two.keys() == one.keys()
+    keys = [key for key in one if "/num_" in key or name not in NOISE_BY_BATCH]
+    assert {key: two[key] for key in keys} == pytest.approx({key: one[key] for key in keys}, abs=1e-5)
+    assert two["test/nll"] == pytest.approx(one["test/nll"], rel=0.05)
+    method = getattr(methods, name).load_from_checkpoint(checkpoint)
+    data = TokenClassificationDataModule.load_from_checkpoint(checkpoint)
+    if name in ("SNGPTransformer", "DDUTransformer"):
+        data.setup()
+        _, features, target = outputs(method, data.dataloader("train"))
+    if name == "SNGPTransformer":
+        torch.testing.assert_close(method.variance.precision, torch.eye(64) + features.T @ features, atol=1e-3, rtol=0)
+    if name == "DDUTransformer":
+        means = torch.stack([features[target == label].mean(0) for label in target.unique()])
+        torch.testing.assert_close(method.gaussians.means, means @ method.gaussians.whitening, atol=1e-3, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def on_two_ranks(tmp_path_factory, backbones):
+    folder = tmp_path_factory.mktemp("ranks")
+    commands = [command for name in METHODS for command in fit_and_test(name, backbones["bert"], TWO)]
+    torchrun([["--nproc-per-node=2"]], commands, folder)
+    return folder
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_fits_and_tests_on_two_ranks(on_two_ranks, name):
+    check_run(on_two_ranks, name)
+
+
+def test_two_nodes(tmp_path, backbones):
+    devices = ["--trainer.devices=1", "--trainer.num_nodes=2", "--trainer.strategy=ddp"]
+    launches = [["--nnodes=2", "--nproc-per-node=1", f"--node-rank={node}"] for node in range(2)]
+    torchrun(launches, fit_and_test("DDUTransformer", backbones["bert"], devices), tmp_path)
+    check_run(tmp_path, "DDUTransformer")
 
 
 def test_no_row_is_repeated_or_lost():
@@ -23,12 +113,24 @@ def test_no_row_is_repeated_or_lost():
     assert [*pd.read_parquet("two/predictions/test.parquet").text] == [*pd.read_csv("test.csv").text]
 
 
-def test_two_ranks_fit_one_run_and_measure_as_one_does(backbones):
-    model = ["--model=Transformer", f"--model.backbone={backbones['bert']}"]
-    checkpoint = fit(
-        *TWO, "--data.batch_size=9", "--data.max_length=16", model=model, data=ENTITIES, run=uq_nlp_process
-    )
-    assert [*Path().rglob("version_*")] == [Path("runs/token_classification/transformer/version_0")]
-    assert len([*Path().rglob("events.*")]) == 1
-    two = metrics_of(checkpoint, *TWO, output="two", run=uq_nlp_process)
-    assert two == pytest.approx(metrics_of(checkpoint), abs=1e-5)
+def test_three_rows_on_two_ranks_count_once_each_in_the_statistics(backbones):
+    write("rows.csv", "text,label\nx,a\ny,a\nz,b\n")
+    data = ["--data=TextClassificationDataModule", "--data.batch_size=2"]
+    data += [f"--data.{split}_file=rows.csv" for split in ("train", "val", "test", "ood_val")]
+    model = ["--model=tests.outside.GivenFeatures", f"--model.backbone={backbones['bert']}"]
+    checkpoint = fit(*TWO, model=model, data=data, run=uq_nlp_process)
+    assert [*Path().rglob("version_*")] == [checkpoint.parents[1].relative_to(Path.cwd())]
+    precision = GivenFeatures.load_from_checkpoint(checkpoint).variance.precision
+    torch.testing.assert_close(precision, torch.tensor([[3.0, 0], [0, 2]]).double())
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="Needs two CUDA GPUs.")
+@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("name", METHODS)
+def test_two_gpus(backbones, name, precision):
+    devices = [*TWO, "--trainer.accelerator=cuda", f"--trainer.precision={precision}"]
+    checkpoint = fit(*devices, model=small_flags(name, backbones["bert"]), data=DATA, run=uq_nlp_process)
+    two = metrics_of(checkpoint, *devices, output="two", run=uq_nlp_process)
+    one = metrics_of(checkpoint, "--trainer.precision=32-true")
+    assert two["test/num_items"] == one["test/num_items"]
+    assert two["test/nll"] == pytest.approx(one["test/nll"], rel=0.05)

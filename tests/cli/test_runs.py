@@ -16,6 +16,7 @@ from tests.cli.running import (
     fit,
     metrics_of,
     printed_checkpoint,
+    small_flags,
     uq_nlp,
     uq_nlp_process,
 )
@@ -23,6 +24,7 @@ from tests.making import REPOSITORY, SAMPLES, intents, small_lstm, trainer
 from tests.outside import Interrupted
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.cli import main
+from uq_nlp.methods.collector import Collector
 
 
 def weights(path):
@@ -57,6 +59,34 @@ def test_tensorboard_has_every_figure_of_metrics_json_and_the_curves():
         *("test/reliability", "test/span_reliability", "test/risk_coverage", "chat/reliability"),
         *("chat/risk_coverage", "chat/score_histograms", "chat/roc", "chat/precision_recall"),
     }
+
+
+def test_each_validation_logs_tau_and_detection_from_validation_data_alone():
+    watched = f"--data.ood_val_file={SAMPLES / 'entities_chat.conll'}"
+    checkpoints = [
+        fit(*options, model=small_flags("VariationalLSTM", None), data=ENTITIES)
+        for options in ([watched], [watched, f"--data.test_file={SAMPLES / 'entities_chat.conll'}"], [])
+    ]
+    boards = [EventAccumulator(str(checkpoint.parents[1])).Reload() for checkpoint in checkpoints]
+    for key in ("val/token_tau/entropy", "ood_val/sequence_tau/variance", "ood_val/auroc/mutual_information"):
+        logged, with_other_test = ([event.value for event in board.Scalars(key)] for board in boards[:2])
+        assert len(set(logged)) == 2
+        assert logged == with_other_test
+    assert {tag.split("/")[0] for tag in boards[0].Tags()["scalars"]} == {"epoch", "train", "val", "ood_val"}
+    torch.testing.assert_close(weights(checkpoints[0]), weights(checkpoints[2]), atol=0, rtol=0)
+
+
+def test_more_samples_can_be_drawn_than_at_fit(monkeypatch):
+    checkpoint = fit("--model.num_samples=5", model=small_flags("BayesianLSTM", None))
+    drawn, add = set(), Collector.add
+    monkeypatch.setattr(Collector, "add", lambda *args: (drawn.add(len(args[2].logits)), add(*args)))
+    assert metrics_of(checkpoint, "--model.num_samples", "20")["settings/model/num_samples"] == 20
+    assert drawn == {20}
+
+
+def test_a_baselines_checkpoint_can_be_tested_with_mc_dropout(backbones):
+    checkpoint = fit(model=small_flags("Transformer", backbones["bert"]))
+    assert 0 < metrics_of(checkpoint, "--model=VariationalTransformer")["other/auroc/mutual_information"] < 1
 
 
 def test_config_yaml_reruns_a_run_from_any_folder(monkeypatch):

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from tests.making import data_for, entities, intents, measured, ready, small_lstm, trainer, write
+from tests.making import SAMPLES, data_for, entities, intents, measured, ready, small_lstm, trainer, write
 from tests.outside import Lookup
 from uq_nlp.data import TextClassificationDataModule
 from uq_nlp.errors import DataWarning, InputError
@@ -107,3 +107,12 @@ def test_loaders_made_for_another_model_are_refused():
         measured(method, dataloaders=ready(intents(train_size=20)).test_dataloader())
     with pytest.raises(InputError, match="does classification"):
         measured(method, datamodule=entities())
+
+
+def test_ood_validation_rows_are_told_from_the_selection_rows():
+    method = small_lstm()
+    trainer().validate(method, datamodule=intents(ood_val_file=SAMPLES / "intents_out_of_scope.csv"), verbose=False)
+    val, ood = (method.evaluation.tables[split].scores["entropy"] for split in ("val", "ood_val"))
+    assert (len(val), len(ood)) == (31, 80)
+    expected = (ood[:, None] > val).double().mean().item()
+    assert method.evaluation.metrics["ood_val/auroc/entropy"] == pytest.approx(expected)

@@ -47,7 +47,7 @@ def test_dropout_is_on_at_every_step_of_a_pretrained_encoder(backbones):
 
 
 def test_the_learning_rate_rises_and_falls_to_zero():
-    optimizer = adamw([(torch.nn.Linear(1, 1), 6.0)], 0, fused=False)
+    optimizer = adamw([(torch.nn.Linear(1, 1), 6.0)], 0, lambda weight: True, fused=False)
     schedule, rates = warmup_then_decay(optimizer, steps=8, warmup=0.25), []
     for _ in range(9):
         rates += schedule.get_last_lr()[:1]
@@ -59,7 +59,7 @@ def test_the_learning_rate_rises_and_falls_to_zero():
 def test_only_matrices_decay_and_the_head_has_its_own_rate(backbones):
     method = Transformer(backbones["bert"], learning_rate=1e-5, head_learning_rate=1e-2, weight_decay=0.3)
     method.connect(ready(data_for(method, intents)))
-    groups = adamw(method.parameter_groups(), method.weight_decay, fused=False).param_groups
+    groups = adamw(method.parameter_groups(), method.weight_decay, method.decays, fused=False).param_groups
     found = {weight: (group["lr"], group["weight_decay"]) for group in groups for weight in group["params"]}
     assert found == {
         weight: (1e-2 if ".head." in name else 1e-5, 0 if "bias" in name or "LayerNorm" in name else 0.3)

@@ -55,7 +55,7 @@ def _uncertainty(evaluation: Evaluation) -> Iterator[tuple[str, Figure]]:
             scores = {name: values[table.labelled] for name, values in ordered(table.scores).items()}
             is_error = ~table.correct[table.labelled]
             yield f"{split}/risk_coverage", plots.risk_coverage(scores, is_error, f"{split}: risk and coverage")
-    for split, curves in evaluation.detection.items():
+    for split, curves in evaluation.detection.items() if "test" in evaluation.tables else []:
         test, ood = (ordered(evaluation.sentence_scores[name]) for name in ("test", split))
         yield f"{split}/score_histograms", plots.score_histograms(test, ood, split)
         yield f"{split}/roc", plots.roc(ordered(curves), f"{split} against test: ROC")

@@ -15,7 +15,7 @@ from uq_nlp.checkpoint import class_path, own_entry
 from uq_nlp.cli import terminal
 from uq_nlp.cli.parsing import CheckpointFirstCLI
 from uq_nlp.cli.precision import usable_precision
-from uq_nlp.cli.run_folder import new_run_folder, run_folder_of
+from uq_nlp.cli.run_folder import new_run_folder, refuse_slurm_checkpoints, run_folder_of
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.files import whole_file
@@ -55,9 +55,12 @@ class CLI(CheckpointFirstCLI):
             not any(isinstance(one, CheckpointIO) for one in plugins)
         )
         try:
-            return Trainer(**options)
+            trainer = Trainer(**options)
         except Exception as error:  # Lightning checks its arguments with several kinds of error.
             raise InputError(f"The trainer's settings do not work: {first_line(error)}.") from error
+        if not (self.command == "fit" and self._option("ckpt_path")):
+            refuse_slurm_checkpoints(Path(trainer.default_root_dir))
+        return trainer
 
     def _prepare_data_and_model(self) -> None:
         model, datamodule = self.model, self.datamodule

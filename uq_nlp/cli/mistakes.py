@@ -1,5 +1,6 @@
 """jsonargparse's trees of causes, cut down to what the user must change."""
 
+import inspect
 import re
 from typing import Any, NoReturn
 
@@ -21,7 +22,11 @@ TYPE_NAMES = {
     "dict": """a mapping, as in '{"name": "value"}'""",
 }
 CLASSES = {
-    key: [name for name in package.__all__ if isinstance(cls := getattr(package, name), type) and base in cls.mro()[1:]]
+    key: [
+        name
+        for name, cls in inspect.getmembers(package, inspect.isclass)
+        if issubclass(cls, base) and not inspect.isabstract(cls)
+    ]
     for key, package, base in [("model", methods, methods.Method), ("data", data, data.TextDataModule)]
 }
 

@@ -4,6 +4,10 @@ import re
 from itertools import count
 from pathlib import Path
 
+from pytorch_lightning.plugins.environments import SLURMEnvironment
+
+from uq_nlp.errors import InputError
+
 
 def new_run_folder(root: Path, corpus: str, method: str) -> Path:
     """Make ``<root>/<corpus>/<method>/version_N``. Runs that start together get different folders."""
@@ -26,6 +30,15 @@ def run_folder_of(checkpoint: str) -> Path:
     if folder.resolve().name != "checkpoints":
         return folder
     return folder.parent if folder.name == "checkpoints" else folder.resolve().parent
+
+
+def refuse_slurm_checkpoints(root: Path) -> None:
+    """In a SLURM job, Lightning loads any ``hpc_ckpt_*`` in the root folder unasked, whichever run left it there."""
+    if SLURMEnvironment.detect() and (path := next(root.glob("*hpc_ckpt_*"), None)):
+        raise InputError(
+            f"Under SLURM, Lightning would load {path} over this run's weights.\n"
+            "Move it away. To resume a fit, give --ckpt_path its run's checkpoints/last.ckpt.",
+        )
 
 
 def snake_case(name: str) -> str:

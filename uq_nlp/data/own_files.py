@@ -35,6 +35,8 @@ class FileDataModule(TextDataModule):
         encoding: The text files' encoding, such as cp1252 or utf-16.
         val_size: The share (below 1) or number of the training file's rows to validate on, without a val_file.
         test_size: The share (below 1) or number of the training file's rows to test on, without a test_file.
+        ood_val_file: Out-of-distribution text, labelled or not, to watch detection on at each validation. It has no
+            part in training or in choosing the checkpoint.
     """
 
     def __init__(
@@ -50,13 +52,14 @@ class FileDataModule(TextDataModule):
         encoding: str = "utf-8",
         val_size: int | float = 0.15,
         test_size: int | float = 0.15,
+        ood_val_file: str | Path | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_size("val_size", val_size)
         check_size("test_size", test_size)
         _check_ood_names(list(ood_files or {}))
-        given = {"train": train_file, "val": val_file, "test": test_file}
+        given = {"train": train_file, "val": val_file, "test": test_file, "ood_val": ood_val_file}
         self.files = {split: _absolute(path) for split, path in given.items() if path}
         self.ood_files = {name: _absolute(path) for name, path in (ood_files or {}).items()}
         # A checkpoint finds its data again from any working folder.
@@ -68,7 +71,10 @@ class FileDataModule(TextDataModule):
         self._digests_at_fit: dict[str, str] | None = None
 
     def read_training(self) -> dict[str, Dataset]:
-        return {split: self._labelled(split) for split in ("train", "val")}
+        splits = {split: self._labelled(split) for split in ("train", "val")}
+        if "ood_val" in self.files:
+            splits["ood_val"] = self._read(self.files["ood_val"], labelled=False)
+        return splits
 
     def read_tests(self) -> dict[str, Dataset]:
         ood = {name: self._read(path, labelled=False) for name, path in self.ood_files.items()}

@@ -1,7 +1,29 @@
 """The uncertainty methods, each a LightningModule that serves sentence classification and tagging."""
 
 from uq_nlp.methods.base import Method
+from uq_nlp.methods.bayesian_lstm import BayesianLSTM
+from uq_nlp.methods.ddu_transformer import DDUTransformer
+from uq_nlp.methods.ensembles import Ensemble, LSTMEnsemble, TransformerEnsemble
 from uq_nlp.methods.lstm import LSTM
+from uq_nlp.methods.sampling import Sampling
+from uq_nlp.methods.sngp_transformer import SNGPTransformer
+from uq_nlp.methods.st_tau_lstm import STTauLSTM
 from uq_nlp.methods.transformer import Transformer
+from uq_nlp.methods.variational_lstm import VariationalLSTM
+from uq_nlp.methods.variational_transformer import VariationalTransformer
 
-__all__ = ["LSTM", "Method", "Transformer"]
+__all__ = [
+    "LSTM",
+    "BayesianLSTM",
+    "DDUTransformer",
+    "Ensemble",
+    "LSTMEnsemble",
+    "Method",
+    "SNGPTransformer",
+    "STTauLSTM",
+    "Sampling",
+    "Transformer",
+    "TransformerEnsemble",
+    "VariationalLSTM",
+    "VariationalTransformer",
+]

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any, ClassVar
 
 import torch
@@ -12,12 +13,11 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from uq_nlp import __version__
-from uq_nlp.checkpoint import FORMAT_VERSION, KEY, class_config, own_entry
+from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, class_config, own_entry
 from uq_nlp.data import Batch, Schema, TextDataModule
-from uq_nlp.data.batching import splits_of
 from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.methods.collector import Collector
+from uq_nlp.methods.collector import Collector, collectors_for
 from uq_nlp.methods.optimizer import adamw, warmup_then_decay
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
@@ -46,6 +46,8 @@ class Method(LightningModule, ABC):
     epochs: ClassVar[int] = 10
     min_steps: ClassVar[int] = 300
     """Unless told otherwise, the CLI trains for `epochs`, or for as many more as scarce data needs to reach this."""
+    fixed_at_fit: ClassVar[tuple[str, ...]] = ()
+    """Arguments that the weights or statistics depend on without showing it. A checkpoint refuses other values."""
 
     schema: Schema | None = None
     network: nn.Module
@@ -101,16 +103,35 @@ class Method(LightningModule, ABC):
         """Fit what depends on the final weights, and keep it in buffers.
 
         It runs once, with the best weights, in evaluation mode and without gradients. On every rank, the loader
-        yields all the training rows, on the CPU.
+        yields all the training rows, on the CPU. `own_batches` and `sum_over_ranks` share out the work.
         """
 
     def parameter_groups(self) -> list[tuple[nn.Module, float]]:
         """Modules that together hold every weight, each with its learning rate. The first to hold a weight has it."""
         return [(self, self.learning_rate)]
 
+    def decays(self, weight: nn.Parameter) -> bool:
+        """Whether weight decay applies. By default it does to matrices."""
+        return weight.ndim > 1
+
+    def clipping_groups(self) -> Iterable[nn.Module]:
+        """Modules that together hold every weight. Each one's gradient is clipped by its own norm."""
+        return [self]
+
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
         """The ``tokenizer`` that the CLI gives a DataModule which has none."""
         return TRAIN
+
+    # Working across ranks
+
+    def own_batches(self, loader: Iterable[Batch]) -> Iterator[Batch]:
+        """This rank's share of a loader's batches, on the device. Each goes to one rank, and a rank may get none."""
+        for batch in islice(loader, self.global_rank, None, self.trainer.world_size):
+            yield batch.to(self.device)
+
+    def sum_over_ranks(self, values: Tensor) -> Tensor:
+        """All ranks must call this."""
+        return self.trainer.strategy.reduce(values, reduce_op="sum")
 
     # Building, saving and loading
 
@@ -147,6 +168,7 @@ class Method(LightningModule, ABC):
             "version": __version__,
             "schema": self.schema.to_dict(),
             "statistics_fitted": self.statistics_fitted,
+            "fixed_at_fit": {name: self.hparams.get(name) for name in self.fixed_at_fit},
             "config": {"model": class_config(self), **data, **self.run_config},
         }
 
@@ -158,16 +180,8 @@ class Method(LightningModule, ABC):
         if self._datamodule is not None:
             self.connect(self._datamodule)
         self.statistics_fitted = entry["statistics_fitted"]
-        stored = checkpoint["state_dict"]
-        misfits = [
-            name for name, weight in self.named_parameters() if name not in stored or stored[name].shape != weight.shape
-        ]
-        misfits += [name for name in stored.keys() - self.state_dict().keys() if name.startswith("network.")]
-        require(
-            not (misfits and self.strict_loading),
-            f"The checkpoint's weights do not fit this {type(self).__name__}: see {quoted(sorted(misfits), 1)}.\n"
-            "Keep the model's class and sizes as they were at fit.",
-        )
+        if self.strict_loading:
+            check_fits(checkpoint, self)
 
     # Training
 
@@ -176,7 +190,7 @@ class Method(LightningModule, ABC):
         require(0 <= steps < math.inf, "The learning rate's decay needs an end. Set max_epochs or max_steps.")
         # With a gradient scaler, Lightning leaves a fused optimiser's gradients scaled, and so unfit for clipping.
         fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-        optimizer = adamw(self.parameter_groups(), self.weight_decay, fused)
+        optimizer = adamw(self.parameter_groups(), self.weight_decay, self.decays, fused)
         schedule = warmup_then_decay(optimizer, int(steps), self.warmup)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
@@ -185,11 +199,9 @@ class Method(LightningModule, ABC):
     ) -> None:
         # Lightning's own clipping refuses a fused optimiser in mixed precision.
         limit = self.max_grad_norm if gradient_clip_val is None else gradient_clip_val
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        if limit and gradient_clip_algorithm == "value":
-            nn.utils.clip_grad_value_(weights, limit)
-        elif limit:
-            nn.utils.clip_grad_norm_(weights, limit)
+        clip = nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else nn.utils.clip_grad_norm_
+        for module in self.clipping_groups() if limit else []:
+            clip(module.parameters(), limit)
 
     def on_train_start(self) -> None:
         self.train()
@@ -253,14 +265,7 @@ class Method(LightningModule, ABC):
             self.statistics_fitted or not overridden or self.trainer.state.fn == "fit",
             f"These weights lack {type(self).__name__}'s statistics. Use the best.ckpt of a fit that ran to its end.",
         )
-        splits = splits_of(loaders)
-        require(
-            all(split.schema == self.schema for split in splits),
-            "The loaders must have the model's labels and tokenizer. Pass datamodule=, or set datamodule.schema.",
-        )
-        names = [split.name for split in splits]
-        require(len(set(names)) == len(names), f"The loaders' splits, {quoted(names)}, must have different names.")
-        self._collectors = [Collector(split) for split in splits]
+        self._collectors = collectors_for(loaders, self.schema)
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._collectors[dataloader_idx].add(batch, self.sample(batch))
@@ -269,6 +274,9 @@ class Method(LightningModule, ABC):
         self.validation_step(batch, batch_idx, dataloader_idx)
 
     def on_validation_epoch_end(self) -> None:
+        data = self._datamodule
+        if data is not None and "ood_val" in data.splits and not self.trainer.sanity_checking:
+            self._collect(data.dataloader("ood_val"))
         metrics = self._finish_evaluation()
         score = metrics.get("val/span_f1" if metrics.get("val/num_entities") else "val/accuracy")
         if score is not None:
@@ -276,6 +284,15 @@ class Method(LightningModule, ABC):
 
     def on_test_epoch_end(self) -> None:
         self._finish_evaluation()
+
+    def _collect(self, loader: DataLoader) -> None:
+        """Score a loader that the Trainer does not know of, as ``val_dataloader()`` is one loader."""
+        [collector] = collectors_for(loader, self.schema)
+        self._collectors.append(collector)
+        # Starting a loader draws a seed, and training must not depend on whether there is this one.
+        with torch.random.fork_rng([], device_type="cpu"), self.trainer.precision_plugin.forward_context():
+            for batch in self.own_batches(loader):
+                collector.add(batch, self.sample(batch))
 
     def _finish_evaluation(self) -> Mapping[str, float | None]:
         collectors, self._collectors = self._collectors, []

@@ -8,9 +8,10 @@ import torch
 import torch.distributed
 from torch import Tensor
 
-from uq_nlp.data import Batch
+from uq_nlp.data import Batch, Schema
+from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
-from uq_nlp.errors import require
+from uq_nlp.errors import quoted, require
 from uq_nlp.prediction import Prediction
 from uq_nlp.results.table import LENGTH, PredictionTable
 from uq_nlp.scores import Predictive
@@ -83,3 +84,15 @@ class Collector:
             scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
             num_truncated=self.split.num_truncated,
         )
+
+
+def collectors_for(loaders: Any, schema: Schema | None) -> list[Collector]:
+    """A collector for one loader, or for each in a list or mapping of them, all made for the model's schema."""
+    splits = splits_of(loaders)
+    require(
+        all(split.schema == schema for split in splits),
+        "The loaders must have the model's labels and tokenizer. Pass datamodule=, or set datamodule.schema.",
+    )
+    names = [split.name for split in splits]
+    require(len(set(names)) == len(names), f"The loaders' splits, {quoted(names)}, must have different names.")
+    return [Collector(split) for split in splits]

@@ -43,8 +43,12 @@ class LSTM(Method):
         self.embedding_size, self.hidden_size, self.num_layers = embedding_size, hidden_size, num_layers
         self.bidirectional, self.dropout, self.piece_dropout = bidirectional, dropout, piece_dropout
 
+    def build_encoder(self, **sizes: Any) -> LSTMEncoder:
+        """The encoder, given the arguments of `LSTMEncoder`."""
+        return LSTMEncoder(**sizes)
+
     def build_network(self, schema: Schema) -> nn.Module:
-        encoder = LSTMEncoder(
+        encoder = self.build_encoder(
             vocab_size=schema.tokenizer.vocab_size,
             unk_id=schema.tokenizer.unk_id,
             embedding_size=self.embedding_size,

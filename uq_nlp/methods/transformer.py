@@ -62,6 +62,11 @@ class Transformer(Method):
         """The pretrained parts of the network."""
         return [module for module in self.modules() if isinstance(module, TransformerEncoder)]
 
+    @property
+    def starts_pretrained(self) -> bool:
+        """Whether a new network gets the backbone's weights. Otherwise a checkpoint is about to give it its own."""
+        return self._encoder_config is None
+
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
         return self.backbone or (ENGLISH if datamodule.language == "en" else MULTILINGUAL)
 
@@ -85,7 +90,7 @@ class Transformer(Method):
             f"The tokenizer {tokenizer.name!r} does not fit the backbone {backbone!r}. Set both to the same name.",
         )
 
-    def build_network(self, schema: Schema) -> nn.Module:
+    def build_network(self, schema: Schema) -> Classifier:
         if self._encoder_config is None:
             encoder = TransformerEncoder.from_pretrained(self.backbone or schema.tokenizer.name)
         else:

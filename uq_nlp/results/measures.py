@@ -39,7 +39,9 @@ class Settings:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The tables of some splits, and what is measured on them. Beside ``test``, every other split is an OOD set.
+    """The tables of some splits, and what is measured on them.
+
+    Beside ``test``, every other split is an OOD set. Without it, ``ood_val`` is one beside ``val``.
 
     Attributes:
         tables: The predictions for each split, by its name.
@@ -69,14 +71,13 @@ class Evaluation:
 
     @cached_property
     def detection(self) -> dict[str, dict[str, DetectionCurve]]:
-        """For each OOD set and score, how it tells that set from ``test``."""
-        if "test" not in self.tables:
-            return {}
-        test = self.sentence_scores["test"]
+        """For each OOD set and score, how it tells that set from ``test``, or ``ood_val`` from ``val``."""
+        scores = self.sentence_scores
+        against = dict.fromkeys(scores, "test") if "test" in scores else {"ood_val": "val"}
         return {
-            split: {name: _detection_curve(test[name], values) for name, values in scores.items()}
-            for split, scores in self.sentence_scores.items()
-            if split != "test"
+            ood: {name: _detection_curve(scores[usual][name], values) for name, values in scores[ood].items()}
+            for ood, usual in against.items()
+            if ood != usual and {ood, usual} <= scores.keys()
         }
 
     def _figures(self, split: str) -> Figures:
@@ -138,8 +139,8 @@ def _ranking(table: PredictionTable, settings: Settings) -> Figures:
         yield f"aurc/{name}", aurc(values[labelled], ~table.correct[labelled])
 
 
-def _detection_curve(test: Tensor, ood: Tensor) -> DetectionCurve:
-    return DetectionCurve.of(torch.cat([test, ood]), torch.arange(len(test) + len(ood)) >= len(test))
+def _detection_curve(usual: Tensor, ood: Tensor) -> DetectionCurve:
+    return DetectionCurve.of(torch.cat([usual, ood]), torch.arange(len(usual) + len(ood)) >= len(usual))
 
 
 def _plain(value: Tensor | int) -> float | int | None:

@@ -1,0 +1,14 @@
+model:
+  class_path: STTauLSTM
+  init_args:
+    embedding_size: 256
+    dropout: 0.5
+    piece_dropout: 0.05
+data:
+  class_path: ClincPlusDataModule
+  init_args:
+    train_size: 15000
+    batch_size: 64
+    vocab_size: 2000
+trainer:
+  max_epochs: 12

@@ -1,0 +1,5 @@
+model: VariationalLSTM
+data:
+  class_path: DanPlusDataModule
+  init_args:
+    train_size: 4000

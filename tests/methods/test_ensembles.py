@@ -1,0 +1,51 @@
+import copy
+
+import pytest
+import torch
+
+from tests.making import data_for, intents, ready, small, trainer
+from uq_nlp.methods import LSTMEnsemble, TransformerEnsemble
+
+
+@pytest.mark.parametrize("name", ["LSTMEnsemble", "TransformerEnsemble"])
+def test_each_member_is_a_sample_with_the_gradient_that_it_would_get_alone(backbones, name):
+    method = small(name, backbones["bert"], num_members=3)
+    data = ready(data_for(method, intents))
+    method.connect(data)
+    batch = next(iter(data.val_dataloader()))
+    logits = method.eval().sample(batch).logits
+    assert len(logits.unique(dim=0)) == 3
+    torch.testing.assert_close(method(batch).exp(), logits.softmax(-1).mean(0))
+    alone = copy.deepcopy(method.network[1])
+    torch.nn.functional.cross_entropy(alone(batch), batch.target).backward()
+    method.loss(batch).backward()
+    torch.testing.assert_close(*([weight.grad for weight in one.parameters()] for one in (method.network[1], alone)))
+
+
+def test_a_members_training_does_not_depend_on_the_others():
+    def first_member(spoil_second):
+        torch.manual_seed(0)
+        method, data = small("LSTMEnsemble", None, max_grad_norm=0.05), ready(intents(train_size=96))
+        method.connect(data)
+        with torch.no_grad():
+            method.network[1].head.weight *= 1000 if spoil_second else 1
+        trainer().fit(method, datamodule=data)
+        return method.network[0].state_dict()
+
+    torch.testing.assert_close(first_member(True), first_member(False), rtol=0, atol=0)
+
+
+def test_members_with_the_same_weights_still_have_their_own_dropout():
+    method, data = LSTMEnsemble(num_members=2), ready(intents())
+    method.connect(data)
+    method.network[1].load_state_dict(method.network[0].state_dict())
+    assert not torch.equal(*method.sample(next(iter(data.val_dataloader()))).logits)
+
+
+def test_transformer_members_share_what_is_frozen_and_nothing_else(backbones):
+    method = TransformerEnsemble(backbones["bert"], num_members=2, frozen_layers=1)
+    method.connect(ready(data_for(method, intents)))
+    first, second = (dict(member.named_parameters()) for member in method.network)
+    assert {name for name in first if first[name] is not second[name]} == {
+        name for name in first if ".layer.1." in name or name.startswith("head.")
+    }

@@ -1,0 +1,66 @@
+"""The Bayesian LSTM (Blundell et al. 2015; Fortunato et al. 2017)."""
+
+import math
+from typing import Any
+
+from torch import Tensor, nn
+
+from uq_nlp.data import Batch, Schema
+from uq_nlp.errors import require
+from uq_nlp.methods.lstm import LSTM
+from uq_nlp.methods.sampling import Sampling
+from uq_nlp.networks.bayesian import BayesianNetwork, ScaleMixture
+
+EMBEDDINGS = "encoder.embedding.weight"
+
+
+class BayesianLSTM(Sampling, LSTM):
+    """An LSTM with a Gaussian posterior over its layers' and head's weights. A sample is one draw of them.
+
+    The loss is the mean NLL + kl_weight * KL(posterior || prior) / the number of training items.
+
+    Args:
+        kl_weight: beta. 1 gives the evidence lower bound, and less trusts the data more than Bayes' rule does.
+        initial_std: The posterior's standard deviation before training.
+        prior_wide_std: The prior mixes two zero-mean Gaussians. This is the wide one's standard deviation.
+        prior_narrow_std: The narrow one's.
+        prior_wide_share: The wide one's share. 1 gives a Gaussian prior.
+        weight_decay: AdamW's weight decay, for the embeddings alone. The prior does that job for the other weights.
+    """
+
+    network: BayesianNetwork
+    num_training_items: int
+
+    def __init__(
+        self,
+        *,
+        kl_weight: float = 1.0,
+        initial_std: float = 0.01,
+        prior_wide_std: float = 0.2,
+        prior_narrow_std: float = 0.05,
+        prior_wide_share: float = 0.25,
+        weight_decay: float = 0.01,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight_decay=weight_decay, **kwargs)
+        for name in ("kl_weight", "initial_std", "prior_wide_std", "prior_narrow_std"):
+            require(0 < self.hparams[name] < math.inf, f"{name} must be above 0, not {self.hparams[name]}.")
+        require(0 <= prior_wide_share <= 1, f"prior_wide_share must be from 0 to 1, not {prior_wide_share}.")
+        self.kl_weight, self.initial_std = kl_weight, initial_std
+        self.prior = ScaleMixture(prior_wide_std, prior_narrow_std, prior_wide_share)
+
+    def build_network(self, schema: Schema) -> nn.Module:
+        network = super().build_network(schema)
+        names = [name for name, _ in network.named_parameters() if name != EMBEDDINGS]
+        return BayesianNetwork(network, names, self.initial_std, self.prior)
+
+    def decays(self, weight: nn.Parameter) -> bool:
+        return weight is self.network.means.get_parameter(EMBEDDINGS)
+
+    def on_fit_start(self) -> None:
+        assert self._datamodule is not None
+        self.num_training_items = sum(len(row.items) for row in self._datamodule.encoded("train").rows)
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits, kl = self.network.output_and_kl(batch)
+        return nn.functional.cross_entropy(logits, batch.target) + self.kl_weight * kl / self.num_training_items

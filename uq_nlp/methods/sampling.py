@@ -1,0 +1,55 @@
+"""What the methods that draw random samples share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import torch
+
+from uq_nlp.data import Batch
+from uq_nlp.errors import require
+from uq_nlp.methods.base import Method
+from uq_nlp.prediction import Prediction
+
+# Keeps the samples' noise apart from the stream that made the initial weights, and from those of nearby seeds.
+SEED_OFFSET = 0x9E3779B9
+
+
+class Sampling(Method):
+    """A method whose every pass is random. Name it before the baseline among a class's bases.
+
+    Args:
+        num_samples: The number of samples behind each prediction. It can change after training.
+    """
+
+    samples_in_training: ClassVar[int] = 4
+    """Validation during a fit draws no more than this, since it comes after every epoch."""
+
+    def __init__(self, *args: Any, num_samples: int = 10, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        require(
+            num_samples >= 2,
+            f"num_samples must be at least 2, not {num_samples}: variance and mutual_information compare samples.",
+        )
+        self.num_samples = num_samples
+
+    def sample(self, batch: Batch) -> Prediction:
+        training = self._trainer is not None and self.trainer.state.fn == "fit" and not self.statistics_fitted
+        count = min(self.num_samples, self.samples_in_training) if training else self.num_samples
+        with seeded_noise(self.device):
+            return Prediction(torch.stack([self(batch) for _ in range(count)]), batch.sentence)
+
+
+@contextmanager
+def seeded_noise(device: torch.device) -> Iterator[None]:
+    """Random numbers that depend on the run's seed alone, and that leave training's own untouched.
+
+    Every batch, on every rank, so meets the same draws of a network's weights.
+    """
+    seed = (torch.initial_seed() + SEED_OFFSET) % 2**63
+    accelerators = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(accelerators, device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        for accelerator in accelerators:
+            torch.get_device_module(accelerator).manual_seed(seed)
+        yield
