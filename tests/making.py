@@ -97,7 +97,6 @@ def small_options(name, backbone):
     else:
         options = {"backbone": backbone, "learning_rate": 3e-3, "freeze_vocabulary": False}
     special = {
-        "BayesianLSTM": {"kl_weight": 0.01},
         "SNGPTransformer": {"dense_size": 32, "num_random_features": 64, "random_feature_std": 0.2},
         "DDUTransformer": {"dense_size": 32},
         "LSTMEnsemble": {"num_members": 2},

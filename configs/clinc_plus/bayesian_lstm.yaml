@@ -4,6 +4,7 @@ model:
     embedding_size: 256
     dropout: 0.5
     piece_dropout: 0.05
+    kl_weight: 0.01
 data:
   class_path: ClincPlusDataModule
   init_args:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from pytorch_lightning.callbacks import LambdaCallback
 
 from tests.conftest import FAMILIES
 from tests.making import data_for, entities, intents, measured, ready, small, small_lstm, trainer
@@ -84,7 +85,7 @@ def test_mc_dropout_trains_exactly_as_the_baseline_does(backbones):
 
 
 def test_the_bayesian_loss_divides_kl_by_the_training_words():
-    method, data = small_lstm(BayesianLSTM, kl_weight=0.5), entities(train_size=20)
+    method, data = small_lstm(BayesianLSTM, kl_weight=0.5, kl_warmup=0), entities(train_size=20)
     trainer().fit(method, datamodule=data)
     batch, words = next(iter(data.val_dataloader())), sum(map(len, data.splits["train"]["segments"][:]))
     torch.manual_seed(1)
@@ -93,6 +94,14 @@ def test_the_bayesian_loss_divides_kl_by_the_training_words():
     torch.testing.assert_close(
         method.loss(batch), torch.nn.functional.cross_entropy(logits, batch.target) + 0.5 * kl / words
     )
+
+
+def test_the_kl_term_rises_to_its_weight():
+    betas = []
+    watch = LambdaCallback(on_train_batch_start=lambda _, method, *__: betas.append(method.beta))
+    method = small_lstm(BayesianLSTM, kl_weight=0.8, kl_warmup=0.5)
+    trainer(max_epochs=6, callbacks=[watch], enable_checkpointing=False).fit(method, datamodule=intents(train_size=20))
+    assert betas == pytest.approx([0.2, 0.4, 0.6, 0.8, 0.8, 0.8])
 
 
 def test_more_kl_leaves_the_posterior_wider():
@@ -127,6 +136,7 @@ def test_the_temperature_is_learned():
         ("TransformerEnsemble", "num_members", 1),
         ("VariationalLSTM", "recurrent_dropout", 1),
         ("BayesianLSTM", "kl_weight", 0),
+        ("BayesianLSTM", "kl_warmup", 1),
         ("BayesianLSTM", "prior_wide_share", 2),
         ("STTauLSTM", "num_states", 1),
         ("SNGPTransformer", "ridge", 0),

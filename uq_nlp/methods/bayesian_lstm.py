@@ -20,7 +20,10 @@ class BayesianLSTM(Sampling, LSTM):
     The loss is the mean NLL + kl_weight * KL(posterior || prior) / the number of training items.
 
     Args:
-        kl_weight: beta. 1 gives the evidence lower bound, and less trusts the data more than Bayes' rule does.
+        kl_weight: beta. 1 gives the evidence lower bound, which can leave the model at chance when its weights far
+            outnumber the training items. Less trusts the data more than Bayes' rule does.
+        kl_warmup: The share of steps over which beta rises from 0. At full weight from the first step, the prior
+            pulls the means to 0 before the data has any say.
         initial_std: The posterior's standard deviation before training.
         prior_wide_std: The prior mixes two zero-mean Gaussians. This is the wide one's standard deviation.
         prior_narrow_std: The narrow one's.
@@ -30,11 +33,13 @@ class BayesianLSTM(Sampling, LSTM):
 
     network: BayesianNetwork
     num_training_items: int
+    rising_steps = 0
 
     def __init__(
         self,
         *,
-        kl_weight: float = 1.0,
+        kl_weight: float = 0.01,
+        kl_warmup: float = 0.5,
         initial_std: float = 0.01,
         prior_wide_std: float = 0.2,
         prior_narrow_std: float = 0.05,
@@ -46,7 +51,8 @@ class BayesianLSTM(Sampling, LSTM):
         for name in ("kl_weight", "initial_std", "prior_wide_std", "prior_narrow_std"):
             require(0 < self.hparams[name] < math.inf, f"{name} must be above 0, not {self.hparams[name]}.")
         require(0 <= prior_wide_share <= 1, f"prior_wide_share must be from 0 to 1, not {prior_wide_share}.")
-        self.kl_weight, self.initial_std = kl_weight, initial_std
+        require(0 <= kl_warmup < 1, f"kl_warmup is a share of the steps, at least 0 and below 1, not {kl_warmup}.")
+        self.kl_weight, self.kl_warmup, self.initial_std = kl_weight, kl_warmup, initial_std
         self.prior = ScaleMixture(prior_wide_std, prior_narrow_std, prior_wide_share)
 
     def build_network(self, schema: Schema) -> nn.Module:
@@ -61,6 +67,15 @@ class BayesianLSTM(Sampling, LSTM):
         assert self._datamodule is not None
         self.num_training_items = sum(len(row.items) for row in self._datamodule.encoded("train").rows)
 
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.rising_steps = int(self.kl_warmup * self.trainer.estimated_stepping_batches)
+
+    @property
+    def beta(self) -> float:
+        """The KL term's weight at this step."""
+        return self.kl_weight * min((self.global_step + 1) / (self.rising_steps + 1), 1)
+
     def loss(self, batch: Batch) -> Tensor:
         logits, kl = self.network.output_and_kl(batch)
-        return nn.functional.cross_entropy(logits, batch.target) + self.kl_weight * kl / self.num_training_items
+        return nn.functional.cross_entropy(logits, batch.target) + self.beta * kl / self.num_training_items
