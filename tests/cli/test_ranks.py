@@ -20,8 +20,6 @@ from uq_nlp.cli.run_folder import snake_case
 from uq_nlp.data import TokenClassificationDataModule
 
 TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
-# Their noise is drawn for each position in a batch, and the ranks' batches are not those of one process.
-NOISE_BY_BATCH = ("STTauLSTM", "VariationalTransformer")
 DATA = [*ENTITIES, f"--data.ood_val_file={SAMPLES / 'entities_chat.conll'}", "--data.batch_size=9"]
 DATA += ["--data.max_length=16", "--data.train_size=45"]
 
@@ -65,10 +63,7 @@ def check_run(folder, name):
     assert len([*run.glob("events.*")]) == 2  # The fit's and the test's.
     checkpoint = run / "checkpoints" / "best.ckpt"
     two, one = json.loads((run / "metrics.json").read_text()), metrics_of(checkpoint, output="one")
-    assert two.keys() == one.keys()
-    keys = [key for key in one if "/num_" in key or name not in NOISE_BY_BATCH]
-    assert {key: two[key] for key in keys} == pytest.approx({key: one[key] for key in keys}, abs=1e-5)
-    assert two["test/nll"] == pytest.approx(one["test/nll"], rel=0.05)
+    assert two == pytest.approx(one, abs=1e-5)
     method = getattr(methods, name).load_from_checkpoint(checkpoint)
     data = TokenClassificationDataModule.load_from_checkpoint(checkpoint)
     if name in ("SNGPTransformer", "DDUTransformer"):

@@ -11,7 +11,7 @@ from datasets import Dataset, DatasetDict
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, RandomSampler, SequentialSampler
 
-from uq_nlp.data.batching import LengthGroupedBatchSampler, collate
+from uq_nlp.data.batching import LengthGroupedBatchSampler, WholeBatchSampler, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.sampling import split_off, subsample
 from uq_nlp.data.schema import Schema, Task, label_set
@@ -96,13 +96,18 @@ class TextDataModule(LightningDataModule, ABC):
 
     def setup(self, stage: str | None = None) -> None:
         """Read and split the data. To test a fitted model, only the test sets are read."""
-        fitted = getattr(getattr(self.trainer, "lightning_module", None), "schema", None)
-        if isinstance(fitted, Schema):
-            self.schema = fitted
+        if self._method_schema is not None:
+            self.schema = self._method_schema
         if "train" not in self.splits and (stage != "test" or self._schema is None):
             self._setup_training()
         if "test" not in self.splits and stage != "validate":
             self.splits.update(self.read_tests())
+
+    @property
+    def _method_schema(self) -> Schema | None:
+        """That of the Trainer's module, if it is one of this package's methods and has its network."""
+        schema = getattr(getattr(self.trainer, "lightning_module", None), "schema", None)
+        return schema if isinstance(schema, Schema) else None
 
     def _setup_training(self) -> None:
         require(
@@ -166,9 +171,11 @@ class TextDataModule(LightningDataModule, ABC):
         rows = self.encoded(split)
         sampler = RandomSampler(rows) if shuffle else SequentialSampler(rows)
         lengths = [len(row.input_ids) for row in rows.rows]
+        # Other people's modules may gather tensors at each step, which needs batches of one size on all ranks.
+        batch_sampler = LengthGroupedBatchSampler if shuffle or self._method_schema is None else WholeBatchSampler
         return DataLoader(
             rows,
-            batch_sampler=LengthGroupedBatchSampler(sampler, self.batch_size, False, lengths, shuffle),
+            batch_sampler=batch_sampler(sampler, self.batch_size, False, lengths, shuffle),
             collate_fn=partial(collate, pad_id=self.tokenizer.pad_id, task=self.task),
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,

@@ -1,6 +1,7 @@
 """Batches of rows of similar length, padded only to their longest."""
 
 import copy
+import math
 from collections import UserDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import BatchSampler
+from torch.utils.data import BatchSampler, DistributedSampler
 
 from uq_nlp.data.encoding import EncodedSplit, Row
 from uq_nlp.data.schema import Task
@@ -102,7 +103,9 @@ class LengthGroupedBatchSampler(BatchSampler):
         self.shuffle = shuffle
 
     def __iter__(self) -> Iterator[list[int]]:
-        order = list(self.sampler)
+        yield from self._batches(list(self.sampler))
+
+    def _batches(self, order: list[int]) -> list[list[int]]:
         pool_size = POOL_BATCHES * self.batch_size if self.shuffle else max(len(order), 1)
         batches = []
         for start in range(0, len(order), pool_size):
@@ -111,4 +114,24 @@ class LengthGroupedBatchSampler(BatchSampler):
         if self.shuffle:
             # Seeded by the sampler's order, which already follows the run's seed and the epoch.
             np.random.default_rng(order[:32]).shuffle(batches)
-        yield from batches
+        return batches
+
+
+class WholeBatchSampler(LengthGroupedBatchSampler):
+    """Under DDP, deals out the very batches that one process would get, where its parent deals out rows.
+
+    Rounding and dropout noise follow a row's batch, so only this makes predictions the same on any number of ranks.
+    A rank that would be a batch short repeats one row of the first rank's.
+    """
+
+    def __iter__(self) -> Iterator[list[int]]:
+        if not isinstance(self.sampler, DistributedSampler):
+            yield from super().__iter__()
+            return
+        batches = self._batches(list(range(len(self.lengths))))
+        own = batches[self.sampler.rank :: self.sampler.num_replicas]
+        yield from own + [batches[0][:1] for _ in range(len(self) - len(own))]
+
+    def __len__(self) -> int:
+        ranks = self.sampler.num_replicas if isinstance(self.sampler, DistributedSampler) else 1
+        return math.ceil(len(self.lengths) / (self.batch_size * ranks))
