@@ -27,6 +27,7 @@ def test_a_config_fits_and_scores_every_word(monkeypatch, corpora, backbones, co
     monkeypatch.setenv("UQ_NLP_DATA", str(corpora))
     name = CLASSES[config.stem]
     tiny = [*small_flags(name, backbones["distilbert"])[1:], "--trainer.max_steps=3", "--trainer.limit_val_batches=2"]
+    tiny += ["--data.max_length=64"] * ("Transformer" in name)  # The tiny encoder reads little more.
     checkpoint = printed_checkpoint(uq_nlp("fit", "--config", config, *tiny))
     run = checkpoint.parents[1]
     assert run.parts[-3:-1] == (config.parent.name, config.stem)
