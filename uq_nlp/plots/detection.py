@@ -49,6 +49,7 @@ def score_histograms(test: Mapping[str, Tensor], ood: Mapping[str, Tensor], ood_
         axes.stairs(shares[0], edges, fill=True, color=BLUE, alpha=0.55, label="test")
         axes.stairs(shares[1], edges, color=ORANGE, linewidth=1.6, label=ood_name)
         axes.locator_params(axis="x", nbins=5)
+        axes.ticklabel_format(axis="x", scilimits=(-2, 4))  # Ticks such as 0.00005 would run into each other.
         finish(axes, name, "" if index % 3 else "share of sentences", legend=None if index else "upper right")
     return figure
 

@@ -7,9 +7,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which stay apart without colour vision.
+# Okabe and Ito's colours, which stay apart without colour vision, and two darker ones for methods with many scores.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
-COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255", "#999933")
 DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
 
