@@ -64,7 +64,7 @@ def test_tensorboard_has_every_figure_of_metrics_json_and_the_curves():
 def test_each_validation_logs_tau_and_detection_from_validation_data_alone():
     watched = f"--data.ood_val_file={SAMPLES / 'entities_chat.conll'}"
     checkpoints = [
-        fit(*options, model=small_flags("VariationalLSTM", None), data=ENTITIES)
+        fit(*options, "--trainer.log_every_n_steps=1", model=small_flags("VariationalLSTM", None), data=ENTITIES)
         for options in ([watched], [watched, f"--data.test_file={SAMPLES / 'entities_chat.conll'}"], [])
     ]
     boards = [EventAccumulator(str(checkpoint.parents[1])).Reload() for checkpoint in checkpoints]
