@@ -9,7 +9,9 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from tests.making import SAMPLES, small_lstm
 from uq_nlp.methods import Transformer
 
-os.environ["TOKENIZERS_PARALLELISM"] = "false"
+# Tiny networks gain nothing from threads, and the cores go to the tests' processes.
+os.environ |= {"TOKENIZERS_PARALLELISM": "false", "OMP_NUM_THREADS": "1"}
+torch.set_num_threads(1)
 FAMILIES = ("bert", "distilbert", "roberta")
 
 

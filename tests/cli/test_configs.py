@@ -28,12 +28,12 @@ def test_a_config_fits_and_scores_every_word(monkeypatch, corpora, backbones, co
     name = CLASSES[config.stem]
     tiny = [*small_flags(name, backbones["distilbert"])[1:], "--trainer.max_steps=3", "--trainer.limit_val_batches=2"]
     tiny += ["--data.max_length=64"] * ("Transformer" in name)  # The tiny encoder reads little more.
-    checkpoint = printed_checkpoint(uq_nlp("fit", "--config", config, *tiny))
+    checkpoint = printed_checkpoint(uq_nlp("fit", "--config", config, *tiny, "--trainer.logger=false"))
     run = checkpoint.parents[1]
     assert run.parts[-3:-1] == (config.parent.name, config.stem)
     train_size, counts = SIZES[config.parent.name]
     assert yaml.safe_load((run / "config.yaml").read_text())["data"]["init_args"]["train_size"] == train_size
-    metrics = metrics_of(checkpoint, "--data.batch_size=128")
+    metrics = metrics_of(checkpoint, "--data.batch_size=128", "--trainer.logger=false")
     assert all(0 < metrics[f"ood/auroc/{score}"] < 1 for score in {"entropy", *METHODS[name]})
     assert [metrics[f"{split}/num_{unit}"] for split in ("test", "ood") for unit in ("sentences", "items")] == counts
     if config.parent.name == "danplus":
