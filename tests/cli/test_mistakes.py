@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.cli.running import INTENTS, SMALL_LSTM, fit, metrics_of, uq_nlp
-from tests.making import SAMPLES, write
+from tests.making import write
 
 
 @pytest.fixture
@@ -106,12 +106,13 @@ def test_flags_that_contradict_the_checkpoint(refused, checkpoint, flag, message
     ("flag", "difference"),
     [
         ("--model.num_bins=5", "num_bins"),
-        (f"--data.test_file={SAMPLES / 'intents_train.csv'}", "data/test"),
+        ("--data.test_file=other.csv", "data/test"),
         ("--trainer.limit_test_batches=1", "limit_test_batches"),
         ("--data.max_length=99", "max_length"),
     ],
 )
 def test_other_results_never_replace_earlier_ones(refused, checkpoint, flag, difference):
+    write("other.csv", "text,label\nwhat do i owe you,pay_fine\n")
     assert metrics_of(checkpoint) == metrics_of(checkpoint)
     refused(f"(?s)differs in '{difference}'.*--output", "test", "--ckpt_path", checkpoint, flag)
 

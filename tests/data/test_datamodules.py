@@ -102,6 +102,25 @@ def test_moving_a_batch_moves_its_attributes():
     assert (moved["labels"].is_meta, moved.target.is_meta, batch["labels"].is_meta) == (True, True, False)
 
 
+@pytest.mark.filterwarnings("error::uq_nlp.errors.DataWarning")
+@pytest.mark.parametrize("order", ["fit", "state, then test", "test, then state"])
+def test_training_text_in_a_held_out_set_is_warned_of(order):
+    files = {"train_file": write("a.csv", "text,label\nGood day,a\nbye,b\n"), "ood_files": None}
+    files |= {"val_file": write("b.csv", "text,label\nhello,a\nso long,b\n"), "test_file": "b.csv"}
+    state = ready(intents(**files)).state_dict()
+    later = intents(**files | {"test_file": write("c.csv", "text,label\ngood  DAY ,b\nhello,a\ngood,a\n")})
+    if order == "test, then state":
+        later.schema = ready(intents(**files)).schema
+        later.setup("test")
+    if order == "state, then test":
+        later.load_state_dict(state)
+    if order != "fit":
+        Path("a.csv").unlink()
+    step = {"fit": later.setup, "state, then test": lambda: later.setup("test")}
+    with pytest.warns(DataWarning, match="In test, 1 of 3 sentences are also in the training rows"):
+        step.get(order, lambda: later.load_state_dict(state))()
+
+
 def test_held_out_rows_that_changed_since_fit_are_refused():
     content = (SAMPLES / "intents_train.csv").read_text()
     options = {"train_file": write("a.csv", content), "test_file": None}

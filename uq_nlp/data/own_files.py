@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
+from torch import Tensor
 
 from uq_nlp.data.base import FIT_SPLITS, TextDataModule, check_size
+from uq_nlp.data.overlap import text_hashes, warn_of_overlap
 from uq_nlp.data.readers import Columns, read_sentences
 from uq_nlp.data.sampling import split_off
 from uq_nlp.data.sentences import digest
@@ -23,7 +25,7 @@ class FileDataModule(TextDataModule):
 
     Args:
         train_file: The labelled rows to train on. Its ending gives the format.
-        val_file: Labelled rows that choose the checkpoint and calibrate.
+        val_file: Labelled rows to validate on. All but calibration_size of them choose the checkpoint.
         test_file: Labelled rows to report on.
         ood_files: Out-of-distribution test sets, labelled or not, as in '{"forum": "forum.csv"}'.
         text_column: The name of the text's column, or in classification a list of them. In CoNLL, an index from 0.
@@ -69,6 +71,20 @@ class FileDataModule(TextDataModule):
         self.encoding = encoding
         self.held_out_sizes = {"test": test_size, "val": val_size}
         self._digests_at_fit: dict[str, str] | None = None
+        self._trained_on: Tensor | None = None
+        self._compared = {"train"}
+
+    def setup(self, stage: str | None = None) -> None:
+        super().setup(stage)
+        if self._trained_on is None and "train" in self.splits:
+            self._trained_on = text_hashes(self.splits["train"])
+        self._warn_of_overlap()
+
+    def _warn_of_overlap(self) -> None:
+        if self._trained_on is not None:
+            new = {name: split for name, split in self.splits.items() if name not in self._compared}
+            self._compared |= new.keys()
+            warn_of_overlap(self._trained_on, new)
 
     def read_training(self) -> dict[str, Dataset]:
         splits = {split: self._labelled(split) for split in ("train", "val")}
@@ -117,7 +133,7 @@ class FileDataModule(TextDataModule):
     def state_dict(self) -> dict[str, Any]:
         if self._digests_at_fit is None:
             self._digests_at_fit = {split: digest(rows) for split, rows in self._training_parts.items()}
-        return {**super().state_dict(), "held_out": self._digests_at_fit}
+        return {**super().state_dict(), "held_out": self._digests_at_fit, "trained_on": self._trained_on}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
@@ -125,6 +141,10 @@ class FileDataModule(TextDataModule):
         for split in ("val", "test"):
             if split in self.splits and split not in self.files:
                 self._check_unchanged(split)
+        stored, own = state_dict.get("trained_on"), self._trained_on
+        if stored is not None and (own is None or not own.equal(stored.cpu())):
+            self._trained_on, self._compared = stored.cpu(), {"train"}
+            self._warn_of_overlap()
 
 
 class TextClassificationDataModule(FileDataModule):
