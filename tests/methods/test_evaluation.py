@@ -43,6 +43,14 @@ def test_sets_are_measured_apart_each_time():
         assert method.evaluation.metrics["test/sequence_tau/entropy"] is None
 
 
+@pytest.mark.filterwarnings("error::uq_nlp.errors.DataWarning")
+def test_scoring_only_some_batches_is_warned_of():
+    method, data = small_lstm(), intents(batch_size=8, ood_files=None)
+    trainer(num_sanity_val_steps=1).fit(method, datamodule=data)
+    with pytest.warns(DataWarning, match="In test, only 16 of 130 items"):
+        trainer(limit_test_batches=2).test(method, datamodule=data, verbose=False)
+
+
 def test_a_label_that_the_model_lacks_is_an_error_without_a_loss():
     method, data = lookup("aabz")
     with pytest.warns(DataWarning, match="'z'"):

@@ -37,6 +37,7 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         name: The split's name.
         sentences: The text that the rows came from.
         schema: The labels and tokenizer that they were made with.
+        num_items: Its sentences in classification, and its words in tagging.
         num_truncated: How many items lost pieces to ``max_length``.
     """
 
@@ -48,6 +49,7 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
         encode = self._tagged_rows if schema.task == "tagging" else self._classified_rows
         self.rows = list(encode(sentences["segments"][:], self._label_ids(sentences["labels"][:])))
+        self.num_items = sum(len(row.items) for row in self.rows)
         if self.num_truncated:
             items = "words" if schema.task == "tagging" else "texts"
             self._warn(f"{self.num_truncated} of its {items} exceed max_length ({max_length} pieces) and are cut.")

@@ -297,6 +297,8 @@ class Method(LightningModule, ABC):
     def _finish_evaluation(self) -> Mapping[str, float | None]:
         collectors, self._collectors = self._collectors, []
         tables = {collector.split.name: table for collector in collectors if (table := collector.table())}
+        for collector in [] if self.trainer.sanity_checking else collectors:
+            collector.warn_if_partial(tables.get(collector.split.name))
         for table in tables.values():
             self._require_finite(not table.probs.isnan().any(), "model's output")
             for name, values in table.scores.items():

@@ -65,7 +65,7 @@ class BayesianLSTM(Sampling, LSTM):
 
     def on_fit_start(self) -> None:
         assert self._datamodule is not None
-        self.num_training_items = sum(len(row.items) for row in self._datamodule.encoded("train").rows)
+        self.num_training_items = self._datamodule.encoded("train").num_items
 
     def on_train_start(self) -> None:
         super().on_train_start()

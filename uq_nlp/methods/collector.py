@@ -1,5 +1,6 @@
 """From the predictions for batches, in any order and on any rank, to one table for each split."""
 
+import warnings
 from collections import defaultdict
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import Tensor
 from uq_nlp.data import Batch, Schema
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
-from uq_nlp.errors import quoted, require
+from uq_nlp.errors import DataWarning, quoted, require
 from uq_nlp.prediction import Prediction
 from uq_nlp.results.table import LENGTH, PredictionTable
 from uq_nlp.scores import Predictive
@@ -66,6 +67,16 @@ class Collector:
         place = columns["sentence"] * (columns["position"].max() + 1) + columns["position"]
         order = torch.from_numpy(np.unique(place.numpy(), return_index=True)[1])
         return self._describe({name: values[order] for name, values in columns.items()})
+
+    def warn_if_partial(self, table: PredictionTable | None) -> None:
+        """Batches run from the longest rows down, so a limit on them leaves no fair sample."""
+        if table is not None and (scored := len(table.sentence)) < self.split.num_items:
+            warnings.warn(
+                f"In {self.split.name}, only {scored} of {self.split.num_items} items were scored, those of its "
+                "longest rows, so its figures are biased. Limit the batches only to try a command out.",
+                DataWarning,
+                stacklevel=2,
+            )
 
     def _describe(self, columns: dict[str, Tensor]) -> PredictionTable:
         schema, sentences = self.split.schema, self.split.sentences[:]
