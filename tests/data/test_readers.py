@@ -117,7 +117,11 @@ def test_another_encoding_must_be_stated(encoding):
     ("name", "content", "message"),
     [
         ("a.csv", "text,label\na,x\nb,\n", "line 3: a label is missing"),
-        ("a.csv", "sentence,label\na,x\n", "no column 'text', only 'sentence', 'label'. Set text_column"),
+        (
+            "a.csv",
+            "sentence,label\na,x\n",
+            "no column 'text', only 'sentence', 'label'. Set text_column, or add a header",
+        ),
         ("a.csv", "text,label\na,b,x\n", "line 2: 3 cells"),
         ("a.csv", 'text,label\n"open,x\nb,y\n', "line 2: a cell opens with a double quote"),
         ("a.csv", "text,text,label\na,b,x\n", "2 columns named 'text'"),

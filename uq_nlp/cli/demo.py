@@ -31,3 +31,4 @@ def run(command: str, args: list[str]) -> None:
     )
     assert fit.folder is not None
     lightning.run("test", [f"--ckpt_path={fit.folder / 'checkpoints' / 'best.ckpt'}", "--trainer.devices=1"])
+    print("docs/measures.md defines each figure, and says whether higher or lower is better.")

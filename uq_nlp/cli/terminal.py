@@ -1,7 +1,6 @@
 """What the commands print."""
 
 import logging
-import os
 import shlex
 import shutil
 import sysconfig
@@ -14,6 +13,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+from transformers.utils import logging as transformers_logging
 
 from uq_nlp.data import TextDataModule
 from uq_nlp.methods import Method
@@ -26,8 +26,8 @@ SHOWN_IF_ANY = ("num_unknown_labels", "num_truncated")
 
 def quieten_libraries() -> None:
     """Hide the libraries' tips, and their warnings about one another, so that those about the data stand out."""
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    transformers_logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)

@@ -19,7 +19,7 @@ class Sampling(Method):
     """A method whose every pass is random. Name it before the baseline among a class's bases.
 
     Args:
-        num_samples: The number of samples behind each prediction. It can change after training.
+        num_samples: The number of samples drawn for each item. It can change after training.
     """
 
     samples_in_training: ClassVar[int] = 4

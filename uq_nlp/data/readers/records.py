@@ -42,7 +42,8 @@ def read_records(
             found for found in names if column_key(found) == column_key(name)
         ]
         require(len(matches) < 2, f"{path} has {len(matches)} columns named {name!r}. Rename all but one.")
-        require(matches or not needed, f"{path} has no column {name!r}, only {quoted(names)}. Set {option}.")
+        fix = f"Set {option}" + ", or add a header line" * (path.suffix.lower() in (".csv", ".tsv", ".txt"))
+        require(matches or not needed, f"{path} has no column {name!r}, only {quoted(names)}. {fix}.")
         return matches[0] if matches else None
 
     texts = [str(find(name, "text_column", True)) for name in text_names]
