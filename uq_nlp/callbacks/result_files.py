@@ -50,15 +50,16 @@ def _settings(trainer: Trainer, method: Method, loaders: Any) -> dict[str, Any]:
     """All that a test's figures depend on, as flat, plain values."""
     splits = splits_of(loaders)
     seed = os.environ.get("PL_GLOBAL_SEED")
+    chosen = asdict(method.settings) | asdict(method.promises)
     settings = {
-        **asdict(method.settings),
+        **chosen,
         "headline_score": method.headline_score,
         "precision": trainer.precision,
         "seed": seed and int(seed),
         "max_length": splits[0].max_length,
         "weights": _fingerprint(method.state_dict()),
         "model": class_path(type(method)),
-        **{f"model/{name}": value for name, value in method.hparams.items() if name not in asdict(method.settings)},
+        **{f"model/{name}": value for name, value in method.hparams.items() if name not in chosen},
         **{f"data/{split.name}": digest(split.sentences) for split in splits},
     }
     if repr(trainer.limit_test_batches) != "1.0":  # The whole number 1 is one batch, and 1.0 is all.

@@ -144,6 +144,8 @@ class CLI(CheckpointFirstCLI):
         resumed = self._option("ckpt_path")
         trainer.fit(model, datamodule=datamodule, ckpt_path=resumed and Path(resumed).expanduser(), weights_only=True)
         if trainer.is_global_zero:
+            if rule := model.decision_rule():
+                terminal.print_rule(rule)
             terminal.print_checkpoint(trainer)
 
     def validate(self, model: Method, datamodule: TextDataModule) -> None:

@@ -15,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 from transformers.utils import logging as transformers_logging
 
+from uq_nlp.calibration import DecisionRule
 from uq_nlp.data import TextDataModule
 from uq_nlp.methods import Method
 from uq_nlp.results import Evaluation
@@ -53,6 +54,20 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
     )
 
 
+def print_rule(rule: DecisionRule) -> None:
+    """What was fitted after training."""
+    calibration, promises = rule.calibration, rule.promises
+    print(
+        f"Temperature {calibration.temperature:.3f}. Prediction sets at conformal_alpha {promises.conformal_alpha} "
+        f"({promises.conformal_score}, {promises.conformal_scope}), from {len(calibration.target):,} calibration items."
+    )
+    if certificate := rule.certificate:
+        print(
+            f"For max_error {promises.max_error}, the model answers above a confidence of {certificate.threshold:.6g}: "
+            f"{certificate.answered:.0%} of those items."
+        )
+
+
 def print_checkpoint(trainer: Trainer) -> None:
     """Where the fitted model is, and what to do with it."""
     callback = trainer.checkpoint_callback
@@ -71,7 +86,8 @@ def command(program: str, *args: str) -> str:
 def print_evaluation(evaluation: Evaluation) -> None:
     """A table of each split's measures, then for each split a table of its scores."""
     metrics, splits = evaluation.metrics, list(evaluation.tables)
-    measures = dict.fromkeys(key.split("/")[1] for key in metrics if key.count("/") == 1)
+    keys = (key.split("/", 1) for key in metrics)
+    measures = dict.fromkeys(key for split, key in keys if split in splits and key.split("/")[0] not in SCORE_MEASURES)
     rows = [[measure, *(metrics.get(f"{split}/{measure}", "") for split in splits)] for measure in measures]
     _print_table(["measure", *splits], [row for row in rows if row[0] not in SHOWN_IF_ANY or any(row[1:])])
     for split in splits:
@@ -82,6 +98,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
             if name != LENGTH or "auroc" in shown
         ]
         _print_table([f"{split}: score", *shown], rows)
+    if evaluation.rule:
+        print_rule(evaluation.rule)
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

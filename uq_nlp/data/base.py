@@ -32,8 +32,8 @@ class TextDataModule(LightningDataModule, ABC):
         train_size: Train on this many sentences, drawn to keep the label and length distributions. Unset: on all.
         subsample_seed: Picks the subsample. For one seed, a smaller subsample lies inside every larger one.
         split_seed: Picks the held-out splits.
-        calibration_size: The share (below 1) or number of validation sentences that no command fits or chooses
-            anything on, kept for thresholds of your own. The rest choose the checkpoint: with 0, all do.
+        calibration_size: The share (below 1) or number of validation sentences that set the thresholds of prediction
+            sets and abstention. The rest choose the checkpoint and the temperature.
         batch_size: Rows in a batch, on each device.
         max_length: The most pieces in a row. A longer tagged sentence is read in overlapping windows, and a longer
             classified text is cut. Unset: the tokenizer's limit, up to 512.

@@ -1,24 +1,25 @@
-"""The steps, the optimiser, the measures and the checkpoint entry that all methods share."""
+"""What all methods share: a network for the data's schema, evaluation, and a complete checkpoint."""
 
-import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
 from itertools import islice
 from typing import Any, ClassVar
 
 import torch
-from pytorch_lightning import LightningModule
-from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from uq_nlp import __version__
+from uq_nlp.calibration import Calibration, DecisionRule, Promises
+from uq_nlp.calibration.promises import ConformalScope, ConformalScore
 from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, class_config, own_entry
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.data.tokenizer import TRAIN
-from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.errors import quoted, require
+from uq_nlp.methods import post_hoc
 from uq_nlp.methods.collector import Collector, collectors_for
-from uq_nlp.methods.optimizer import adamw, warmup_then_decay
+from uq_nlp.methods.training import Trainable
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
 from uq_nlp.scores import Aggregation
@@ -28,26 +29,29 @@ TASK_SCORE = "val/task_score"
 PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
 
 
-class Method(LightningModule, ABC):
+class Method(Trainable):
     """The base of every method. The network is built once the data has told its task, labels and tokenizer.
 
     Args:
-        learning_rate: AdamW's highest learning rate.
-        weight_decay: AdamW's weight decay. Biases and normalisation weights have none.
-        warmup: The share of steps over which the learning rate rises. It then falls linearly to 0.
-        max_grad_norm: Gradients are clipped to this norm, unless trainer.gradient_clip_val is set. 0: no clipping.
         num_bins: The number of bins in ECE, SCE, ACE and reliability diagrams.
         alpha: Coverage and width are those of the sets that hold 1 - alpha of the probability.
         aggregation: How a tagged sentence's score comes from its words' scores.
+        conformal_alpha: A prediction set may miss the label this often.
+        conformal_score: lac gives the smallest sets. aps widens them on hard items, and raps is aps with a penalty
+            on long sets.
+        conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole tagged sentences.
+        raps_penalty: What raps adds to a label's score for each rank past raps_rank.
+        raps_rank: The number of likeliest labels that raps does not penalise.
+        max_error: The error rate that you accept among answered items, such as 0.02. Unset: no abstention.
+        max_error_confidence: How sure the calibration rows must make it that max_error holds.
     """
 
     headline_score: ClassVar[str] = "entropy"
     """The score that tables and figures show first."""
-    epochs: ClassVar[int] = 10
-    min_steps: ClassVar[int] = 300
-    """Unless told otherwise, the CLI trains for `epochs`, or for as many more as scarce data needs to reach this."""
     fixed_at_fit: ClassVar[tuple[str, ...]] = ()
     """Arguments that the weights or statistics depend on without showing it. A checkpoint refuses other values."""
+    is_random: ClassVar[bool] = False
+    """Whether the probabilities depend on the seed."""
 
     schema: Schema | None = None
     network: nn.Module
@@ -55,31 +59,33 @@ class Method(LightningModule, ABC):
     """The predictions and measures of the latest validation or test."""
     statistics_fitted = False
     """Whether `fit_statistics` has run for the present weights. It has not in validation during training."""
+    calibration: Calibration | None = None
+    """The temperature and the calibration items of the present weights. A fit ends by making them."""
 
     def __init__(
         self,
         *,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 0.01,
-        warmup: float = 0.1,
-        max_grad_norm: float = 1.0,
         num_bins: int = 15,
         alpha: float = 0.05,
         aggregation: Aggregation = "mean",
+        conformal_alpha: float = Promises.conformal_alpha,
+        conformal_score: ConformalScore = Promises.conformal_score,
+        conformal_scope: ConformalScope = Promises.conformal_scope,
+        raps_penalty: float = Promises.raps_penalty,
+        raps_rank: int = Promises.raps_rank,
+        max_error: float | None = Promises.max_error,
+        max_error_confidence: float = Promises.max_error_confidence,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters()
-        require(0 < learning_rate < math.inf, f"learning_rate must be above 0, not {learning_rate}.")
-        require(weight_decay >= 0, f"weight_decay must be at least 0, not {weight_decay}.")
-        require(0 <= warmup < 1, f"warmup is a share of the steps, at least 0 and below 1, not {warmup}.")
-        require(max_grad_norm >= 0, f"max_grad_norm must be at least 0, not {max_grad_norm}.")
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.warmup, self.max_grad_norm = warmup, max_grad_norm
+        super().__init__(**kwargs)
         self.settings = Settings(num_bins, alpha, aggregation)
+        self.promises = Promises(**{field.name: self.hparams[field.name] for field in fields(Promises)})
+        self.calibrated_under: dict[str, Any] = {}
+        """The arguments and the seed that `calibration` was made with."""
         self.run_config: dict[str, Any] = {}
         """The CLI's config, which checkpoints keep."""
         self._collectors: list[Collector] = []
-        self._loss_sum: Tensor | float = 0.0
+        self._rule: DecisionRule | None = None
 
     # What a method overrides
 
@@ -106,18 +112,6 @@ class Method(LightningModule, ABC):
         yields all the training rows, on the CPU. `own_batches` and `sum_over_ranks` share out the work.
         """
 
-    def parameter_groups(self) -> list[tuple[nn.Module, float]]:
-        """Modules that together hold every weight, each with its learning rate. The first to hold a weight has it."""
-        return [(self, self.learning_rate)]
-
-    def decays(self, weight: nn.Parameter) -> bool:
-        """Whether weight decay applies. By default it does to matrices."""
-        return weight.ndim > 1
-
-    def clipping_groups(self) -> Iterable[nn.Module]:
-        """Modules that together hold every weight. Each one's gradient is clipped by its own norm."""
-        return [self]
-
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
         """The ``tokenizer`` that the CLI gives a DataModule which has none."""
         return TRAIN
@@ -128,6 +122,13 @@ class Method(LightningModule, ABC):
         """This rank's share of a loader's batches, on the device. Each goes to one rank, and a rank may get none."""
         for batch in islice(loader, self.global_rank, None, self.trainer.world_size):
             yield batch.to(self.device)
+
+    def own_samples(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, Prediction]]:
+        """`own_batches` of a loader that the Trainer does not know of, each with its prediction."""
+        # Starting a loader draws a seed, and training must not depend on whether there is this one.
+        with torch.random.fork_rng([], device_type="cpu"), self.trainer.precision_plugin.forward_context():
+            for batch in self.own_batches(loader):
+                yield batch, self.sample(batch)
 
     def sum_over_ranks(self, values: Tensor) -> Tensor:
         """All ranks must call this."""
@@ -162,14 +163,21 @@ class Method(LightningModule, ABC):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         assert self.schema is not None
-        data = {} if self._datamodule is None else {"data": class_config(self._datamodule)}
+        data = self._datamodule
         checkpoint[KEY] = {
             "format_version": FORMAT_VERSION,
             "version": __version__,
             "schema": self.schema.to_dict(),
             "statistics_fitted": self.statistics_fitted,
             "fixed_at_fit": {name: self.hparams.get(name) for name in self.fixed_at_fit},
-            "config": {"model": class_config(self), **data, **self.run_config},
+            "calibration": self.calibration and self.calibration.to_dict(),
+            "calibrated_under": self.calibrated_under,
+            "max_length": data and data.max_length,
+            "config": {
+                "model": class_config(self),
+                **({"data": class_config(data)} if data else {}),
+                **self.run_config,
+            },
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -180,59 +188,19 @@ class Method(LightningModule, ABC):
         if self._datamodule is not None:
             self.connect(self._datamodule)
         self.statistics_fitted = entry["statistics_fitted"]
+        self.calibration = Calibration.from_dict(entry["calibration"]) if entry.get("calibration") else None
+        self.calibrated_under = entry.get("calibrated_under", {})
         if self.strict_loading:
             check_fits(checkpoint, self)
 
-    # Training
-
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        steps = self.trainer.estimated_stepping_batches
-        require(0 <= steps < math.inf, "The learning rate's decay needs an end. Set max_epochs or max_steps.")
-        # With a gradient scaler, Lightning leaves a fused optimiser's gradients scaled, and so unfit for clipping.
-        fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-        optimizer = adamw(self.parameter_groups(), self.weight_decay, self.decays, fused)
-        schedule = warmup_then_decay(optimizer, int(steps), self.warmup)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-    def configure_gradient_clipping(
-        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
-    ) -> None:
-        # Lightning's own clipping refuses a fused optimiser in mixed precision.
-        limit = self.max_grad_norm if gradient_clip_val is None else gradient_clip_val
-        clip = nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else nn.utils.clip_grad_norm_
-        for module in self.clipping_groups() if limit else []:
-            clip(module.parameters(), limit)
+    # Before and after training
 
     def on_train_start(self) -> None:
-        self.train()
-        self.statistics_fitted = False
-        self._loss_sum = 0.0
-
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        loss = self.loss(batch)
-        self._loss_sum = self._loss_sum + loss.detach()
-        self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.target))
-        return loss
-
-    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
-        # Looking at the loss makes a GPU wait, so look seldom, but always before a checkpoint can be written.
-        if batch_idx % 50 == 0 or self.trainer.is_last_batch or self.trainer.global_step == self.trainer.max_steps:
-            total = self.trainer.strategy.reduce(torch.as_tensor(self._loss_sum, device=self.device))
-            self._require_finite(bool(total.isfinite()), "training loss")
-
-    def _require_finite(self, finite: bool, what: str) -> None:
-        if finite:
-            return
-        if self.trainer.state.fn != "fit":
-            raise InputError(f"The {what} turned NaN. Check the checkpoint, or try precision 32-true.")
-        best = getattr(self.trainer.checkpoint_callback, "best_model_path", "")
-        raise InputError(
-            f"Training stopped by step {self.global_step}: the {what} turned NaN or infinite. Lower learning_rate."
-            + (f"\nThe best checkpoint so far is unharmed: {best}" if best else "")
-        )
+        super().on_train_start()
+        self.statistics_fitted, self.calibration = False, None
 
     def on_fit_end(self) -> None:
-        """Go back to the best weights, and complete their checkpoint with the method's statistics."""
+        """Go back to the best weights, and complete their checkpoint with the statistics and the calibration."""
         strategy, path = self.trainer.strategy, getattr(self.trainer.checkpoint_callback, "best_model_path", "")
         if path:
             strategy.barrier()
@@ -242,14 +210,19 @@ class Method(LightningModule, ABC):
         self.to(strategy.root_device).eval()
         with torch.no_grad():
             self.fit_statistics(self._datamodule.dataloader("train"))
+            self.statistics_fitted = True
+            post_hoc.calibrate(self, self._datamodule)
         self.cpu()
-        self.statistics_fitted = True
         if path:
             checkpoint["state_dict"] = self.state_dict()
             self.on_save_checkpoint(checkpoint)
             strategy.barrier()
             strategy.save_checkpoint(checkpoint, path)
             strategy.barrier()
+
+    def decision_rule(self) -> DecisionRule | None:
+        """The thresholds for the present `promises`, if the method is calibrated."""
+        return self.calibration.rule(self.promises, self.schema.labels) if self.calibration and self.schema else None
 
     # Evaluation
 
@@ -265,7 +238,11 @@ class Method(LightningModule, ABC):
             self.statistics_fitted or not overridden or self.trainer.state.fn == "fit",
             f"These weights lack {type(self).__name__}'s statistics. Use the best.ckpt of a fit that ran to its end.",
         )
-        self._collectors = collectors_for(loaders, self.schema)
+        if self.trainer.state.fn == "fit":
+            self._rule = None
+        else:
+            self._rule = self.decision_rule() if post_hoc.keep_calibrated(self, self._datamodule) else None
+        self._collectors = collectors_for(loaders, self.schema, self._rule)
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._collectors[dataloader_idx].add(batch, self.sample(batch))
@@ -276,7 +253,10 @@ class Method(LightningModule, ABC):
     def on_validation_epoch_end(self) -> None:
         data = self._datamodule
         if data is not None and "ood_val" in data.splits and not self.trainer.sanity_checking:
-            self._collect(data.dataloader("ood_val"))
+            loader = data.dataloader("ood_val")
+            self._collectors += collectors_for(loader, self.schema, self._rule)
+            for batch, prediction in self.own_samples(loader):
+                self._collectors[-1].add(batch, prediction)
         metrics = self._finish_evaluation()
         score = metrics.get("val/span_f1" if metrics.get("val/num_entities") else "val/accuracy")
         if score is not None:
@@ -285,25 +265,16 @@ class Method(LightningModule, ABC):
     def on_test_epoch_end(self) -> None:
         self._finish_evaluation()
 
-    def _collect(self, loader: DataLoader) -> None:
-        """Score a loader that the Trainer does not know of, as ``val_dataloader()`` is one loader."""
-        [collector] = collectors_for(loader, self.schema)
-        self._collectors.append(collector)
-        # Starting a loader draws a seed, and training must not depend on whether there is this one.
-        with torch.random.fork_rng([], device_type="cpu"), self.trainer.precision_plugin.forward_context():
-            for batch in self.own_batches(loader):
-                collector.add(batch, self.sample(batch))
-
     def _finish_evaluation(self) -> Mapping[str, float | None]:
         collectors, self._collectors = self._collectors, []
         tables = {collector.split.name: table for collector in collectors if (table := collector.table())}
         for collector in [] if self.trainer.sanity_checking else collectors:
             collector.warn_if_partial(tables.get(collector.split.name))
         for table in tables.values():
-            self._require_finite(not table.probs.isnan().any(), "model's output")
+            self.require_finite(not table.probs.isnan().any(), "model's output")
             for name, values in table.scores.items():
-                self._require_finite(not values.isnan().any(), f"score {name!r}")
-        self.evaluation = Evaluation(tables, self.settings, self.headline_score)
+                self.require_finite(not values.isnan().any(), f"score {name!r}")
+        self.evaluation = Evaluation(tables, self.settings, self.headline_score, self._rule)
         for key, value in self.evaluation.metrics.items():
             if value is not None:
                 self._log_everywhere(key, value)

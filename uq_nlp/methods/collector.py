@@ -2,30 +2,34 @@
 
 import warnings
 from collections import defaultdict
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 import torch.distributed
 from torch import Tensor
 
+from uq_nlp.calibration import DecisionRule
 from uq_nlp.data import Batch, Schema
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import DataWarning, quoted, require
 from uq_nlp.prediction import Prediction
-from uq_nlp.results.table import LENGTH, PredictionTable
+from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
 from uq_nlp.scores import Predictive
 from uq_nlp.tensors import IGNORE_INDEX, to_float64
 
-SCORE = "score/"
+Value = TypeVar("Value")
 
 
 class Collector:
-    """Keeps each item's mean probabilities, loss and scores, and none of the samples behind them."""
+    """Keeps each item's mean probabilities, loss and scores, and none of the samples behind them.
 
-    def __init__(self, split: EncodedSplit) -> None:
-        self.split = split
+    Given a temperature, it also keeps the probabilities and the loss under that.
+    """
+
+    def __init__(self, split: EncodedSplit, temperature: float | None = None) -> None:
+        self.split, self.temperature = split, temperature
         self._columns: dict[str, list[Tensor]] = defaultdict(list)
 
     def add(self, batch: Batch, prediction: Prediction) -> None:
@@ -38,26 +42,20 @@ class Collector:
         )
         require(LENGTH not in prediction.scores, f"{LENGTH!r} names the baseline. Give the score another name.")
         predictive = Predictive(prediction.logits)
-        nll = predictive.nll(batch.target.clamp(min=0))
-        columns = {
-            "sentence": batch.sentence,
-            "position": batch.position,
-            "probs": predictive.probs,
-            "nll": nll.masked_fill(batch.target.to(nll.device) == IGNORE_INDEX, torch.nan),
-        }
+        columns = {"sentence": batch.sentence, "position": batch.position}
+        columns["probs"], columns["nll"] = _probs_and_nll(predictive, batch.target)
+        if self.temperature is not None:
+            calibrated = Predictive(predictive.logits / self.temperature)
+            columns["calibrated_probs"], columns["calibrated_nll"] = _probs_and_nll(calibrated, batch.target)
         scores = {**predictive.scores(), **prediction.scores}
         columns |= {SCORE + name: to_float64(values) for name, values in scores.items()}
         for name, values in columns.items():
             self._columns[name].append(values.detach().cpu())
 
-    def table(self) -> PredictionTable | None:
-        """Every rank's items, each once and in input order; None if no batch ran. All ranks must call this."""
-        ranks: list[Any] = [{name: torch.cat(parts) for name, parts in self._columns.items()}]
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            own, ranks = ranks[0], [None] * torch.distributed.get_world_size()
-            # Outside inference mode, whose tensors NCCL may not write to.
-            with torch.inference_mode(False):
-                torch.distributed.all_gather_object(ranks, own)
+    def table(self, all_ranks: bool = True) -> PredictionTable | None:
+        """The items, each once and in input order; None if no batch ran. For all ranks' items, all must call this."""
+        own = {name: torch.cat(parts) for name, parts in self._columns.items()}
+        ranks = gather(own) if all_ranks else [own]
         if not (ranks := [columns for columns in ranks if columns]):
             return None
         columns = {name: torch.cat([part[name] for part in ranks]) for name in ranks[0]}
@@ -82,7 +80,7 @@ class Collector:
         schema, sentences = self.split.schema, self.split.sentences[:]
         places = list(zip(columns["sentence"].tolist(), columns["position"].tolist(), strict=True))
         segments = sentences["segments"]
-        return PredictionTable(
+        table = PredictionTable(
             task=schema.task,
             labels=schema.labels,
             sentence=columns["sentence"],
@@ -95,9 +93,27 @@ class Collector:
             scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
             num_truncated=self.split.num_truncated,
         )
+        if self.temperature is None:
+            return table
+        return table.with_calibrated(columns["calibrated_probs"], columns["calibrated_nll"])
 
 
-def collectors_for(loaders: Any, schema: Schema | None) -> list[Collector]:
+def _probs_and_nll(predictive: Predictive, target: Tensor) -> tuple[Tensor, Tensor]:
+    nll = predictive.nll(target.clamp(min=0))
+    return predictive.probs, nll.masked_fill(target.to(nll.device) == IGNORE_INDEX, torch.nan)
+
+
+def gather(own: Value) -> list[Value]:
+    """Every rank's value. All ranks must call this."""
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return [own]
+    ranks: list[Any] = [None] * torch.distributed.get_world_size()
+    with torch.inference_mode(False):  # NCCL may not write to inference tensors.
+        torch.distributed.all_gather_object(ranks, own)
+    return ranks
+
+
+def collectors_for(loaders: Any, schema: Schema | None, rule: DecisionRule | None) -> list[Collector]:
     """A collector for one loader, or for each in a list or mapping of them, all made for the model's schema."""
     splits = splits_of(loaders)
     require(
@@ -106,4 +122,4 @@ def collectors_for(loaders: Any, schema: Schema | None) -> list[Collector]:
     )
     names = [split.name for split in splits]
     require(len(set(names)) == len(names), f"The loaders' splits, {quoted(names)}, must have different names.")
-    return [Collector(split) for split in splits]
+    return [Collector(split, rule.calibration.temperature if rule else None) for split in splits]

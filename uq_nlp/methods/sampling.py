@@ -22,6 +22,7 @@ class Sampling(Method):
         num_samples: The number of samples drawn for each item. It can change after training.
     """
 
+    is_random = True
     samples_in_training: ClassVar[int] = 4
     """Validation during a fit draws no more than this, since it comes after every epoch."""
 

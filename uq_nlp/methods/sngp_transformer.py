@@ -34,6 +34,7 @@ class SNGPTransformer(Sampling, SpectralTransformer):
     """
 
     headline_score = "gp_variance"
+    is_random = False
     fixed_at_fit = (*SpectralTransformer.fixed_at_fit, "random_feature_std", "ridge")
 
     def __init__(

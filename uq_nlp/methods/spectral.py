@@ -79,7 +79,7 @@ class SpectralTransformer(Transformer):
             with self.trainer.precision_plugin.forward_context():
                 outputs = self.network.logits_and_last_features(batch)
             logits, features = (to_float64(output[batch.target != IGNORE_INDEX]) for output in outputs)
-            self._require_finite(bool(features.isfinite().all()), "model's output")
+            self.require_finite(bool(features.isfinite().all()), "model's output")
             yield logits, features, batch.target[batch.target != IGNORE_INDEX].to(logits.device)
 
     def validation_outputs(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:

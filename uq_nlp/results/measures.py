@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import get_args
 
 import torch
 from torch import Tensor
 
+from uq_nlp.calibration import DecisionRule, Decisions
 from uq_nlp.errors import require
 from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
 from uq_nlp.metrics.classification import macro_f1, squared_errors
@@ -18,7 +20,7 @@ from uq_nlp.metrics.spans import span_counts, span_f1
 from uq_nlp.results.table import PredictionTable
 from uq_nlp.scores import Aggregation, per_sentence
 
-Figures = Iterator[tuple[str, Tensor | int]]
+Figures = Iterator[tuple[str, Tensor | float | None]]
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,28 @@ class Evaluation:
         tables: The predictions for each split, by its name.
         settings: Bins, alpha, and how a sentence's score comes from its words'.
         headline_score: The score that tables and figures show first.
+        rule: The thresholds for sets and abstention, if the tables have calibrated probabilities.
     """
 
     tables: Mapping[str, PredictionTable]
     settings: Settings
     headline_score: str
+    rule: DecisionRule | None = None
 
     @cached_property
     def metrics(self) -> dict[str, float | int | None]:
         """Each figure under ``<split>/<measure>``. An undefined one is None."""
-        return {f"{split}/{key}": _plain(value) for split in self.tables for key, value in self._figures(split)}
+        figures = {split: self._figures(split) for split in self.tables} | {"calibration": _fitted(self.rule)}
+        return {f"{split}/{key}": _plain(value) for split in figures for key, value in figures[split]}
+
+    @cached_property
+    def decisions(self) -> dict[str, Decisions]:
+        """The prediction sets and abstentions of each split, if there is a rule."""
+        return {
+            split: self.rule.decide(table.calibrated.probs, table.uniform_draws)
+            for split, table in self.tables.items()
+            if self.rule and table.calibrated
+        }
 
     @property
     def score_names(self) -> list[str]:
@@ -75,7 +89,11 @@ class Evaluation:
         scores = self.sentence_scores
         against = dict.fromkeys(scores, "test") if "test" in scores else {"ood_val": "val"}
         return {
-            ood: {name: _detection_curve(scores[usual][name], values) for name, values in scores[ood].items()}
+            ood: {
+                name: _detection_curve(scores[usual][name], values)
+                for name, values in scores[ood].items()
+                if name in scores[usual]
+            }
             for ood, usual in against.items()
             if ood != usual and {ood, usual} <= scores.keys()
         }
@@ -85,8 +103,12 @@ class Evaluation:
         yield from _counts(table)
         if table.labelled.any():
             yield from _task_and_calibration(table, self.settings)
+            yield from _mass_sets(table, self.settings)
             yield from _spans(table, self.settings)
             yield from _ranking(table, self.settings)
+        if table.calibrated and split in self.decisions:
+            yield from _calibrated(table.calibrated, self.settings)
+            yield from _decided(table.calibrated, self.decisions[split])
         for name, curve in self.detection.get(split, {}).items():
             yield f"auroc/{name}", curve.auroc()
             yield f"aupr/{name}", curve.aupr()
@@ -111,7 +133,10 @@ def _task_and_calibration(table: PredictionTable, settings: Settings) -> Figures
     yield "ece", calibration_error(table.confidence[labelled], correct, settings.num_bins)
     yield "sce", classwise_calibration_error(probs, target, settings.num_bins)
     yield "ace", classwise_calibration_error(probs, target, settings.num_bins, equal_mass=True)
-    covered, width = mass_sets(probs, target, settings.alpha)
+
+
+def _mass_sets(table: PredictionTable, settings: Settings) -> Figures:
+    covered, width = mass_sets(table.probs[table.labelled], table.target[table.labelled], settings.alpha)
     yield "coverage", covered.double().mean()
     yield "width", width.double().mean()
 
@@ -139,11 +164,45 @@ def _ranking(table: PredictionTable, settings: Settings) -> Figures:
         yield f"aurc/{name}", aurc(values[labelled], ~table.correct[labelled])
 
 
+def _calibrated(table: PredictionTable, settings: Settings) -> Figures:
+    if table.labelled.any():
+        figures = chain(_task_and_calibration(table, settings), _spans(table, settings))
+        yield from ((f"calibrated/{key}", value) for key, value in figures if not key.startswith("num_"))
+
+
+def _decided(table: PredictionTable, decisions: Decisions) -> Figures:
+    labelled = table.labelled
+    if labelled.any():
+        covered = decisions.sets.gather(1, (table.target * table.known)[:, None])[:, 0] & table.known
+        yield "conformal/coverage", covered[labelled].double().mean()
+        if table.task == "tagging":
+            missed = per_sentence((~covered).double()[labelled], table.sentence[labelled], "max")
+            yield "conformal/sentence_coverage", 1 - missed.mean()
+    yield "conformal/width", decisions.sets.sum(-1).double().mean()
+    yield "conformal/empty", (~decisions.sets.any(-1)).double().mean()
+    if decisions.abstain is not None:
+        yield "selective/answered", (~decisions.abstain).double().mean()
+        if labelled.any():
+            yield "selective/error", (~table.correct[labelled & ~decisions.abstain]).double().mean()
+
+
+def _fitted(rule: DecisionRule | None) -> Figures:
+    if rule is None:
+        return
+    yield "num_items", len(rule.calibration.target)
+    yield "temperature", rule.calibration.temperature
+    if rule.promises.conformal_scope != "class":
+        yield "conformal_threshold", rule.set_thresholds[0]
+    if rule.promises.max_error is not None:
+        yield "abstention_threshold", rule.certificate.threshold if rule.certificate else None
+        yield "error_bound", rule.certificate.error_bound if rule.certificate else None
+
+
 def _detection_curve(usual: Tensor, ood: Tensor) -> DetectionCurve:
     return DetectionCurve.of(torch.cat([usual, ood]), torch.arange(len(usual) + len(ood)) >= len(usual))
 
 
-def _plain(value: Tensor | int) -> float | int | None:
+def _plain(value: Tensor | float | None) -> float | int | None:
     if isinstance(value, Tensor):
         return value.item() if value.isfinite() else None
     return value

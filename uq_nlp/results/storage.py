@@ -8,11 +8,13 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 import torch
+from torch import Tensor
 
+from uq_nlp.calibration import Decisions
 from uq_nlp.errors import quoted
 from uq_nlp.files import whole_file
 from uq_nlp.results.measures import Evaluation
-from uq_nlp.results.table import PredictionTable
+from uq_nlp.results.table import SCORE, PredictionTable
 
 FORMAT_VERSION = 1
 METRICS_FILE = "metrics.json"
@@ -23,7 +25,7 @@ def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, A
     """Write the predictions, then the metrics: a folder with a ``metrics.json`` is complete."""
     for split, table in evaluation.tables.items():
         with whole_file(folder / "predictions" / f"{split}.parquet") as scratch:
-            pyarrow.parquet.write_table(_to_arrow(table, settings), scratch)
+            pyarrow.parquet.write_table(_to_arrow(table, evaluation.decisions.get(split), settings), scratch)
     content = {"format_version": FORMAT_VERSION, **evaluation.metrics}
     content |= {SETTINGS + name: value for name, value in settings.items()}
     with whole_file(folder / METRICS_FILE) as scratch:
@@ -47,18 +49,28 @@ def conflict(folder: Path, settings: Mapping[str, Any]) -> str | None:
     return f"{path} holds the results of a test that differs in {quoted(changed, 4)}." if changed else None
 
 
-def _to_arrow(table: PredictionTable, settings: Mapping[str, Any]) -> pyarrow.Table:
-    offsets = torch.arange(len(table.probs) + 1) * len(table.labels)
+def _to_arrow(table: PredictionTable, decisions: Decisions | None, settings: Mapping[str, Any]) -> pyarrow.Table:
+    labels, widths = pyarrow.array(table.labels), torch.full_like(table.sentence, len(table.labels))
     columns = {
         "sentence": table.sentence.numpy(),
         "position": table.position.numpy(),
         "text": pyarrow.array(table.text, pyarrow.string()),
         **({"id": pyarrow.array(table.id, pyarrow.string())} if any(table.id) else {}),
         "label": pyarrow.array(table.gold, pyarrow.string()),
-        "prediction": pyarrow.array(table.labels).take(table.prediction.numpy()),
-        "probs": pyarrow.ListArray.from_arrays(offsets.numpy(), table.probs.flatten().numpy()),
+        "prediction": labels.take(table.prediction.numpy()),
+        "probs": _lists(table.probs.flatten().numpy(), widths),
         "nll": pyarrow.array(table.nll.numpy(), mask=(~table.known).numpy()),
-        **{f"score/{name}": values.numpy() for name, values in table.scores.items()},
+        **{SCORE + name: values.numpy() for name, values in table.scores.items()},
     }
+    if table.calibrated and decisions:
+        columns["calibrated_probs"] = _lists(table.calibrated.probs.flatten().numpy(), widths)
+        columns["prediction_set"] = _lists(labels.take(decisions.sets.nonzero()[:, 1].numpy()), decisions.sets.sum(-1))
+        if decisions.abstain is not None:
+            columns["abstain"] = decisions.abstain.numpy()
     metadata = {"format_version": FORMAT_VERSION, "labels": table.labels, "task": table.task, "settings": settings}
+    metadata["num_truncated"] = table.num_truncated
     return pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})
+
+
+def _lists(values: Any, lengths: Tensor) -> pyarrow.ListArray:
+    return pyarrow.ListArray.from_arrays([0, *lengths.cumsum(0).tolist()], values)

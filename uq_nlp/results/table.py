@@ -1,12 +1,15 @@
 """Everything that was predicted for one split."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from uq_nlp.calibration import Calibration
 from uq_nlp.data.schema import Task
 from uq_nlp.metrics.spans import Entities, are_entity_tags
 from uq_nlp.scores import Aggregation, per_sentence
@@ -14,6 +17,8 @@ from uq_nlp.tensors import IGNORE_INDEX
 
 LENGTH = "length"
 """The baseline of OOD detection: a sentence's number of words."""
+SCORE = "score/"
+"""What begins the name of a score's column."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class PredictionTable:
         nll: float64 ``[items]``; NaN where the gold label is none of the model's.
         scores: Uncertainty scores by name, each float64 ``[items]``.
         num_truncated: How many items lost pieces to ``max_length``.
+        calibrated: The same items with the ``probs`` and ``nll`` of temperature scaling, if there is any.
     """
 
     task: Task
@@ -45,6 +51,27 @@ class PredictionTable:
     nll: Tensor
     scores: Mapping[str, Tensor]
     num_truncated: int = 0
+    calibrated: "PredictionTable | None" = None
+
+    def with_calibrated(self, probs: Tensor, nll: Tensor) -> "PredictionTable":
+        """A copy that has `calibrated`."""
+        return replace(self, calibrated=replace(self, probs=probs, nll=nll))
+
+    def calibration(self, temperature: float) -> Calibration:
+        """The labelled items as calibration items, given the temperature behind `calibrated`."""
+        assert self.calibrated is not None
+        columns = (self.calibrated.probs, self.target, self.sentence, self.uniform_draws)
+        return Calibration.of(temperature, *(column[self.labelled] for column in columns))
+
+    @cached_property
+    def uniform_draws(self) -> Tensor:
+        """``[items]``, for APS. A sentence's text seeds them, so it gets the same sets in any file and order."""
+        draws, start = [], 0
+        for count in self.sentence.unique_consecutive(return_counts=True)[1].tolist():
+            text = "\n".join(self.text[start : start + count]) or str(start)
+            draws.append(hashlib.shake_128(text.encode()).digest(4 * count))
+            start += count
+        return torch.from_numpy((np.frombuffer(b"".join(draws), "<u4") + 0.5) / 2**32)
 
     @cached_property
     def all_labels(self) -> list[str]:
@@ -94,8 +121,9 @@ class PredictionTable:
         return predicted, gold, predicted.least(self.confidence[whole])
 
     def sentence_scores(self, aggregation: Aggregation) -> dict[str, Tensor]:
-        """Each score, then the baseline `LENGTH`, as ``[sentences]``."""
+        """Each score, then the baseline `LENGTH` if there is text, as ``[sentences]``."""
         scores = {name: per_sentence(values, self.sentence, aggregation) for name, values in self.scores.items()}
         if self.task == "tagging":
             return {**scores, LENGTH: self.sentence.unique(return_counts=True)[1].double()}
-        return {**scores, LENGTH: torch.tensor([len(text.split()) for text in self.text]).double()}
+        lengths = torch.tensor([len(text.split()) for text in self.text]).double()
+        return {**scores, LENGTH: lengths} if lengths.any() else scores

@@ -1,0 +1,44 @@
+"""What the user asks of prediction sets and of abstention."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from uq_nlp.errors import quoted, require
+
+ConformalScore = Literal["lac", "aps", "raps"]
+ConformalScope = Literal["overall", "class", "sentence"]
+
+
+@dataclass(frozen=True)
+class Promises:
+    """The terms of prediction sets and abstention. All can change after training.
+
+    Args:
+        conformal_alpha: A prediction set may miss the label this often.
+        conformal_score: lac gives the smallest sets. aps widens them on hard items, and raps is aps with a penalty
+            on long sets.
+        conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole tagged sentences.
+        raps_penalty: What raps adds to a label's score for each rank past raps_rank.
+        raps_rank: The number of likeliest labels that raps does not penalise.
+        max_error: The error rate that you accept among answered items, such as 0.02. Unset: no abstention.
+        max_error_confidence: How sure the calibration rows must make it that max_error holds.
+    """
+
+    conformal_alpha: float = 0.05
+    conformal_score: ConformalScore = "lac"
+    conformal_scope: ConformalScope = "overall"
+    raps_penalty: float = 0.01
+    raps_rank: int = 2
+    max_error: float | None = None
+    max_error_confidence: float = 0.9
+
+    def __post_init__(self) -> None:
+        for name in ("conformal_alpha", "max_error", "max_error_confidence"):
+            value = getattr(self, name)
+            require(value is None or 0 < value < 1, f"{name} must lie between 0 and 1 (5% is 0.05), not {value}.")
+        for name, kind in (("conformal_score", ConformalScore), ("conformal_scope", ConformalScope)):
+            value, choices = getattr(self, name), get_args(kind)
+            require(value in choices, f"{name} must be one of {quoted(choices)}, not {value!r}.")
+        for name in ("raps_penalty", "raps_rank"):
+            require(0 <= getattr(self, name) < math.inf, f"{name} must be at least 0, not {getattr(self, name)}.")

@@ -1,0 +1,54 @@
+"""The figures of an evaluation, each with its tag."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from matplotlib.figure import Figure
+
+from uq_nlp.plots.calibration import reliability_diagram, risk_coverage
+from uq_nlp.plots.detection import precision_recall, roc, score_histograms
+from uq_nlp.results import Evaluation, PredictionTable
+
+Value = TypeVar("Value")
+Tagged = Iterator[tuple[str, Figure]]
+
+
+def reliability_figures(evaluation: Evaluation) -> Tagged:
+    """Reliability diagrams, before and after temperature scaling if there is any."""
+    num_bins = evaluation.settings.num_bins
+    for split, table in evaluation.tables.items():
+        yield from _reliability(table, num_bins, split, split)
+        if table.calibrated and evaluation.rule:
+            title = f"{split} at T = {evaluation.rule.calibration.temperature:.3g}"
+            yield from _reliability(table.calibrated, num_bins, f"{split}/calibrated", title)
+
+
+def _reliability(table: PredictionTable, num_bins: int, prefix: str, title: str) -> Tagged:
+    if table.labelled.any():
+        confidence, correct = table.confidence[table.labelled], table.correct[table.labelled]
+        yield f"{prefix}/reliability", reliability_diagram(confidence, correct, num_bins, title)
+    if table.entities and len(table.entities[0]):
+        predicted, gold, confidence = table.entities
+        figure = reliability_diagram(confidence, predicted.found_in(gold), num_bins, f"{title}, predicted entities")
+        yield f"{prefix}/span_reliability", figure
+
+
+def uncertainty_figures(evaluation: Evaluation) -> Tagged:
+    """Risk against coverage, and the detection of each OOD set."""
+
+    def ordered(by_score: Mapping[str, Value]) -> dict[str, Value]:
+        return {name: by_score[name] for name in evaluation.score_names if name in by_score}
+
+    for split, table in evaluation.tables.items():
+        if table.labelled.any():
+            scores = {name: values[table.labelled] for name, values in ordered(table.scores).items()}
+            is_error = ~table.correct[table.labelled]
+            yield f"{split}/risk_coverage", risk_coverage(scores, is_error, f"{split}: risk and coverage")
+    for split, curves in evaluation.detection.items() if "test" in evaluation.tables else []:
+        test, ood = (
+            ordered({score: evaluation.sentence_scores[name][score] for score in curves}) for name in ("test", split)
+        )
+        yield f"{split}/score_histograms", score_histograms(test, ood, split)
+        yield f"{split}/roc", roc(ordered(curves), f"{split} against test: ROC")
+        title = f"{split} against test: precision and recall"
+        yield f"{split}/precision_recall", precision_recall(ordered(curves), title)
