@@ -63,7 +63,7 @@ def test_a_long_sentence_is_read_in_overlapping_windows(backbones):
     assert read == [(index, pieces[word]) for index, word in enumerate(words)]
     assert max(len(row.input_ids) for row in split.rows) <= 64
     assert all(row.items[0][1] > 1 for row in split.rows[1:])
-    assert split.num_truncated == 0
+    assert not split.truncated
 
 
 @settings(derandomize=True, deadline=None)
@@ -79,7 +79,7 @@ def test_what_is_cut_is_counted_and_warned_of(backbones, task, segments):
     with pytest.warns(DataWarning, match="1 of its .* exceed max_length"):
         split = encode(backbones["bert"], task, segments, max_length=16)
     assert max(len(row.input_ids) for row in split.rows) == 16
-    assert split.num_truncated == 1
+    assert split.truncated == {(0, 1 if task == "tagging" else 0)}
 
 
 def test_a_folder_without_a_tokenizer_is_refused(tmp_path):

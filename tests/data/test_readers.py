@@ -145,3 +145,60 @@ def test_bad_input_names_the_file_and_the_cause(name, content, message):
 def test_a_missing_file_is_named():
     with pytest.raises(InputError, match=r"gone\.csv does not exist"):
         read("gone.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("a.csv", "word,tag\nOslo,B-LOC\nligger,O\n,\nÆrø,B-LOC\n", {}),
+        ("a.csv", "Sentence #;Word;POS;Tag\ns1;Oslo;N;B-LOC\n;ligger;V;O\ns2;Ærø;N;B-LOC\n", {}),
+        (
+            "a.tsv",
+            "n\tform\tner\n1\tOslo\tB-LOC\n\n1\tligger\tO\n2\tÆrø\tB-LOC\n",
+            {"text": "form", "label": "ner", "id": "n"},
+        ),
+    ],
+)
+def test_tagging_from_a_spreadsheet(name, content, columns):
+    assert read(write(name, content), "tagging", **columns) == TAGGED
+
+
+def test_conll_that_a_spreadsheet_has_quoted():
+    path = write("a.tsv", '""""\tO\n","\tO\n"\tO\n"hi"\tO\n')
+    assert read(path, "tagging") == [(['"', ",", '"', '"hi"'], ["O"] * 4)]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_from_pandas_and_under_a_key(indent):
+    rows = pd.DataFrame({"text": ["blåbær, tak", "hej"], "label": ["food", "greeting"]})
+    for orient in ("columns", "records", "table"):
+        rows.to_json("a.json", orient=orient, indent=indent)
+        assert read("a.json") == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "start", "repeated", "count", "message"),
+    [
+        ("a.csv", "classification", "text,label\n", "a,{}\n", 2001, "more than 2,000 distinct labels.*label_column"),
+        ("a.conll", "tagging", "", "a O\n", 10_001, "line 1: .* 10,000 words.*blank lines"),
+        ("a.csv", "tagging", "word,tag\n", "a,O\n", 10_001, "10,000 words"),
+        ("a.csv", "classification", "text,label\n", "a", 1_000_001, "line 2: .* 1,000,000 characters"),
+        ("a.jsonl", "classification", "", "a", 1_000_001, "line 1: .* 1,000,000 characters"),
+    ],
+)
+def test_a_limit_is_named_before_the_rest_is_read(name, task, start, repeated, count, message):
+    content = start + "".join(repeated.format(row) for row in range(count))
+    with pytest.raises(InputError, match=message):
+        read(write(name, content + repeated * 100 + "\n\0"), task)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("word,tag\nOslo,B-LOC\nligger,O\n", "no breaks between sentences"),
+        ("words,labels\n\"['a', 'b']\",\"['O', 'O']\"\n", "a cell holds a list"),
+    ],
+)
+def test_a_table_that_has_no_row_for_each_word(content, message):
+    with pytest.raises(InputError, match=message):
+        read(write("a.csv", content), "tagging")

@@ -13,10 +13,11 @@ from torch.utils.data import DataLoader, RandomSampler, SequentialSampler
 
 from uq_nlp.data.batching import LengthGroupedBatchSampler, WholeBatchSampler, collate
 from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.held_out import HELD_OUT, HeldOutLabels
 from uq_nlp.data.sampling import split_off, subsample
 from uq_nlp.data.schema import Schema, Task, label_set
 from uq_nlp.data.tokenizer import TRAIN, Tokenizer
-from uq_nlp.errors import InputError, require
+from uq_nlp.errors import InputError, quoted, require
 
 FIT_SPLITS = ("train", "val", "calibration", "ood_val")
 
@@ -39,6 +40,8 @@ class TextDataModule(LightningDataModule, ABC):
             classified text is cut. Unset: the tokenizer's limit, up to 512.
         num_workers: Processes that put batches together.
         vocab_size: The size that a "train" vocabulary aims for. Unset: 2000 for tagging, 8000 for classification.
+        ood_labels: Labels to keep from the model, as in '[refund, complaint]'. Their test sentences become the OOD
+            set "held_out". In tagging, an entity type such as LOC holds out every sentence that has one.
     """
 
     task: ClassVar[Task]
@@ -59,6 +62,7 @@ class TextDataModule(LightningDataModule, ABC):
         max_length: int | None = None,
         num_workers: int = 0,
         vocab_size: int | None = None,
+        ood_labels: list[str | int] | str | None = None,
     ) -> None:
         super().__init__()
         # Not for the logger, which refuses a name that the model's own settings also use.
@@ -74,6 +78,8 @@ class TextDataModule(LightningDataModule, ABC):
         self.split_seed, self.calibration_size = split_seed, calibration_size
         self.batch_size, self.max_length, self.num_workers = batch_size, max_length, num_workers
         self._vocab_size = vocab_size or (2000 if self.task == "tagging" else 8000)
+        names = [ood_labels] if isinstance(ood_labels, str) else ood_labels
+        self._held_out = HeldOutLabels(names, self.task) if names else None
         self.splits = DatasetDict()
         self._schema: Schema | None = None
         self._encoded: dict[str, EncodedSplit] = {}
@@ -101,7 +107,16 @@ class TextDataModule(LightningDataModule, ABC):
         if "train" not in self.splits and (stage != "test" or self._schema is None):
             self._setup_training()
         if "test" not in self.splits and stage != "validate":
-            self.splits.update(self.read_tests())
+            self._setup_tests()
+
+    def _setup_tests(self) -> None:
+        tests = self.read_tests()
+        if self._held_out:
+            known = sorted(self._held_out.among(self.labels))
+            require(not known, f"The model was trained on {quoted(known)}. Labels can be held out only at fit.")
+            tests["test"], tests[HELD_OUT] = self._held_out.part(tests["test"], "test")
+            require(len(tests[HELD_OUT]), "No test sentence has any of the ood_labels. Give more test data.")
+        self.splits.update(tests)
 
     @property
     def _method_schema(self) -> Schema | None:
@@ -115,10 +130,17 @@ class TextDataModule(LightningDataModule, ABC):
             f'{type(self).__name__} needs tokenizer=: your encoder\'s Hub name or folder, or "train" for a new one.',
         )
         whole = self.read_training()
+        sources = self.label_sources(whole)
+        if self._held_out:
+            self._held_out.check(sources)
+            sources = [self._held_out.part(rows, "training or validation")[0] for rows in sources]
+            whole["train"], _ = self._held_out.part(whole["train"], "training")
+            whole["val"], ood_val = self._held_out.part(whole["val"], "validation")
+            whole = {"ood_val": ood_val, **whole} if len(ood_val) else whole
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
         val, calibration = split_off(whole["val"], self.calibration_size, self.split_seed, "calibration_size")
         if self._schema is None:
-            self._schema = Schema(self.task, label_set(self.label_sources(whole)), self._make_tokenizer(train))
+            self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train))
         splits = {**whole, "train": train, "val": val, "calibration": calibration}
         self.splits.update({name: splits[name] for name in FIT_SPLITS if name in splits})
 
@@ -208,7 +230,9 @@ def check_size(name: str, size: float, may_be_zero: bool = False) -> None:
 
 
 def _storable(value: Any) -> Any:
-    """Turn paths into strings, since ``torch.load(weights_only=True)`` refuses a checkpoint with a `Path` in it."""
+    """Paths as strings, and data sets as None: ``torch.load(weights_only=True)`` refuses a checkpoint with either."""
+    if isinstance(value, Dataset | DatasetDict):
+        return None
     if isinstance(value, Mapping):
         return {key: _storable(entry) for key, entry in value.items()}
     return os.fspath(value) if isinstance(value, os.PathLike) else value

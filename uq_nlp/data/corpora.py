@@ -10,8 +10,8 @@ from datasets import Dataset
 from uq_nlp.data.base import TextDataModule
 from uq_nlp.data.download import RemoteFile
 from uq_nlp.data.readers import Columns, read_sentences
-from uq_nlp.data.readers.text import parse_json, read_text
-from uq_nlp.data.sentences import Sentence, to_dataset
+from uq_nlp.data.readers.text import File
+from uq_nlp.data.sentences import Sentence, select, to_dataset
 from uq_nlp.errors import require
 
 GITHUB = "https://raw.githubusercontent.com"
@@ -67,7 +67,7 @@ class ClincPlusDataModule(CorpusDataModule):
 
     def read_split(self, split: str) -> Dataset:
         path, key = self.files[split].fetch(self.folder), self.keys[split]
-        content = parse_json(read_text(path), path)
+        content = File.at(path).json()
         rows: Any = content.get(key) if isinstance(content, dict) else None
         require(
             isinstance(rows, list)
@@ -98,7 +98,11 @@ class DanPlusDataModule(CorpusDataModule):
 
 
 class FinnishUDDataModule(CorpusDataModule):
-    """Parts of speech in UD Finnish-TDT (Haverinen et al. 2014), with Finnish-OOD (Kanerva and Ginter 2022)."""
+    """Parts of speech in UD Finnish-TDT (Haverinen et al. 2014), with Finnish-OOD (Kanerva and Ginter 2022).
+
+    Args:
+        by_genre: Also score each genre of the OOD set: clinical, discussion, tweets, web and poetry.
+    """
 
     task = "tagging"
     corpus = "finnish_ud"
@@ -117,3 +121,18 @@ class FinnishUDDataModule(CorpusDataModule):
             f"{FINNISH_OOD}/fi_ood-ud-test.conllu", "cf4bb2261be80b4f55b8133496b249010a4248612c2fcabfba261930d8ebb3f1"
         ),
     }
+    genres: ClassVar = {"clinical": "cl", "discussion": "thread", "tweets": "tweet", "web": "web", "poetry": "poem"}
+    """What the ids of each genre's sentences begin with."""
+
+    def __init__(self, *args: Any, by_genre: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.by_genre = by_genre
+
+    def read_tests(self) -> dict[str, Dataset]:
+        tests = super().read_tests()
+        ids = tests["ood"]["id"][:]
+        for genre, start in self.genres.items() if self.by_genre else []:
+            rows = [row for row, name in enumerate(ids) if (name or "").startswith(start)]
+            require(rows, f"No sent_id of the OOD file begins with {start!r}. Delete the file to download it again.")
+            tests[genre] = select(tests["ood"], rows)
+        return tests

@@ -38,21 +38,21 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         sentences: The text that the rows came from.
         schema: The labels and tokenizer that they were made with.
         num_items: Its sentences in classification, and its words in tagging.
-        num_truncated: How many items lost pieces to ``max_length``.
+        truncated: The sentence and position of each item that lost pieces to ``max_length``.
     """
 
     def __init__(self, name: str, sentences: Dataset, schema: Schema, max_length: int) -> None:
         self.name, self.sentences, self.schema, self.max_length = name, sentences, schema, max_length
-        self.num_truncated = 0
+        self.truncated: set[tuple[int, int]] = set()
         before, _, after = schema.tokenizer.frame
         self._room = max_length - len(before) - len(after)
         require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
         encode = self._tagged_rows if schema.task == "tagging" else self._classified_rows
         self.rows = list(encode(sentences["segments"][:], self._label_ids(sentences["labels"][:])))
         self.num_items = sum(len(row.items) for row in self.rows)
-        if self.num_truncated:
+        if self.truncated:
             items = "words" if schema.task == "tagging" else "texts"
-            self._warn(f"{self.num_truncated} of its {items} exceed max_length ({max_length} pieces) and are cut.")
+            self._warn(f"{len(self.truncated)} of its {items} exceed max_length ({max_length} pieces) and are cut.")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,7 +80,7 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
             room = self._room - len(between) * (len(parts) - 1)
             if sum(map(len, parts)) > room:
                 require(room >= len(parts), f"max_length {self.max_length} leaves no room for text. Raise it.")
-                self.num_truncated += 1
+                self.truncated.add((sentence, 0))
                 parts = _cut_longest(parts, room)
             ids = [*before, *parts[0], *chain(*(between + part for part in parts[1:])), *after]
             yield Row(ids, sentence, [(0, 0, len(ids) - 1, target)])
@@ -89,7 +89,7 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         before, _, after = self.schema.tokenizer.frame
         vocabulary = self.schema.tokenizer.word_pieces(chain(*segments))
         for sentence, (words, target) in enumerate(zip(segments, targets, strict=True)):
-            self.num_truncated += sum(len(vocabulary[word]) > self._room for word in words)
+            self.truncated |= {(sentence, at) for at, word in enumerate(words) if len(vocabulary[word]) > self._room}
             pieces = [vocabulary[word][: self._room] for word in words]
             offsets = [0, *accumulate(map(len, pieces))]
             for seen, owned in windows(offsets, self._room):

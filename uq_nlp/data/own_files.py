@@ -6,22 +6,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset
+from datasets import Dataset, DatasetDict
 from torch import Tensor
 
 from uq_nlp.data.base import FIT_SPLITS, TextDataModule, check_size
+from uq_nlp.data.held_out import HELD_OUT
+from uq_nlp.data.hub import load_splits
 from uq_nlp.data.overlap import text_hashes, warn_of_overlap
-from uq_nlp.data.readers import Columns, read_sentences
+from uq_nlp.data.readers import Columns, read_dataset, read_sentences
 from uq_nlp.data.sampling import split_off
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, quoted, require
 
 # The other splits, and the other prefixes in metrics.json.
-RESERVED_NAMES = (*FIT_SPLITS, "test", "validation", "selection", "settings")
+RESERVED_NAMES = (*FIT_SPLITS, "test", "validation", "selection", "settings", "fitted")
+OWN_SPLITS = ("train", "val", "test", "ood_val")
 
 
 class FileDataModule(TextDataModule):
-    """Data from files. A missing validation or test file is split from the training file, stratified.
+    """Data from files or a data set. Missing validation or test rows are split from the training rows, stratified.
 
     Args:
         train_file: The labelled rows to train on. Its ending gives the format.
@@ -29,16 +32,21 @@ class FileDataModule(TextDataModule):
         test_file: Labelled rows to report on.
         ood_files: Out-of-distribution test sets, labelled or not, as in '{"forum": "forum.csv"}'.
         text_column: The name of the text's column, or in classification a list of them. In CoNLL, an index from 0.
-            Unset: "text" in classification; "words", or the first column, in tagging.
+            Unset: "text" in classification; "words", "tokens", "word", "token" or the first column in tagging.
         label_column: The name of the label's column. In CoNLL, an index from 0, needed if there are more than two
-            columns. Unset: "label" in classification; "labels", or UPOS in CoNLL-U, in tagging.
-        id_column: A column that names each row in the predictions.
+            columns. Unset: "label" in classification; "labels", "tags", "label", "tag" or UPOS in tagging.
+        id_column: A column that names each row in the predictions. With a row for each word, it names the sentence.
         group_column: Rows that share a value of this column, such as a document's, are never split apart.
         encoding: The text files' encoding, such as cp1252 or utf-16.
         val_size: The share (below 1) or number of the training file's rows to validate on, without a val_file.
         test_size: The share (below 1) or number of the training file's rows to test on, without a test_file.
         ood_val_file: Out-of-distribution text, labelled or not, to watch detection on at each validation. It has no
             part in training or in choosing the checkpoint.
+        dataset: A data set's name on the Hugging Face Hub, a folder that holds one, or in Python a Dataset or
+            DatasetDict. It gives the splits for which no file is named.
+        dataset_config: Which configuration of the data set to load, if it has several.
+        dataset_splits: Which of its splits serves as train, val, test and ood_val, where the names do not say, as in
+            '{"test": "validation"}'. null leaves a split unused, and any other key names an OOD set.
     """
 
     def __init__(
@@ -55,12 +63,25 @@ class FileDataModule(TextDataModule):
         val_size: int | float = 0.15,
         test_size: int | float = 0.15,
         ood_val_file: str | Path | None = None,
+        dataset: str | Dataset | DatasetDict | None = None,
+        dataset_config: str | None = None,
+        dataset_splits: dict[str, str | None] | None = None,
         **kwargs: Any,
     ) -> None:
+        require(
+            isinstance(dataset, str | Dataset | DatasetDict | None),
+            f"dataset must be a name, a Dataset or a DatasetDict, not a {type(dataset).__name__}.",
+        )
         super().__init__(**kwargs)
         check_size("val_size", val_size)
         check_size("test_size", test_size)
-        _check_ood_names(list(ood_files or {}))
+        self.dataset_splits = dataset_splits or {}
+        ood_splits = [name for name, split in self.dataset_splits.items() if split and name not in OWN_SPLITS]
+        self._ood_names = [*(ood_files or {}), *ood_splits]
+        check_ood_names(self._ood_names, held_out=self._held_out is not None)
+        if isinstance(dataset, str) and Path(dataset).expanduser().is_dir():
+            dataset = self.hparams["dataset"] = _absolute(dataset)
+        self.dataset, self.dataset_config = dataset, dataset_config
         given = {"train": train_file, "val": val_file, "test": test_file, "ood_val": ood_val_file}
         self.files = {split: _absolute(path) for split, path in given.items() if path}
         self.ood_files = {name: _absolute(path) for name, path in (ood_files or {}).items()}
@@ -88,35 +109,50 @@ class FileDataModule(TextDataModule):
 
     def read_training(self) -> dict[str, Dataset]:
         splits = {split: self._labelled(split) for split in ("train", "val")}
-        if "ood_val" in self.files:
-            splits["ood_val"] = self._read(self.files["ood_val"], labelled=False)
+        if self._is_given("ood_val"):
+            splits["ood_val"] = self._read("ood_val", labelled=False)
         return splits
 
     def read_tests(self) -> dict[str, Dataset]:
-        ood = {name: self._read(path, labelled=False) for name, path in self.ood_files.items()}
-        return {"test": self._labelled("test"), **ood}
+        return {"test": self._labelled("test"), **{name: self._read(name, labelled=False) for name in self._ood_names}}
 
     def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
         """The whole training and validation files, so that the label ids do not depend on the split."""
         return [*self._training_parts.values(), training["val"]]
 
-    def _read(self, path: str, labelled: bool = True, grouped: bool = False) -> Dataset:
-        return read_sentences(Path(path), self.task, self.columns, self.encoding, labelled=labelled, grouped=grouped)
+    @cached_property
+    def _dataset_parts(self) -> dict[str, tuple[str, Dataset]]:
+        return {} if self.dataset is None else load_splits(self.dataset, self.dataset_config, self.dataset_splits)
+
+    def _is_given(self, split: str) -> bool:
+        """Whether a split has rows of its own, or must be split from the training rows."""
+        return split in self.files or split in self.ood_files or split in self._dataset_parts
+
+    def _read(self, split: str, labelled: bool = True) -> Dataset:
+        needs = {"labelled": labelled, "grouped": split == "train"}
+        if path := (self.files | self.ood_files).get(split):
+            return read_sentences(Path(path), self.task, self.columns, self.encoding, **needs)
+        require(
+            split in self._dataset_parts,
+            f"{type(self).__name__} needs a train_file, or a dataset with a split for {split!r}. "
+            "A checkpoint keeps no data set that was given as an object.",
+        )
+        name, rows = self._dataset_parts[split]
+        return read_dataset(rows, name, self.task, self.columns, **needs)
 
     def _labelled(self, split: str) -> Dataset:
-        if split != "train" and split in self.files:
-            return self._read(self.files[split])
+        if split != "train" and self._is_given(split):
+            return self._read(split)
         self._check_unchanged(split)
         return self._training_parts[split]
 
     @cached_property
     def _training_parts(self) -> dict[str, Dataset]:
         """The training file, as the held-out splits that have no file of their own and the rest."""
-        require("train" in self.files, f"{type(self).__name__} needs a train_file.")
-        parts = {"train": self._read(self.files["train"], grouped=True)}
+        parts = {"train": self._read("train")}
         total = len(parts["train"])
         for split, size in self.held_out_sizes.items():
-            if split not in self.files:
+            if not self._is_given(split):
                 count = size if size >= 1 else max(round(size * total), 1)
                 parts["train"], parts[split] = split_off(parts["train"], count, self.split_seed, f"{split}_size")
         return parts
@@ -126,8 +162,9 @@ class FileDataModule(TextDataModule):
         fitted = self._digests_at_fit
         if split != "train" and fitted is not None and fitted.get(split) != digest(self._training_parts[split]):
             raise InputError(
-                f"The {split} rows split from {self.files['train']} are not those held out at fit, so the model may "
-                f"have trained on them.\nRestore the file and the split settings, or give a {split}_file."
+                f"The {split} rows split from {self.files.get('train', 'the data set')} are not those held out at fit, "
+                "so the model may have trained on them.\n"
+                f"Restore the data and the split settings, or give a {split}_file."
             )
 
     def state_dict(self) -> dict[str, Any]:
@@ -139,7 +176,7 @@ class FileDataModule(TextDataModule):
         super().load_state_dict(state_dict)
         self._digests_at_fit = state_dict.get("held_out")
         for split in ("val", "test"):
-            if split in self.splits and split not in self.files:
+            if split in self.splits and not self._is_given(split):
                 self._check_unchanged(split)
         stored, own = state_dict.get("trained_on"), self._trained_on
         if stored is not None and (own is None or not own.equal(stored.cpu())):
@@ -148,14 +185,14 @@ class FileDataModule(TextDataModule):
 
 
 class TextClassificationDataModule(FileDataModule):
-    """Sentence classification from CSV, TSV, JSON Lines, JSON or Parquet files."""
+    """Sentence classification from CSV, TSV, JSON Lines, JSON or Parquet files, or from a data set."""
 
     task = "classification"
     corpus = "text_classification"
 
 
 class TokenClassificationDataModule(FileDataModule):
-    """Tagging from CoNLL columns or CoNLL-U, or from lists of words and labels in JSON Lines, JSON or Parquet."""
+    """Tagging from CoNLL, CoNLL-U or CSV, with a line for each word, or from lists in JSON, Parquet or a data set."""
 
     task = "tagging"
     corpus = "token_classification"
@@ -165,15 +202,16 @@ def _absolute(path: str | Path) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def _check_ood_names(names: list[str]) -> None:
+def check_ood_names(names: list[str], held_out: bool = False) -> None:
+    """Refuse names that could not serve in keys and files. ``held_out``: whether `HELD_OUT` is taken too."""
+    reserved = (*RESERVED_NAMES, *[HELD_OUT] * held_out)
     # Each names a file, and some file systems ignore case.
     folded = [name.casefold() for name in names]
     for name in names:
         require(
-            re.fullmatch(r"[^\W_][\w.-]*", name) and name.casefold() not in RESERVED_NAMES,
-            f"{name!r} cannot name an OOD set. Use letters, digits, '_', '-' and '.', "
-            f"and none of {quoted(RESERVED_NAMES)}.",
+            re.fullmatch(r"[^\W_][\w.-]*", name) and name.casefold() not in reserved,
+            f"{name!r} cannot name an OOD set. Use letters, digits, '_', '-' and '.', and none of {quoted(reserved)}.",
         )
         require(
-            folded.count(name.casefold()) == 1, f"The OOD set {name!r} differs from another only in case. Rename it."
+            folded.count(name.casefold()) == 1, f"Two OOD sets are named {name!r}, or differ only in case. Rename one."
         )

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 from datasets import Dataset
 
+from uq_nlp.data.sentences import select
 from uq_nlp.errors import require
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -63,7 +64,7 @@ def subsample(split: Dataset, size: int | None, seed: int) -> Dataset:
         f"train_size is {size}, but the training split has only {len(split)} sentences. Lower it, or leave it unset.",
     )
     order = _order_units(split, [[row] for row in range(len(split))], seed)
-    return _select(split, order[:size])
+    return select(split, chain(*order[:size]))
 
 
 def split_off(split: Dataset, size: float, seed: int, option: str) -> tuple[Dataset, Dataset]:
@@ -90,7 +91,7 @@ def split_off(split: Dataset, size: float, seed: int, option: str) -> tuple[Data
         + (f" in {len(groups)} groups" if len(groups) < len(split) else "")
         + f": one side would be empty. Change {option}, or give more data.",
     )
-    return _select(split, kept), _select(split, taken)
+    return select(split, chain(*kept)), select(split, chain(*taken))
 
 
 def _order_units(split: Dataset, units: list[list[int]], seed: int) -> list[list[int]]:
@@ -102,7 +103,3 @@ def _order_units(split: Dataset, units: list[list[int]], seed: int) -> list[list
     strata = [min((frequency[label], label) for label in counts)[1] for counts in labels]
     order = balanced_order(strata, lengths, seed).tolist()
     return [units[at] for at in balance_labels(order, list(zip(strata, lengths, strict=True)), labels)]
-
-
-def _select(split: Dataset, units: list[list[int]]) -> Dataset:
-    return Dataset.from_dict(split[sorted(chain(*units))], features=split.features)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -34,10 +34,14 @@ class Schema:
 
 def label_set(splits: Iterable[Dataset]) -> tuple[str, ...]:
     """The labels in the splits, sorted: by value if all are whole numbers, so that 0, 1, 2 keep those ids."""
-    labels = sorted({label for split in splits for row in split["labels"][:] for label in row if label is not None})
+    counts = Counter(label for split in splits for row in split["labels"][:] for label in row if label is not None)
+    labels = sorted(counts)
     require(len(labels) > 1, f"The training data has only the label {quoted(labels)}. Check label_column.")
     if all(re.fullmatch(r"-?[0-9]+", label) for label in labels):
         labels.sort(key=int)
+    if len(labels) >= 30 and len(labels) > 0.8 * counts.total():
+        message = f"Nearly every item has a label of its own ({quoted(labels, 3)}). Is label_column the right column?"
+        warnings.warn(message, DataWarning, stacklevel=2)
     spellings = defaultdict(list)
     for label in labels:
         spellings[" ".join(label.casefold().split())].append(label)

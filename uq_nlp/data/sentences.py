@@ -35,6 +35,11 @@ def to_dataset(sentences: Iterable[Sentence]) -> Dataset:
     return Dataset.from_dict({name: [getattr(row, name) for row in rows] for name in FEATURES}, features=FEATURES)
 
 
+def select(split: Dataset, rows: Iterable[int]) -> Dataset:
+    """A copy of some rows, in the split's order."""
+    return Dataset.from_dict(split[sorted(rows)], features=split.features)
+
+
 def digest(split: Dataset) -> str:
     """A short fingerprint of a split's texts and labels, whatever file they came from."""
     return hashlib.sha256(json.dumps([split["segments"][:], split["labels"][:]]).encode()).hexdigest()[:16]

@@ -91,7 +91,7 @@ class Collector:
             probs=columns["probs"],
             nll=columns["nll"],
             scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
-            num_truncated=self.split.num_truncated,
+            num_truncated=len(self.split.truncated),
         )
         if self.temperature is None:
             return table

@@ -3,6 +3,14 @@
 import unicodedata
 from dataclasses import dataclass
 
+from uq_nlp.data.schema import Task
+from uq_nlp.errors import require
+
+NO_COLUMN = ""
+"""As the label column: read no labels."""
+TEXT_NAMES = {"classification": ("text",), "tagging": ("words", "tokens", "word", "token")}
+LABEL_NAMES = {"classification": ("label",), "tagging": ("labels", "tags", "label", "tag")}
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -12,6 +20,29 @@ class Columns:
     label: int | str | None = None
     id: str | None = None
     group: str | None = None
+
+    def text_names(self, task: Task) -> list[tuple[str, ...]]:
+        """For each text of a row, the names that its column may have."""
+        if self.text is None:
+            return [TEXT_NAMES[task]]
+        names = self.text if isinstance(self.text, list) else [self.text]
+        require(names, "text_column is an empty list. Name a column.")
+        require(task != "tagging" or len(names) == 1, "In tagging, text_column must name one column.")
+        return [(str(name),) for name in names]
+
+    def label_names(self, task: Task) -> tuple[str, ...]:
+        """The names that the label's column may have."""
+        return LABEL_NAMES[task] if self.label is None else (str(self.label),)
+
+    def names(self, task: Task) -> list[str]:
+        """Every name by which a header can be known."""
+        return [name for names in (*self.text_names(task), self.label_names(task)) for name in names if name]
+
+    @property
+    def are_named(self) -> bool:
+        """Whether any column is given by name, so that a file must have a header."""
+        given = (self.text, self.label, self.id, self.group)
+        return any(column and not str(column).lstrip("-").isdigit() for column in given)
 
 
 def clean(name: str) -> str:

@@ -1,0 +1,42 @@
+"""An OOD set made of classes that the model never sees."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from datasets import Dataset
+
+from uq_nlp.data.readers.columns import clean
+from uq_nlp.data.schema import Task
+from uq_nlp.data.sentences import select
+from uq_nlp.errors import quoted, require
+
+HELD_OUT = "held_out"
+"""The name of that OOD set."""
+
+
+class HeldOutLabels:
+    """Labels to hold out. In tagging, an entity type such as ``LOC`` stands for all its tags."""
+
+    def __init__(self, names: Sequence[str | int], task: Task) -> None:
+        self.names, self.task = {clean(str(name)) for name in names}, task
+
+    def among(self, labels: Iterable[str | None]) -> set[str]:
+        """The names that stand for any of the labels."""
+        return self.names & {name for label in labels if label for name in (label, self._entity_type(label))}
+
+    def _entity_type(self, label: str) -> str:
+        return re.sub("^[BIESLU][-_]", "", label) if self.task == "tagging" else label
+
+    def check(self, splits: Iterable[Dataset]) -> None:
+        """Refuse a name that stands for no label of the splits."""
+        labels = {label for split in splits for label in chain(*split["labels"][:]) if label}
+        missing = sorted(self.names - self.among(labels))
+        require(not missing, f"ood_labels names {quoted(missing)}, but the labels are {quoted(sorted(labels))}.")
+
+    def part(self, split: Dataset, name: str) -> tuple[Dataset, Dataset]:
+        """The sentences that have no such label, and those that have one."""
+        held = [bool(self.among(labels)) for labels in split["labels"][:]]
+        require(not all(held), f"ood_labels leaves no {name} sentence. Hold out fewer or rarer labels.")
+        kept, out = (select(split, (row for row, one in enumerate(held) if one == side)) for side in (False, True))
+        return kept, out

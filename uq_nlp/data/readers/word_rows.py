@@ -1,0 +1,50 @@
+"""Sentences from a CSV or TSV table with a row for each word, as a spreadsheet holds tagged text."""
+
+import re
+from collections.abc import Iterator
+
+from uq_nlp.data.limits import check_words
+from uq_nlp.data.readers.columns import Columns
+from uq_nlp.data.readers.tables import Table, as_name
+from uq_nlp.data.sentences import Sentence
+from uq_nlp.errors import require
+
+SENTENCE_COLUMNS = ("sentence_id", "sent_id", "sentence #", "sentence")
+LIST = re.compile(r"""\[(['"].*['"]|[0-9]+([, ]+[0-9]+)+)\]""", re.DOTALL)
+
+
+def read_word_rows(table: Table, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
+    """Yield sentences. One ends where the id or the group changes, or without an id column at a blank row."""
+    word = table.need("text_column", *columns.text_names("tagging")[0])
+    label_names = columns.label_names("tagging")
+    label = table.need("label_column", *label_names) if labelled else table.find(*label_names)
+    require(label != word, "label_column must not be the text_column.")
+    row_id = table.need("id_column", columns.id) if columns.id and labelled else None
+    row_id = row_id or table.find(columns.id, *(name for name in SENTENCE_COLUMNS if table.find(name) != word))
+    group = table.need("group_column", columns.group) if columns.group and grouped else table.find(columns.group)
+    sentence, ended = Sentence([], []), 0
+    for place, record in table.records:
+        where = f"{table.name}, {place}"
+        # Spreadsheets often name a sentence on its first row alone.
+        name, in_group, tag = (as_name(record.get(one), where) if one else None for one in (row_id, group, label))
+        names = (name or sentence.id, in_group or sentence.group)
+        if names != (sentence.id, sentence.group) or not (record or row_id):
+            if sentence.segments:
+                ended += 1
+                yield sentence
+            sentence = Sentence([], [], *names)
+        if record:
+            text = record.get(word, "").strip(" ")
+            require(text, f"{where}: no value for {word!r}. Fill it in, or remove the row.")
+            require(tag or not labelled, f"{where}: a label is missing. Fill it in.")
+            require(not LIST.fullmatch(text), f"{where}: a cell holds a list. Save lists as JSON Lines or Parquet.")
+            sentence.segments.append(text)
+            sentence.labels.append(tag)
+            check_words(len(sentence.segments), where)
+    if sentence.segments:
+        require(
+            ended or row_id or not labelled,
+            f"{table.name} has no breaks between sentences. Tagging needs a row for each word, and either a blank row "
+            "after each sentence or an id_column that names it.",
+        )
+        yield sentence
