@@ -1,14 +1,18 @@
 """The manual's examples run as written, but for a tiny backbone and a short fit."""
 
+import json
 import re
 import runpy
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
+import torch
 
 from tests.cli.running import fit, metrics_of, printed_checkpoint, uq_nlp
 from tests.making import REPOSITORY, SAMPLES, write
+from uq_nlp.calibration import certify
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 SHORT = ["--trainer.max_steps=2", "--trainer.limit_val_batches=2", "--data.train_size=64"]
@@ -28,6 +32,7 @@ def test_commands(request, monkeypatch, backbones, page):
     if page != "docs/data.md":
         monkeypatch.setenv("UQ_NLP_DATA", str(request.getfixturevalue("corpora")))
     shutil.copytree(REPOSITORY / "configs", "configs")
+    write("new.txt", "when do you open\n")
     copies = {"train.csv": "intents_train.csv", "test.csv": "intents_test.csv", "train.conll": "entities_train.conll"}
     for name, sample in {**copies, "forum.csv": "intents_out_of_scope.csv"}.items():
         shutil.copy(SAMPLES / sample, name)
@@ -38,9 +43,56 @@ def test_commands(request, monkeypatch, backbones, page):
         if command == "fit":
             tiny = [f"--model.backbone={backbones['bert']}"] * ("transformer" in str(args).lower())
             checkpoint = printed_checkpoint(uq_nlp(command, *args, *tiny, *SHORT))
+        elif command == "predict":
+            assert json.loads(uq_nlp(command, *args))["text"] == "when do you open"
         else:
             args = [checkpoint if arg.endswith("best.ckpt") else arg for arg in args]
             assert "accuracy" in uq_nlp(command, *args, "--trainer.limit_test_batches=2")
+
+
+def json_lines(name):
+    return [json.loads(line) for line in Path(name).read_text("utf-8").splitlines()]
+
+
+def test_the_guide(backbones):
+    shutil.copytree(SAMPLES, "uq_nlp/samples")
+    for command, *args in commands("docs/guide.md"):
+        uq_nlp(
+            command, *args, *[f"--model.backbone={backbones['bert']}", "--trainer.max_epochs=2"] * (command == "fit")
+        )
+    classifier, tagger = (json.loads(path.read_text()) for path in sorted(Path("runs").rglob("metrics.json")))
+    assert {"test/selective/answered", "off_topic/auroc/entropy", "test/calibrated/ece"} <= classifier.keys()
+    assert tagger["fitted/conformal_threshold"] is not None
+    assert [result["abstain"] in (True, False) for result in json_lines("predictions.jsonl")] == [True] * 130
+    assert [bool(result["words"]) for result in json_lines("entities.jsonl")] == [True] * 25
+
+
+@pytest.mark.parametrize(("max_error", "rows"), [(0.1, 33), (0.05, 86), (0.02, 263)])
+def test_the_guides_numbers_of_rows(max_error, rows):
+    def bound(count):
+        return certify(torch.linspace(0.5, 1, count), torch.ones(count, dtype=torch.bool))[0].error_bound
+
+    assert bound(rows) <= max_error < bound(rows - 1)
+    assert str(rows) in (REPOSITORY / "docs" / "guide.md").read_text("utf-8")
+
+
+def test_the_pages_on_calibration_and_prediction():
+    shutil.move(fit().parents[1], "RUN")
+    write("new.txt", "a\n"), write("new.csv", "id,text\n1,b\n")
+    for command in commands("docs/calibration.md") + commands("docs/predict.md"):
+        uq_nlp(*command)
+    assert json.loads(Path("strict/metrics.json").read_text())["settings/conformal_alpha"] == 0.1
+    assert [result["id"] for result in json_lines("new.jsonl")] == ["1"]
+    assert runpy.run_path(str(write("example.py", *blocks("docs/predict.md", "python"))))["results"][1]["id"] == 7
+
+
+def test_the_page_on_other_models():
+    shutil.copytree(SAMPLES, "uq_nlp/samples")
+    example = runpy.run_path(write("example.py", *blocks("docs/evaluate.md", "python")))
+    uq_nlp(*commands("docs/evaluate.md")[0])
+    metrics, test = json.loads(Path("tfidf/metrics.json").read_text()), example["sets"]["test"]
+    assert metrics["test/accuracy"] == pytest.approx(example["model"].score(test.text, test.label))
+    assert metrics["test/calibrated/ece"] < metrics["test/ece"]
 
 
 @pytest.mark.parametrize("index", range(len(blocks("docs/python.md", "python"))))
@@ -66,4 +118,4 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -1,30 +1,12 @@
 """A user's mistake ends in one or two lines, and costs nothing that was there."""
 
-import re
 from pathlib import Path
 
 import pytest
 import torch
 
-from tests.cli.running import INTENTS, SMALL_LSTM, fit, metrics_of, uq_nlp
+from tests.cli.running import INTENTS, SMALL_LSTM, fit, metrics_of
 from tests.making import write
-
-
-@pytest.fixture
-def refused(capsys):
-    def check(message, *args):
-        before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            uq_nlp(*args)
-        printed = capsys.readouterr().err
-        assert stop.value.code == 2
-        assert re.search(message, printed)
-        assert printed.startswith("Error: ")
-        assert printed.count("\n") <= 2
-        assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
-
-    return check
 
 
 @pytest.mark.parametrize(
@@ -35,7 +17,10 @@ def refused(capsys):
         ("--data=clinc", "no class 'clinc'. Use one of ClincPlusDataModule, "),
         ("--model=my.Thing", "No module named 'my'"),
         ("--model.hiden=3", "'hiden' is not accepted"),
-        ("--max_epochs=3", "unrecognized arguments: --max_epochs"),
+        ("--max_epochs=3", "unrecognized arguments: --max_epochs.*Write --trainer.max_epochs"),
+        ("--max_error=0.1", "Write --model.max_error"),
+        ("--model.max_error=2", "max_error must lie between 0 and 1"),
+        ("--data.ood_labels=[refund]", "names 'refund', but the labels are 'book_room'"),
         ("--model.dropout=high", "model.dropout must be a number, not 'high'"),
         ("--model=STTauLSTM --model.num_samples=1", "num_samples must be at least 2"),
         ("--model.dropout=2", "dropout must be at least 0 and below 1"),

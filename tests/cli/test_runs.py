@@ -58,6 +58,7 @@ def test_tensorboard_has_every_figure_of_metrics_json_and_the_curves():
     assert set(board.Tags()["images"]) >= {
         *("test/reliability", "test/span_reliability", "test/risk_coverage", "chat/reliability"),
         *("chat/risk_coverage", "chat/score_histograms", "chat/roc", "chat/precision_recall"),
+        *("test/calibrated/reliability", "test/calibrated/span_reliability"),
     }
 
 

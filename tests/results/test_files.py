@@ -1,6 +1,7 @@
 """Every figure of metrics.json, worked out again from the prediction files with other libraries."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,24 @@ def span_figures(sentences):
     }
 
 
+def post_hoc_figures(rows, labels, tagging):
+    widths, answered = rows.prediction_set.map(len), rows[~rows.abstain]
+    figures = {"conformal/width": widths.mean(), "conformal/empty": (widths == 0).mean()}
+    figures["selective/answered"] = len(answered) / len(rows)
+    if not rows.label.count():
+        return figures
+    covered = pd.Series([label in members for label, members in zip(rows.label, rows.prediction_set, strict=True)])
+    figures |= {"conformal/coverage": covered.mean(), "selective/error": (answered.label != answered.prediction).mean()}
+    if tagging:
+        figures["conformal/sentence_coverage"] = covered.groupby(rows.sentence).all().mean()
+    probs = np.stack(rows.calibrated_probs)
+    nll = -np.log(probs[np.arange(len(rows)), rows.label.map(labels.index)])
+    scaled = rows.assign(probs=rows.calibrated_probs, nll=nll, **{"score/entropy": stats.entropy(probs, axis=1)})
+    kept = re.compile("accuracy|macro_f1|nll|brier|.ce|span_.*")
+    scaled_figures = labelled_figures(scaled, labels, tagging, "mean")
+    return figures | {f"calibrated/{key}": value for key, value in scaled_figures.items() if kept.fullmatch(key)}
+
+
 def detection_figures(test, ood, aggregation):
     def by_sentence(rows):
         scores = rows.groupby("sentence")[[f"score/{name}" for name in SCORES]].agg(aggregation)
@@ -78,7 +97,7 @@ def detection_figures(test, ood, aggregation):
 
 @pytest.mark.parametrize(("make", "aggregation"), [(intents, "mean"), (entities, "mean"), (entities, "max")])
 def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
-    method, data = small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation), make(batch_size=8)
+    method, data = small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation, max_error=0.7), make(batch_size=8)
     run = trainer(max_epochs=6, callbacks=[ResultFiles(tmp_path)])
     run.fit(method, datamodule=data)
     run.test(method, datamodule=data, verbose=False)
@@ -91,11 +110,14 @@ def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
         figures |= {"num_unknown_labels": 0, "num_truncated": 0}
         if rows.label.count():
             figures |= labelled_figures(rows, labels, make is entities, aggregation)
+        figures |= post_hoc_figures(rows, labels, make is entities)
         if split != "test":
             figures |= detection_figures(tables["test"], rows, aggregation)
         expected |= {f"{split}/{key}": value for key, value in figures.items()}
     written = json.loads((tmp_path / "metrics.json").read_text())
-    assert {key: value for key, value in written.items() if not key.startswith("settings/")} == pytest.approx(expected)
+    assert {key: value for key, value in written.items() if not re.match("settings/|fitted/", key)} == (
+        pytest.approx(expected)
+    )
     assert [written[f"settings/{name}"] for name in ("num_bins", "alpha", "aggregation")] == [10, 0.1, aggregation]
 
 

@@ -14,6 +14,8 @@ COMMANDS = {
     "fit": ("lightning", "Train a method on a corpus or on your own files."),
     "validate": ("lightning", "Measure a checkpoint on its validation data."),
     "test": ("lightning", "Measure a checkpoint on the test and OOD sets, and write the results."),
+    "predict": ("predict", "Label new text, with calibrated confidence, prediction sets and abstention."),
+    "evaluate": ("evaluate", "Measure any other model, from a table of its probabilities."),
     "demo": ("demo", "Fit and test on a small corpus that ships with the package."),
 }
 """The module and the description of each subcommand."""
@@ -32,6 +34,8 @@ def main(args: Sequence[str] | None = None) -> None:
     for name, (_, description) in COMMANDS.items():
         commands.add_parser(name, help=description)
     command = parser.parse_args(args[:1] or ["--help"]).command
+    if "" not in sys.path:  # As under python -m, a class_path may name a module in the working folder.
+        sys.path.append("")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -1,7 +1,6 @@
 """``fit``, ``validate`` and ``test``: LightningCLI, with runs that need only their checkpoint."""
 
 import math
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,6 @@ from uq_nlp.methods import Method
 def run(command: str, args: list[str]) -> "CLI":
     """Run one of the three commands."""
     terminal.quieten_libraries()
-    if "" not in sys.path:  # As under python -m, a class_path may name a module in the working folder.
-        sys.path.append("")
     return CLI(command, args)
 
 

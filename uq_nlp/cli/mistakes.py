@@ -4,6 +4,7 @@ import inspect
 import re
 from typing import Any, NoReturn
 
+from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser
 
 from uq_nlp import data, methods
@@ -62,12 +63,23 @@ def explain(error: ParserError) -> InputError:
     elif given and (expected := re.findall(r"Expected an? (?:<class '(\w+)'>|typing.Literal\[(.*?)\])", gist)):
         kinds = dict.fromkeys(TYPE_NAMES.get(name, name) or f"one of {choices}" for name, choices in expected)
         gist = f"{key} must be {' or '.join(kinds)}, not {given[1]!r}"
+    elif (flag := re.match(r"unrecognized arguments: --(\w+)\b(?!\.)", gist)) and (owner := _owner(flag[1])):
+        gist += f". Write --{owner}.{flag[1]}"
     elif gist == "Unexpected config:":
         gist = "The config file is empty"
     elif key:
         gist = f"{key}: {gist}"
     options = f"--{group}.help CLASS" if group in CLASSES else "--help"
     return InputError(f"{gist}.\nFor the options: uq-nlp fit {options}")
+
+
+def _owner(option: str) -> str | None:
+    """The group of flags that has an option."""
+    groups = {"model": methods.Transformer, "data": data.TextClassificationDataModule, "trainer": Trainer}
+    for group, cls in groups.items():
+        if any(option in inspect.signature(parent.__init__).parameters for parent in cls.__mro__):  # type: ignore[misc]
+            return group
+    return None
 
 
 def own_cause(error: BaseException | None) -> InputError | None:

@@ -25,7 +25,13 @@ Figures = Iterator[tuple[str, Tensor | float | None]]
 
 @dataclass(frozen=True)
 class Settings:
-    """The choices that the measures depend on."""
+    """The choices that the measures depend on.
+
+    Args:
+        num_bins: The number of bins in ECE, SCE, ACE and reliability diagrams.
+        alpha: Coverage and width are those of the sets that hold 1 - alpha of the probability.
+        aggregation: How a tagged sentence's score comes from its words' scores.
+    """
 
     num_bins: int = 15
     alpha: float = 0.05
@@ -60,7 +66,7 @@ class Evaluation:
     @cached_property
     def metrics(self) -> dict[str, float | int | None]:
         """Each figure under ``<split>/<measure>``. An undefined one is None."""
-        figures = {split: self._figures(split) for split in self.tables} | {"calibration": _fitted(self.rule)}
+        figures = {split: self._figures(split) for split in self.tables} | {"fitted": _fitted(self.rule)}
         return {f"{split}/{key}": _plain(value) for split in figures for key, value in figures[split]}
 
     @cached_property
@@ -189,7 +195,7 @@ def _decided(table: PredictionTable, decisions: Decisions) -> Figures:
 def _fitted(rule: DecisionRule | None) -> Figures:
     if rule is None:
         return
-    yield "num_items", len(rule.calibration.target)
+    yield "num_calibration_items", len(rule.calibration.target)
     yield "temperature", rule.calibration.temperature
     if rule.promises.conformal_scope != "class":
         yield "conformal_threshold", rule.set_thresholds[0]

@@ -1,0 +1,133 @@
+"""Measure tables of predictions, calibrate them, and write what a run's test would."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+
+from uq_nlp.calibration import Calibration, Promises, fit_temperature
+from uq_nlp.data.own_files import check_ood_names
+from uq_nlp.data.readers.tables import as_name
+from uq_nlp.data.schema import Task
+from uq_nlp.errors import quoted, require
+from uq_nlp.external.reading import gold_nll, prediction_table
+from uq_nlp.external.sheet import Sheet
+from uq_nlp.files import whole_file
+from uq_nlp.plots.evaluation import reliability_figures, uncertainty_figures
+from uq_nlp.results import Evaluation, PredictionTable, Settings
+from uq_nlp.results.storage import conflict, write_results
+
+FLOOR = 1e-12
+"""What a probability of 0 counts as in temperature scaling, which could otherwise never raise it."""
+
+
+def evaluate(
+    test: Any,
+    ood: Mapping[str, Any] | None = None,
+    calibration: Any = None,
+    output: str | Path | None = None,
+    *,
+    labels: Sequence[Any] | None = None,
+    label_column: str = "label",
+    task: Task | None = None,
+    normalize: bool = False,
+    headline_score: str | None = None,
+    encoding: str = "utf-8",
+    **options: Any,
+) -> Evaluation:
+    """Measure any model's predictions. A table is a path, a DataFrame, a Dataset or a mapping of columns.
+
+    Args:
+        test: A row for each item, with its label and a probability for each class.
+        ood: Such tables for out-of-distribution sets, by name. They may lack labels.
+        calibration: Such a table for rows that had no part in training, tuning or the test. Half its sentences fit
+            a temperature, and the others the thresholds of prediction sets and abstention.
+        output: A folder for ``metrics.json``, ``predictions/``, ``figures/`` and TensorBoard.
+        labels: The classes, in the order of a column ``probs`` of lists.
+        label_column: The column of gold labels.
+        task: "tagging" if rows are words. Unset: so if the columns ``sentence`` and ``position`` show it.
+        normalize: Divide each row's probabilities by their sum.
+        headline_score: The score that tables and figures show first.
+        encoding: Text files' encoding.
+        options: Fields of `uq_nlp.results.Settings` and `uq_nlp.calibration.Promises`, such as ``num_bins`` or
+            ``max_error``. For a run's own prediction files, the settings default to that run's.
+    """
+    check_ood_names(list(ood or {}))
+    require(task in (None, "classification", "tagging"), f"task must be classification or tagging, not {task!r}.")
+    promised = {field.name: options.pop(field.name) for field in fields(Promises) if field.name in options}
+    require(calibration is not None or not promised, f"{quoted(promised)} needs a calibration table. Give one.")
+    promises = Promises(**promised)
+    names = None if labels is None else [as_name(label, "labels") or "" for label in labels]
+    sources = {"test": test, **(ood or {}), **({} if calibration is None else {"calibration": calibration})}
+    tables: dict[str, PredictionTable] = {}
+    for split, source in sources.items():
+        sheet = Sheet.read(source, split, [label_column, "probs", "text", "id", *(names or [])], encoding)
+        labelled = split in ("test", "calibration")
+        table = tables[split] = prediction_table(sheet, label_column, labelled, names, task, normalize)
+        if split == "test":
+            names, task, stored = list(table.labels), table.task, sheet.metadata.get("settings", {})
+    settings = Settings(**{one.name: stored[one.name] for one in fields(Settings) if one.name in stored} | options)
+    scores = tables["test"].scores
+    require(headline_score in (None, *scores), f"There is no score {headline_score!r}, only {quoted(scores)}.")
+    headline = headline_score or stored.get("headline_score", "entropy")
+    record = {**asdict(settings), "headline_score": headline, "model": "external"}
+    record |= {f"data/{split}": _fingerprint(table) for split, table in tables.items()}
+    rule = None
+    if calibration is not None:
+        same = record["data/calibration"] == record["data/test"]
+        require(not same, "The calibration table is the test table. Give it rows of its own.")
+        record |= asdict(promises)
+        fitted = _calibrate(tables.pop("calibration"))
+        tables = {split: _scaled(table, fitted.temperature) for split, table in tables.items()}
+        rule = fitted.rule(promises, tables["test"].labels)
+    evaluation = Evaluation(tables, settings, headline, rule)
+    if output is not None:
+        _write(Path(output).expanduser(), evaluation, record)
+    return evaluation
+
+
+def _calibrate(table: PredictionTable) -> Calibration:
+    """A fixed, random half of the sentences fits the temperature, since the thresholds' rows may have no part in it."""
+    sentences = table.sentence[table.labelled].unique()
+    shuffled = sentences[torch.randperm(len(sentences), generator=torch.Generator().manual_seed(0))]
+    selection = torch.isin(table.sentence, shuffled[: len(sentences) // 2])
+    temperature = fit_temperature(_logits(table)[None, selection], table.target[selection])
+    unseen = [None if used else label for used, label in zip(selection.tolist(), table.gold, strict=True)]
+    return _scaled(replace(table, gold=unseen), temperature).calibration(temperature)
+
+
+def _logits(table: PredictionTable) -> Tensor:
+    least = table.probs.where(table.probs > 0, FLOOR).amin(-1, keepdim=True)
+    return table.probs.maximum(least).log()
+
+
+def _scaled(table: PredictionTable, temperature: float) -> PredictionTable:
+    log_probs = (_logits(table) / temperature).log_softmax(-1)
+    return table.with_calibrated(log_probs.exp(), gold_nll(table, log_probs))
+
+
+def _fingerprint(table: PredictionTable) -> str:
+    hashed = hashlib.sha256(json.dumps([table.labels, table.text, table.gold, list(table.scores)]).encode())
+    for values in (table.sentence, table.probs, *table.scores.values()):
+        hashed.update(values.numpy().tobytes())
+    return hashed.hexdigest()[:16]
+
+
+def _write(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any]) -> None:
+    reason = conflict(folder, settings)
+    require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
+    with SummaryWriter(str(folder)) as board:
+        for key, value in evaluation.metrics.items():
+            if value is not None:
+                board.add_scalar(key, value, 0)
+        for tag, figure in [*reliability_figures(evaluation), *uncertainty_figures(evaluation)]:
+            board.add_figure(tag, figure, 0, close=False)
+            with whole_file(folder / "figures" / f"{tag}.png") as scratch:
+                figure.savefig(scratch, format="png", dpi=150)
+    write_results(folder, evaluation, settings)

@@ -1,0 +1,169 @@
+"""From a sheet of labels and probabilities to a `PredictionTable`."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uq_nlp.data.readers.columns import clean, column_key
+from uq_nlp.data.schema import Task
+from uq_nlp.errors import DataWarning, InputError, quoted, require
+from uq_nlp.external.sheet import Sheet
+from uq_nlp.metrics.base import SUM_TOLERANCE
+from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
+from uq_nlp.scores import Predictive
+
+PROB_COLUMN = re.compile(r"\s*(?:prob|proba|probability)[/_:](.+)", re.IGNORECASE | re.DOTALL)
+OTHER_COLUMNS = {"", "unnamed: 0", "__index_level_0__", "index", "text", "id", "sentence", "position", "prediction"}
+
+
+def prediction_table(
+    sheet: Sheet, label_column: str, labelled: bool, labels: Sequence[str] | None, task: Task | None, normalize: bool
+) -> PredictionTable:
+    """Check a sheet, and put its rows in order. If it is ``labelled``, some row must have one of the model's labels."""
+    find = sheet.table.find
+    gold_column = sheet.table.need("label_column", label_column) if labelled else find(label_column)
+    labels, probs = _probabilities(sheet, gold_column, labels)
+    probs = _checked(sheet, probs, normalize)
+    task = task or sheet.metadata.get("task") or _task(sheet)
+    sentence, position, order = _places(sheet, task)
+    predictive = Predictive(probs.log()[None])
+    scores = {"max_prob": 1 - probs.amax(-1), "softmax_gap": predictive.softmax_gap(), "entropy": predictive.entropy()}
+    for column in (name for name in sheet.table.columns if name.startswith(SCORE)):
+        require(column != SCORE + LENGTH, f"{LENGTH!r} names the baseline. Give the column {column!r} another name.")
+        scores[column.removeprefix(SCORE)] = torch.from_numpy(sheet.numbers(column))
+    texts = (sheet.texts(find("text")), sheet.names(find("id")), sheet.names(gold_column))
+    text, row_id, gold = ([values[row] for row in order.tolist()] for values in texts)
+    table = PredictionTable(
+        task=task,
+        labels=labels,
+        sentence=sentence[order],
+        position=position[order],
+        text=text,
+        id=row_id,
+        gold=gold,
+        probs=probs[order],
+        nll=torch.empty(0),
+        scores={name: values[order] for name, values in scores.items()},
+        num_truncated=sheet.metadata.get("num_truncated", 0),
+    )
+    _check_labels(table, sheet.table.name, labelled)
+    nll = gold_nll(table, table.probs.log())
+    if sheet.metadata and find("nll"):  # Ours is exact where the probability has rounded to 0 or 1.
+        stored = torch.from_numpy(np.array([value for value, _ in sheet.cells("nll")], dtype=float))[order]
+        nll = stored.where((nll.neg().exp() - stored.neg().exp()).abs() < 1e-9, nll)
+    if impossible := int(nll.isinf().sum()):
+        _warn(f"In {sheet.table.name}, {impossible} items give their label probability 0, so the NLL is undefined.")
+    return replace(table, nll=nll)
+
+
+def gold_nll(table: PredictionTable, log_probs: Tensor) -> Tensor:
+    """``[items]`` from ``[items, classes]``; NaN where the gold label is none of the model's."""
+    return log_probs.gather(1, (table.target * table.known)[:, None])[:, 0].neg().where(table.known, torch.nan)
+
+
+def _probabilities(sheet: Sheet, gold_column: str | None, wanted: Sequence[str] | None) -> tuple[list[str], Tensor]:
+    """The labels, in the ``wanted`` order if there is one, and ``[rows, labels]``."""
+    table = sheet.table
+    if listed := table.find("probs"):
+        keys = (key for value, _ in sheet.cells(listed) if isinstance(value, Mapping) for key in value)
+        names = sheet.metadata.get("labels") or list(dict.fromkeys([*keys, *(wanted or [])]))
+        require(names, f"{table.name} lists probabilities without their labels. Give --labels, in the lists' order.")
+        probs = sheet.number_lists(listed, names)
+    else:
+        columns = [(match[1], name) for name in table.columns if (match := PROB_COLUMN.fullmatch(name))]
+        columns = columns or [(name, name) for name in table.columns if _is_class(name, gold_column, wanted)]
+        require(
+            len(columns) > 1,
+            f"{table.name} needs a column of probabilities for each label, named as the label or prob/LABEL, or a "
+            f"column 'probs' of lists. It has {quoted(table.columns)}.",
+        )
+        names = [label for label, _ in columns]
+        try:
+            probs = np.column_stack([sheet.numbers(column, are_probabilities=True) for _, column in columns])
+        except InputError as error:
+            raise InputError(f"{error}\nIf that is no label's column, name the labels with --labels.") from error
+    found = [clean(str(name)) for name in names]
+    require(len(set(found)) == len(found) > 1, f"{table.name} needs two or more distinct labels, not {quoted(found)}.")
+    wanted = list(wanted or found)
+    differing = sorted(set(wanted) ^ set(found))
+    require(not differing, f"{table.name} differs from the test table or --labels in the labels {quoted(differing)}.")
+    return wanted, torch.from_numpy(probs)[:, [found.index(label) for label in wanted]]
+
+
+def _is_class(column: str, gold_column: str | None, labels: Sequence[str] | None) -> bool:
+    if labels:
+        return clean(column) in labels and column != gold_column
+    return column != gold_column and column_key(column) not in OTHER_COLUMNS and not column.startswith(SCORE)
+
+
+def _checked(sheet: Sheet, probs: Tensor, normalize: bool) -> Tensor:
+    total = probs.sum(-1, keepdim=True)
+    faults = {
+        "a probability lies outside 0 to 1. For logits or log probabilities, apply a softmax first": (
+            (probs < 0) | (probs > 1 + 1e-6)
+        ),
+        "every probability is 0": total == 0,
+        "the probabilities sum to {total:.4g}, not 1. Is a label's column missing? --normalize rescales each row": (
+            ((total - 1).abs() > SUM_TOLERANCE) & (not normalize)
+        ),
+    }
+    for fault, found in faults.items():
+        for row in found.any(-1).nonzero()[:1, 0].tolist():
+            raise InputError(f"{sheet.where(row)}: {fault.format(total=total[row].item())}.")
+    return probs / total if normalize else probs
+
+
+def _task(sheet: Sheet) -> Task:
+    sentence, position = sheet.table.find("sentence"), sheet.table.find("position")
+    if sentence and position:
+        return "tagging" if sheet.numbers(position).any() else "classification"
+    names = sheet.names(sentence) if sentence else []
+    require(
+        len(set(names)) == len(names),
+        f"Rows of {sheet.table.name} share a 'sentence', so they may be words. Give --task tagging or classification.",
+    )
+    return "classification"
+
+
+def _places(sheet: Sheet, task: Task) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's sentence and position, and the order that sorts the rows by them."""
+    if task == "classification":
+        rows = torch.arange(len(list(sheet.table.records)))
+        return rows, torch.zeros_like(rows), rows
+    column = sheet.table.find("sentence")
+    require(column, f"{sheet.table.name} needs a column 'sentence' for tagging, which names each word's sentence.")
+    names, seen, ids, counted = sheet.names(column), {}, {}, []  # type: ignore[var-annotated]
+    for row, name in enumerate(names):
+        if name is None:
+            raise InputError(f"{sheet.where(row)}: the word has no 'sentence'. Fill it in.")
+        ids.setdefault(name, len(ids))
+        seen[name] = seen.get(name, -1) + 1
+        counted.append(seen[name])
+    sentence = np.array([ids[name] for name in names])
+    position = sheet.numbers(given) if (given := sheet.table.find("position")) else np.array(counted)
+    order = np.lexsort((position, sentence))
+    for row in order[1:][(np.diff(sentence[order]) == 0) & (np.diff(position[order]) == 0)][:1]:
+        raise InputError(f"{sheet.where(row)}: another word has the same 'sentence' and 'position'. Mend them.")
+    return torch.from_numpy(sentence), torch.from_numpy(position).long(), torch.from_numpy(order)
+
+
+def _check_labels(table: PredictionTable, name: str, labelled: bool) -> None:
+    unknown = table.all_labels[len(table.labels) :]
+    require(
+        not labelled or table.known.any(),
+        f"No label in {name} ({quoted(unknown, 3) or 'all are empty'}) is among those with probabilities "
+        f"({quoted(table.labels, 3)}). Name them alike.",
+    )
+    if unknown:
+        _warn(f"In {name}, labels without probabilities count as errors: {quoted(unknown)}.")
+    if missing := int((~table.labelled).sum()) * labelled:
+        _warn(f"In {name}, {missing} items have no label, and count for detection only.")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)

@@ -1,0 +1,124 @@
+"""A checkpoint and new text in, labels with their uncertainty out."""
+
+import pkgutil
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from uq_nlp.checkpoint import own_entry, read_checkpoint
+from uq_nlp.data.batching import collate
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.queries import Query
+from uq_nlp.data.readers import Columns
+from uq_nlp.data.sentences import Sentence, to_dataset
+from uq_nlp.errors import DataWarning, InputError, first_line, require
+from uq_nlp.methods import Method
+from uq_nlp.methods.collector import Collector
+from uq_nlp.results import PredictionTable
+from uq_nlp.results.answers import Result, answers
+
+CHUNK_SIZE = 512
+
+
+def load(path: str | Path, device: str | torch.device | None = None, **promises: Any) -> "Predictor":
+    """Open the ``best.ckpt`` of a finished fit. It needs no network, no backbone and no data.
+
+    Args:
+        path: The checkpoint.
+        device: Where to run, such as "cpu" or "cuda:1". Unset: a GPU if there is one.
+        promises: Fields of `uq_nlp.calibration.Promises` to change, such as ``max_error`` or ``conformal_alpha``.
+    """
+    path = Path(path).expanduser()
+    entry = own_entry(read_checkpoint(path))
+    require(entry.get("calibration"), f"{path} is not calibrated. Use the best.ckpt of a fit that ran to its end.")
+    name = entry["config"]["model"]["class_path"]
+    try:
+        cls = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the model's class {name}: {first_line(error)}. Put it on the path.") from error
+    require(isinstance(cls, type) and issubclass(cls, Method), f"{name} is no uq_nlp method.")
+    with torch.random.fork_rng([], device_type="cpu"):
+        method = cls.load_from_checkpoint(path, map_location="cpu", weights_only=True)
+    method.promises = replace(method.promises, **promises)
+    try:
+        method.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"Cannot use the device {device!r}: {first_line(error)}.") from error
+    return Predictor(method, entry["config"].get("data", {}).get("init_args", {}), entry["max_length"])
+
+
+class Predictor:
+    """A calibrated method that labels new text. `load` makes one.
+
+    Attributes:
+        method: The model.
+        schema: Its task, labels and tokenizer.
+        rule: The thresholds of its prediction sets and abstention.
+        columns: The columns that it was fitted on.
+    """
+
+    def __init__(self, method: Method, data_options: Mapping[str, Any], max_length: int | None) -> None:
+        rule = method.decision_rule()
+        assert rule is not None
+        assert method.schema is not None
+        self.method, self.schema, self.rule = method.eval(), method.schema, rule
+        self.columns = Columns(*(data_options.get(f"{name}_column") for name in ("text", "label", "id")))
+        self.batch_size = data_options.get("batch_size", 32)
+        self.max_length = max_length or self.schema.tokenizer.max_length
+
+    def predict(self, texts: Iterable[Any], pretokenized: bool = False) -> list[Result]:
+        """One result for each input, in order, as ``uq-nlp predict`` writes them.
+
+        Args:
+            texts: Each is a string, a list, or a mapping with one of them as ``text`` and perhaps an ``id``. A list
+                holds a sentence's words in tagging, and in classification one text for each text column.
+            pretokenized: In tagging, split a string only at spaces.
+        """
+        return [result for chunk in self.stream(texts, pretokenized) for result in chunk]
+
+    def stream(
+        self, texts: Iterable[Any], pretokenized: bool = False, chunk_size: int = CHUNK_SIZE
+    ) -> Iterator[list[Result]]:
+        """`predict`, for ``chunk_size`` inputs at a time, which are all that it holds in memory."""
+        require(
+            not isinstance(texts, str | bytes | Mapping) and not hasattr(type(texts), "columns"),
+            f"Give a list of texts, not a {type(texts).__name__}.",
+        )
+        require(chunk_size >= 1, f"chunk_size must be at least 1, not {chunk_size}.")
+        queries = (self._query(given, f"Input {number}", pretokenized) for number, given in enumerate(texts, start=1))
+        while chunk := list(islice(queries, chunk_size)):
+            yield self._answer(chunk)
+
+    def _query(self, given: Any, where: str, pretokenized: bool) -> Query:
+        if self.schema.task == "tagging":
+            return Query.to_tag(given, where, pretokenized)
+        return Query.to_classify(given, where, len(self.columns.text_names(self.schema.task)))
+
+    def _answer(self, queries: Sequence[Query]) -> list[Result]:
+        tagging = self.schema.task == "tagging"
+        texts = [query.segments for query in queries if query.segments]
+        sentences = to_dataset(Sentence(segments, [None] * (len(segments) if tagging else 1)) for segments in texts)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # Each result says if it was cut.
+            split = EncodedSplit("input", sentences, self.schema, self.max_length)
+        return answers(queries, self._table(split), split, self.rule, self.method.settings.aggregation)
+
+    @torch.inference_mode()
+    def _table(self, split: EncodedSplit) -> PredictionTable | None:
+        collector = Collector(split, self.rule.calibration.temperature)
+        rows = sorted(split.rows, key=lambda row: len(row.input_ids), reverse=True)
+        # The thresholds belong to the networks that were drawn under the fit's seed.
+        with torch.random.fork_rng([], device_type="cpu"):
+            torch.default_generator.manual_seed(self.method.calibrated_under.get("seed", 0))
+            for start in range(0, len(rows), self.batch_size):
+                batch = collate(rows[start : start + self.batch_size], self.schema.tokenizer.pad_id, self.schema.task)
+                batch = batch.to(self.method.device)
+                collector.add(batch, self.method.sample(batch))
+        table = collector.table(all_ranks=False)
+        finite = table is None or all(values.isfinite().all() for values in (table.probs, *table.scores.values()))
+        require(finite, "The model's output turned NaN or infinite. Check the checkpoint.")
+        return table

@@ -1,0 +1,112 @@
+"""A table of predictions as the objects that ``predict`` gives, one for each input."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import torch
+
+from uq_nlp.calibration import DecisionRule
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.queries import Query
+from uq_nlp.metrics.spans import Entities, are_entity_tags
+from uq_nlp.results.table import LENGTH, PredictionTable
+from uq_nlp.scores import Aggregation
+
+Result = dict[str, Any]
+
+
+def answers(
+    queries: Sequence[Query],
+    table: PredictionTable | None,
+    split: EncodedSplit,
+    rule: DecisionRule,
+    aggregation: Aggregation,
+) -> list[Result]:
+    """Results for the queries, given the split and the table of those that are not empty."""
+    abstain = None if rule.promises.max_error is None else True
+    items = _items(table, split, rule) if table else iter([])
+    if split.schema.task == "classification":
+        return [query.head | (next(items) if query.segments else _no_label(abstain)) for query in queries]
+    scores = table.sentence_scores(aggregation) if table else {}
+    sentences = _rows({name: values for name, values in scores.items() if name != LENGTH})
+    results = []
+    for query in queries:
+        words = [
+            {"text": word, "start": start, "end": end, **item}
+            for word, (start, end), item in zip(
+                query.segments, query.spans, islice(items, len(query.spans)), strict=True
+            )
+        ]
+        result = query.head | {"abstain": _abstain(words) if words else abstain}
+        result |= {"uncertainty": next(sentences) if words else {}, "words": words}
+        if are_entity_tags(split.schema.labels):
+            result["entities"] = _entities(query.head["text"], words)
+        results.append(result)
+    return results
+
+
+def _no_label(abstain: bool | None) -> Result:
+    return {
+        "label": None,
+        "confidence": None,
+        "prediction_set": [],
+        "abstain": abstain,
+        "truncated": False,
+        "uncertainty": {},
+    }
+
+
+def _items(table: PredictionTable, split: EncodedSplit, rule: DecisionRule) -> Iterator[Result]:
+    calibrated = table.calibrated
+    assert calibrated is not None
+    decisions = rule.decide(calibrated.probs, table.uniform_draws)
+    order = calibrated.probs.argsort(dim=-1, descending=True, stable=True)
+    in_sets = iter(order[decisions.sets.gather(-1, order)].tolist())
+    columns = {
+        "label": calibrated.prediction,
+        "confidence": calibrated.confidence,
+        "width": decisions.sets.sum(-1),
+        "sentence": table.sentence,
+        "position": table.position,
+        **({} if decisions.abstain is None else {"abstain": decisions.abstain}),
+    }
+    for row, scores in zip(_rows(columns), _rows(dict(table.scores)), strict=True):
+        yield {
+            "label": table.labels[row["label"]],
+            "confidence": row["confidence"],
+            "prediction_set": [table.labels[label] for label in islice(in_sets, row["width"])],
+            "abstain": row.get("abstain"),
+            "truncated": (row["sentence"], row["position"]) in split.truncated,
+            "uncertainty": scores,
+        }
+
+
+def _rows(columns: dict[str, torch.Tensor]) -> Iterator[Result]:
+    return (
+        dict(zip(columns, row, strict=True)) for row in zip(*(one.tolist() for one in columns.values()), strict=True)
+    )
+
+
+def _abstain(words: Sequence[Result]) -> bool | None:
+    return None if words[0]["abstain"] is None else any(word["abstain"] for word in words)
+
+
+def _entities(text: str, words: list[Result]) -> list[Result]:
+    if not words:
+        return []
+    # Each word's label gets an id of its own, which spares looking it up.
+    places = torch.arange(len(words))
+    found = Entities.of(places, torch.zeros_like(places), [word["label"] for word in words])
+    spans = (words[first : last + 1] for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True))
+    return [
+        {
+            "text": text[span[0]["start"] : span[-1]["end"]],
+            "start": span[0]["start"],
+            "end": span[-1]["end"],
+            "label": span[0]["label"][2:],
+            "confidence": min(word["confidence"] for word in span),
+            "abstain": _abstain(span),
+        }
+        for span in spans
+    ]
