@@ -9,7 +9,8 @@ from tests.cli.running import ENTITIES, fit, uq_nlp
 
 @pytest.fixture(scope="session")
 def _fitted(tmp_path_factory):
-    return fit(f"--trainer.default_root_dir={tmp_path_factory.mktemp('fitted')}").parents[1]
+    root = f"--trainer.default_root_dir={tmp_path_factory.mktemp('fitted')}"
+    return fit(root, "--trainer.max_epochs=6", "--data.batch_size=16").parents[1]
 
 
 @pytest.fixture

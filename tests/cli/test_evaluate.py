@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pytest
+from scipy import stats
 from sklearn import metrics as sk
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -114,12 +115,38 @@ def test_a_calibration_table_adds_the_post_hoc_figures():
     assert 0.15 < metrics["test/selective/error"] < 0.2
 
 
-def test_a_label_with_probability_zero_leaves_the_other_figures():
-    rows = {"label": ["a", "a", "a", "b"] * 50, "a": [1.0] * 200, "b": [0.0] * 200}
-    with pytest.warns(DataWarning, match="probability 0"):
-        metrics = package.evaluate(rows, calibration={key: values[:160] for key, values in rows.items()}).metrics
-    assert (metrics["test/nll"], metrics["test/ece"]) == (None, 0.25)
-    assert metrics["test/calibrated/ece"] < 0.1
+def test_a_few_labels_with_probability_zero_do_not_move_the_temperature():
+    def truncated(seed):
+        rows = overconfident(6000, seed)
+        rows.iloc[::30] = [1.0, 0.0, 0.0, 0.0, 1]
+        return rows
+
+    with pytest.warns(DataWarning, match="probability 0 in 200 of the rows"):
+        metrics = package.evaluate(truncated(0), calibration=truncated(1)).metrics
+    assert (metrics["test/nll"], metrics["test/calibrated/nll"]) == (None, None)
+    assert metrics["fitted/temperature"] == pytest.approx(3, rel=0.06)
+    assert metrics["test/conformal/coverage"] == pytest.approx(0.95, abs=0.015)
+
+
+def test_test_sentences_in_the_calibration_table_are_warned_of():
+    rows = overconfident(200, 0).assign(text=[f"text {row}" for row in range(200)])
+    with pytest.warns(DataWarning, match="50 of the test sentences"):
+        package.evaluate(rows[:150], calibration=rows[100:])
+
+
+def test_tables_without_text_share_no_random_draws():
+    first, second = (package.evaluate(overconfident(500, seed)).tables["test"].uniform_draws for seed in (0, 1))
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.15
+    assert stats.kstest(first, "uniform").pvalue > 0.001
+
+
+def test_columns_taken_from_pandas():
+    rows = pd.DataFrame({"label": [*GOLD, None]})
+    with pytest.warns(DataWarning, match="missing in 1 of the rows"):
+        evaluation = package.evaluate(
+            {"label": rows.label.values, "probs": np.array([*PROBS, [1, 0]])}, labels=["no", "yes"]
+        )
+    assert evaluation.metrics["test/nll"] == pytest.approx(NLL)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +154,7 @@ def test_a_label_with_probability_zero_leaves_the_other_figures():
     [
         ("label,no,yes\nno,2.5,-1\n", [], "line 2: a probability lies outside 0 to 1.*logits"),
         ("label,no,yes\nno,0.5,0.5\nno,0.5,0.1\n", [], "line 3: the probabilities sum to 0.6.*--normalize"),
+        ("label,no,yes,right\nno,0.6,0.4,1\nyes,0.6,0.4,0\n", ["--normalize"], "no item has the label 'right'"),
         ("label,no,yes\nno,0.5,\n", [], "line 2: 'yes' must hold a number"),
         ("label,note,no,yes\nno,hi,0.5,0.5\n", [], "name the labels with --labels"),
         ("label,no,yes\n0,0.5,0.5\n", [], "No label in a.csv .'0'. is among"),

@@ -52,7 +52,7 @@ def test_promises_change_after_fit_and_predict_keeps_those_that_test_reports():
     rows = pd.read_parquet("later/predictions/test.parquet")
     assert [one["abstain"] for one in results] == [*rows.abstain]
     assert 0 < rows.abstain.mean() < 1
-    assert [sorted(one["prediction_set"]) for one in results] == [[*members] for members in rows.prediction_set]
+    assert [one["prediction_set"] for one in results] == [[*members] for members in rows.prediction_set]
     assert all(one["prediction_set"][0] == one["label"] for one in results if one["prediction_set"])
 
 
@@ -135,6 +135,10 @@ def test_words_and_entities_have_offsets_and_confidences(tagger):
         ("a.txt", "Oslo is text .\n# Ærø\n", ["--pretokenized"]),
         ("a.csv", "id,text\n1,Oslo is text.\n2,# Ærø\n", []),
         ("a.csv", "sentence_id,word\n1,Oslo\n1,is\n1,text\n1,.\n2,#\n2,Ærø\n", []),
+        ("a.csv", "id,text,label\n1,Oslo is text.,a\n2,# Ærø,b\n", []),
+        ("a.tsv", "id\tmessage\n1\tOslo is text.\n2\t# Ærø\n", ["--text_column=message"]),
+        ("a.tsv", "Sentence #\tWord\n1\tOslo\n\tis\n\ttext\n\t.\n2\t#\n\tÆrø\n", []),
+        ("a.conll", "1\tOslo\n2\tis\n3\ttext\n4\t.\n\n1\t#\n2\tÆrø\n", ["--text_column=1"]),
         ("a.jsonl", "\n".join(json.dumps({"tokens": words}) for words in WORDS), []),
         (
             "a.conllu",
@@ -185,8 +189,16 @@ def test_mistakes_leave_the_earlier_output(refused, checkpoint, name, content, f
     refused(message, "predict", "--ckpt_path", checkpoint, *files, *flags)
 
 
-def test_conll_under_a_plain_name_is_not_taken_for_sentences(refused, tagger):
-    refused("--format conll", "predict", "--ckpt_path", tagger, "--input", write("a.txt", "Oslo B-LOC\nis O\n"))
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", "Oslo B-LOC\nis O\n", "--format conll"),
+        ("a.tsv", "id\tmessage\n1\tOslo is big\n", "Set --text_column"),
+        ("a.conll", "1\tOslo\tB-LOC\n2\tis\tO\n", "numbers the words"),
+    ],
+)
+def test_a_tagger_does_not_guess_where_the_words_are(refused, tagger, name, content, message):
+    refused(message, "predict", "--ckpt_path", tagger, "--input", write(name, content))
 
 
 def test_a_pipe_is_answered_before_it_ends(checkpoint):

@@ -86,6 +86,14 @@ def test_parquet_with_numbers_and_class_names():
     assert read("b.parquet") == [(["a"], ["yes"]), (["b"], ["no"])]
 
 
+def test_a_whole_number_is_one_label_however_it_is_written():
+    assert [labels for _, labels in read(write("a.csv", "text,label\na,1.0\nb,1\nc,1.10\n"))] == [
+        ["1"],
+        ["1"],
+        ["1.10"],
+    ]
+
+
 def test_tagging_from_lists():
     path = write("a.jsonl", "\n".join(json.dumps({"words": words, "labels": labels}) for words, labels in TAGGED))
     assert read(path, "tagging") == TAGGED

@@ -11,15 +11,23 @@ from torch import Tensor
 from uq_nlp.calibration.abstention import Certificate, certify, worthwhile
 from uq_nlp.calibration.conformal import Standing, conformal_threshold, scores_needed
 from uq_nlp.calibration.promises import Promises
+from uq_nlp.calibration.temperature import LOG_GRID
 from uq_nlp.errors import DataWarning, quoted
 from uq_nlp.scores import per_sentence
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """``sets`` ``[items, classes]``: whether a label is in the item's set. ``abstain`` ``[items]`` needs max_error."""
+    """What a rule makes of some items.
+
+    Attributes:
+        sets: ``[items, classes]``, whether a label is in the item's set.
+        members: The label ids of each set in turn, likeliest first.
+        abstain: ``[items]``, if there is a ``max_error``.
+    """
 
     sets: Tensor
+    members: Tensor
     abstain: Tensor | None
 
 
@@ -41,10 +49,12 @@ class DecisionRule:
 
     def decide(self, probs: Tensor, u: Tensor) -> Decisions:
         """For calibrated ``probs`` ``[items, classes]``, given a uniform draw ``u`` ``[items]``."""
-        sets = Standing.of(probs, u).scores(self.promises) <= self.set_thresholds
-        if self.promises.max_error is None:
-            return Decisions(sets, None)
-        return Decisions(sets, probs.amax(-1) <= (self.certificate.threshold if self.certificate else math.inf))
+        standing = Standing.of(probs, u)
+        sets = standing.scores(self.promises) <= self.set_thresholds
+        item, label = sets.nonzero().unbind(1)
+        members = label[(item * probs.shape[-1] + standing.rank[sets]).argsort()]
+        threshold = self.certificate.threshold if self.certificate else math.inf
+        return Decisions(sets, members, None if self.promises.max_error is None else probs.amax(-1) <= threshold)
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class Calibration:
 
     def rule(self, promises: Promises, labels: Sequence[str]) -> DecisionRule:
         """The thresholds for some promises, with a warning for each that the items are too few to keep usefully."""
+        if abs(math.log(self.temperature) - LOG_GRID[-1]) < 0.01:
+            _warn("The temperature is at its upper limit: the model did no better than chance on the validation data.")
         return DecisionRule(self, promises, self._set_thresholds(promises, labels), self._certificate(promises))
 
     def _set_thresholds(self, promises: Promises, labels: Sequence[str]) -> Tensor:

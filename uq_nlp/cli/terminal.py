@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import logging
+import math
 import shlex
 import shutil
 import sysconfig
@@ -57,9 +58,11 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
 def print_rule(rule: DecisionRule) -> None:
     """What was fitted after training."""
     calibration, promises = rule.calibration, rule.promises
+    items, sentences = len(calibration.target), len(calibration.sentence.unique())
+    source = f"{items:,} calibration items" + f" in {sentences:,} sentences" * (sentences < items)
     print(
         f"Temperature {calibration.temperature:.3f}. Prediction sets at conformal_alpha {promises.conformal_alpha} "
-        f"({promises.conformal_score}, {promises.conformal_scope}), from {len(calibration.target):,} calibration items."
+        f"({promises.conformal_score}, {promises.conformal_scope}), from {source}."
     )
     if certificate := rule.certificate:
         print(
@@ -100,6 +103,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
         _print_table([f"{split}: score", *shown], rows)
     if evaluation.rule:
         print_rule(evaluation.rule)
+    if (metrics.get("test/calibrated/nll") or 0) > 1.1 * (metrics.get("test/nll") or math.inf):
+        print("The temperature made the test NLL worse. It needs more validation rows, of the same kind as the test's.")
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -184,8 +184,10 @@ class TextDataModule(LightningDataModule, ABC):
         """A split as rows of piece ids."""
         require(split in self.splits, f"There is no split {split!r}. Call setup() first; it has read {[*self.splits]}.")
         max_length = self.max_length or self.tokenizer.max_length
-        if split not in self._encoded or self._encoded[split].max_length != max_length:
-            self._encoded[split] = EncodedSplit(split, self.splits[split], self.schema, max_length)
+        made = self._encoded.get(split)
+        if made is None or made.max_length != max_length or made.sentences is not self.splits[split]:
+            new_labels = self._held_out is not None and split in (HELD_OUT, "ood_val")
+            self._encoded[split] = EncodedSplit(split, self.splits[split], self.schema, max_length, new_labels)
         return self._encoded[split]
 
     def dataloader(self, split: str, shuffle: bool = False) -> DataLoader:

@@ -41,14 +41,17 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         truncated: The sentence and position of each item that lost pieces to ``max_length``.
     """
 
-    def __init__(self, name: str, sentences: Dataset, schema: Schema, max_length: int) -> None:
+    def __init__(
+        self, name: str, sentences: Dataset, schema: Schema, max_length: int, new_labels: bool = False
+    ) -> None:
+        """Labels that the schema lacks are warned of, unless the split is meant to have ``new_labels``."""
         self.name, self.sentences, self.schema, self.max_length = name, sentences, schema, max_length
         self.truncated: set[tuple[int, int]] = set()
         before, _, after = schema.tokenizer.frame
         self._room = max_length - len(before) - len(after)
         require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
         encode = self._tagged_rows if schema.task == "tagging" else self._classified_rows
-        self.rows = list(encode(sentences["segments"][:], self._label_ids(sentences["labels"][:])))
+        self.rows = list(encode(sentences["segments"][:], self._label_ids(sentences["labels"][:], new_labels)))
         self.num_items = sum(len(row.items) for row in self.rows)
         if self.truncated:
             items = "words" if schema.task == "tagging" else "texts"
@@ -63,9 +66,10 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
     def _warn(self, message: str) -> None:
         warnings.warn(f"In the split {self.name!r}, {message}", DataWarning, stacklevel=2)
 
-    def _label_ids(self, labels: list[list[str | None]]) -> list[list[int]]:
+    def _label_ids(self, labels: list[list[str | None]], new_labels: bool) -> list[list[int]]:
         ids: dict[str | None, int] = {label: index for index, label in enumerate(self.schema.labels)}
-        if unknown := Counter(label for label in chain(*labels) if label is not None and label not in ids):
+        unknown = Counter(label for label in chain(*labels) if label is not None and label not in ids)
+        if unknown and not new_labels:
             self._warn(
                 f"labels that the model lacks count as errors: {quoted(sorted(unknown))} "
                 f"({unknown.total()} of {sum(map(len, labels))} items)."

@@ -6,7 +6,7 @@ from itertools import chain
 
 from datasets import Dataset
 
-from uq_nlp.data.readers.columns import clean
+from uq_nlp.data.readers.columns import label_name
 from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import select
 from uq_nlp.errors import quoted, require
@@ -19,7 +19,7 @@ class HeldOutLabels:
     """Labels to hold out. In tagging, an entity type such as ``LOC`` stands for all its tags."""
 
     def __init__(self, names: Sequence[str | int], task: Task) -> None:
-        self.names, self.task = {clean(str(name)) for name in names}, task
+        self.names, self.task = {label_name(str(name)) for name in names}, task
 
     def among(self, labels: Iterable[str | None]) -> set[str]:
         """The names that stand for any of the labels."""

@@ -1,12 +1,11 @@
 """One input of a prediction, in any of the forms that users have it, as the texts or words that the model reads."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from uq_nlp.data.limits import check_words
-from uq_nlp.data.readers.tables import as_text
+from uq_nlp.data.readers.tables import as_plain, as_text
 from uq_nlp.data.words import Span, joined, word_spans
 from uq_nlp.errors import quoted, require
 
@@ -54,15 +53,7 @@ class Query:
 
 def _id_and_value(given: Any, where: str, keys: tuple[str, ...]) -> tuple[dict[str, Any], Any]:
     if not isinstance(given, Mapping):
-        return {}, _plain(given)
+        return {}, as_plain(given)
     key = next((key for key in keys if key in given), None)
     require(key, f"{where} has no 'text', only {quoted(given)}.")
-    return {"id": _plain(given["id"])} if "id" in given else {}, _plain(given[key])
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's arrays and numbers, and pandas' gaps, as Python's own."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if type(value).__name__ == "NAType" or (isinstance(value, float) and not math.isfinite(value)):
-        return None
-    return list(value) if isinstance(value, tuple) else value
+    return {"id": as_plain(given["id"])} if "id" in given else {}, as_plain(given[key])

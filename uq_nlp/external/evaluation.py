@@ -2,29 +2,26 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from uq_nlp.calibration import Calibration, Promises, fit_temperature
 from uq_nlp.data.own_files import check_ood_names
-from uq_nlp.data.readers.tables import as_name
+from uq_nlp.data.readers.tables import as_label
 from uq_nlp.data.schema import Task
-from uq_nlp.errors import quoted, require
+from uq_nlp.errors import DataWarning, quoted, require
 from uq_nlp.external.reading import gold_nll, prediction_table
 from uq_nlp.external.sheet import Sheet
 from uq_nlp.files import whole_file
 from uq_nlp.plots.evaluation import reliability_figures, uncertainty_figures
 from uq_nlp.results import Evaluation, PredictionTable, Settings
 from uq_nlp.results.storage import conflict, write_results
-
-FLOOR = 1e-12
-"""What a probability of 0 counts as in temperature scaling, which could otherwise never raise it."""
 
 
 def evaluate(
@@ -58,12 +55,13 @@ def evaluate(
         options: Fields of `uq_nlp.results.Settings` and `uq_nlp.calibration.Promises`, such as ``num_bins`` or
             ``max_error``. For a run's own prediction files, the settings default to that run's.
     """
+    require(isinstance(ood, Mapping | None), "ood must map each set's name to its table, as in {'forum': table}.")
     check_ood_names(list(ood or {}))
     require(task in (None, "classification", "tagging"), f"task must be classification or tagging, not {task!r}.")
     promised = {field.name: options.pop(field.name) for field in fields(Promises) if field.name in options}
     require(calibration is not None or not promised, f"{quoted(promised)} needs a calibration table. Give one.")
     promises = Promises(**promised)
-    names = None if labels is None else [as_name(label, "labels") or "" for label in labels]
+    names = None if labels is None else [as_label(label, "labels") or "" for label in labels]
     sources = {"test": test, **(ood or {}), **({} if calibration is None else {"calibration": calibration})}
     tables: dict[str, PredictionTable] = {}
     for split, source in sources.items():
@@ -82,6 +80,7 @@ def evaluate(
     if calibration is not None:
         same = record["data/calibration"] == record["data/test"]
         require(not same, "The calibration table is the test table. Give it rows of its own.")
+        _warn_of_shared_text(tables["test"], tables["calibration"])
         record |= asdict(promises)
         fitted = _calibrate(tables.pop("calibration"))
         tables = {split: _scaled(table, fitted.temperature) for split, table in tables.items()}
@@ -92,23 +91,26 @@ def evaluate(
     return evaluation
 
 
+def _warn_of_shared_text(test: PredictionTable, calibration: PredictionTable) -> None:
+    texts = set(filter(str.strip, calibration.sentence_texts))
+    if shared := sum(text in texts for text in test.sentence_texts):
+        message = f"{shared} of the test sentences are also in the calibration table, which can flatter the figures."
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
 def _calibrate(table: PredictionTable) -> Calibration:
     """A fixed, random half of the sentences fits the temperature, since the thresholds' rows may have no part in it."""
     sentences = table.sentence[table.labelled].unique()
     shuffled = sentences[torch.randperm(len(sentences), generator=torch.Generator().manual_seed(0))]
     selection = torch.isin(table.sentence, shuffled[: len(sentences) // 2])
-    temperature = fit_temperature(_logits(table)[None, selection], table.target[selection])
+    possible = selection & table.nll.isfinite()  # No temperature can raise a probability of 0.
+    temperature = fit_temperature(table.probs[None, possible].log(), table.target[possible])
     unseen = [None if used else label for used, label in zip(selection.tolist(), table.gold, strict=True)]
     return _scaled(replace(table, gold=unseen), temperature).calibration(temperature)
 
 
-def _logits(table: PredictionTable) -> Tensor:
-    least = table.probs.where(table.probs > 0, FLOOR).amin(-1, keepdim=True)
-    return table.probs.maximum(least).log()
-
-
 def _scaled(table: PredictionTable, temperature: float) -> PredictionTable:
-    log_probs = (_logits(table) / temperature).log_softmax(-1)
+    log_probs = (table.probs.log() / temperature).log_softmax(-1)
     return table.with_calibrated(log_probs.exp(), gold_nll(table, log_probs))
 
 

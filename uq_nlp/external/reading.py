@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uq_nlp.data.readers.columns import clean, column_key
+from uq_nlp.data.readers.columns import column_key, label_name
 from uq_nlp.data.schema import Task
 from uq_nlp.errors import DataWarning, InputError, quoted, require
 from uq_nlp.external.sheet import Sheet
@@ -27,8 +27,8 @@ def prediction_table(
     """Check a sheet, and put its rows in order. If it is ``labelled``, some row must have one of the model's labels."""
     find = sheet.table.find
     gold_column = sheet.table.need("label_column", label_column) if labelled else find(label_column)
-    labels, probs = _probabilities(sheet, gold_column, labels)
-    probs = _checked(sheet, probs, normalize)
+    labels, probs = _probabilities(sheet, gold_column, labels, normalize)
+    probs = _checked(sheet, probs, labels, normalize)
     task = task or sheet.metadata.get("task") or _task(sheet)
     sentence, position, order = _places(sheet, task)
     predictive = Predictive(probs.log()[None])
@@ -36,7 +36,7 @@ def prediction_table(
     for column in (name for name in sheet.table.columns if name.startswith(SCORE)):
         require(column != SCORE + LENGTH, f"{LENGTH!r} names the baseline. Give the column {column!r} another name.")
         scores[column.removeprefix(SCORE)] = torch.from_numpy(sheet.numbers(column))
-    texts = (sheet.texts(find("text")), sheet.names(find("id")), sheet.names(gold_column))
+    texts = (sheet.texts(find("text")), sheet.names(find("id")), sheet.labels(gold_column))
     text, row_id, gold = ([values[row] for row in order.tolist()] for values in texts)
     table = PredictionTable(
         task=task,
@@ -57,7 +57,7 @@ def prediction_table(
         stored = torch.from_numpy(np.array([value for value, _ in sheet.cells("nll")], dtype=float))[order]
         nll = stored.where((nll.neg().exp() - stored.neg().exp()).abs() < 1e-9, nll)
     if impossible := int(nll.isinf().sum()):
-        _warn(f"In {sheet.table.name}, {impossible} items give their label probability 0, so the NLL is undefined.")
+        _warn(f"In {sheet.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined.")
     return replace(table, nll=nll)
 
 
@@ -66,7 +66,9 @@ def gold_nll(table: PredictionTable, log_probs: Tensor) -> Tensor:
     return log_probs.gather(1, (table.target * table.known)[:, None])[:, 0].neg().where(table.known, torch.nan)
 
 
-def _probabilities(sheet: Sheet, gold_column: str | None, wanted: Sequence[str] | None) -> tuple[list[str], Tensor]:
+def _probabilities(
+    sheet: Sheet, gold_column: str | None, wanted: Sequence[str] | None, normalize: bool
+) -> tuple[list[str], Tensor]:
     """The labels, in the ``wanted`` order if there is one, and ``[rows, labels]``."""
     table = sheet.table
     if listed := table.find("probs"):
@@ -76,6 +78,7 @@ def _probabilities(sheet: Sheet, gold_column: str | None, wanted: Sequence[str] 
         probs = sheet.number_lists(listed, names)
     else:
         columns = [(match[1], name) for name in table.columns if (match := PROB_COLUMN.fullmatch(name))]
+        guessed = not (columns or wanted)
         columns = columns or [(name, name) for name in table.columns if _is_class(name, gold_column, wanted)]
         require(
             len(columns) > 1,
@@ -83,11 +86,13 @@ def _probabilities(sheet: Sheet, gold_column: str | None, wanted: Sequence[str] 
             f"column 'probs' of lists. It has {quoted(table.columns)}.",
         )
         names = [label for label, _ in columns]
-        try:
-            probs = np.column_stack([sheet.numbers(column, are_probabilities=True) for _, column in columns])
-        except InputError as error:
-            raise InputError(f"{error}\nIf that is no label's column, name the labels with --labels.") from error
-    found = [clean(str(name)) for name in names]
+        # Only the rows' sums would show that a column is no class, and normalising hides them.
+        doubtful = sorted({*map(label_name, names)} - {*sheet.labels(gold_column)}) if guessed and normalize else []
+        require(
+            not doubtful, f"In {table.name}, no item has the label {quoted(doubtful)}. Name the classes with --labels."
+        )
+        probs = np.column_stack([_class_column(sheet, column, gold_column) for _, column in columns])
+    found = [label_name(str(name)) for name in names]
     require(len(set(found)) == len(found) > 1, f"{table.name} needs two or more distinct labels, not {quoted(found)}.")
     wanted = list(wanted or found)
     differing = sorted(set(wanted) ^ set(found))
@@ -95,26 +100,35 @@ def _probabilities(sheet: Sheet, gold_column: str | None, wanted: Sequence[str] 
     return wanted, torch.from_numpy(probs)[:, [found.index(label) for label in wanted]]
 
 
+def _class_column(sheet: Sheet, column: str, gold_column: str | None) -> np.ndarray:
+    try:
+        return sheet.numbers(column, are_probabilities=True)
+    except InputError as error:
+        if PROB_COLUMN.fullmatch(column) or label_name(column) in sheet.labels(gold_column):
+            raise
+        raise InputError(f"{error}\nIf that is no label's column, name the labels with --labels.") from error
+
+
 def _is_class(column: str, gold_column: str | None, labels: Sequence[str] | None) -> bool:
     if labels:
-        return clean(column) in labels and column != gold_column
+        return label_name(column) in labels and column != gold_column
     return column != gold_column and column_key(column) not in OTHER_COLUMNS and not column.startswith(SCORE)
 
 
-def _checked(sheet: Sheet, probs: Tensor, normalize: bool) -> Tensor:
+def _checked(sheet: Sheet, probs: Tensor, labels: list[str], normalize: bool) -> Tensor:
     total = probs.sum(-1, keepdim=True)
     faults = {
         "a probability lies outside 0 to 1. For logits or log probabilities, apply a softmax first": (
             (probs < 0) | (probs > 1 + 1e-6)
         ),
         "every probability is 0": total == 0,
-        "the probabilities sum to {total:.4g}, not 1. Is a label's column missing? --normalize rescales each row": (
-            ((total - 1).abs() > SUM_TOLERANCE) & (not normalize)
+        "the probabilities sum to {total:.4g}, not 1. If the classes are just {labels}, give --normalize": (
+            ((total - 1).abs() > SUM_TOLERANCE + 1e-9) & (not normalize)
         ),
     }
     for fault, found in faults.items():
         for row in found.any(-1).nonzero()[:1, 0].tolist():
-            raise InputError(f"{sheet.where(row)}: {fault.format(total=total[row].item())}.")
+            raise InputError(f"{sheet.where(row)}: {fault.format(total=total[row].item(), labels=quoted(labels, 20))}.")
     return probs / total if normalize else probs
 
 
@@ -162,7 +176,7 @@ def _check_labels(table: PredictionTable, name: str, labelled: bool) -> None:
     if unknown:
         _warn(f"In {name}, labels without probabilities count as errors: {quoted(unknown)}.")
     if missing := int((~table.labelled).sum()) * labelled:
-        _warn(f"In {name}, {missing} items have no label, and count for detection only.")
+        _warn(f"In {name}, the label is missing in {missing} of the rows, which count for detection only.")
 
 
 def _warn(message: str) -> None:

@@ -12,7 +12,7 @@ import pyarrow
 import pyarrow.parquet
 from datasets import Dataset
 
-from uq_nlp.data.readers.tables import Table, as_name, as_text, dataset_table, open_table
+from uq_nlp.data.readers.tables import Table, as_label, as_name, as_plain, as_text, dataset_table, open_table
 from uq_nlp.data.readers.text import File
 from uq_nlp.errors import InputError, quoted, require
 from uq_nlp.results.storage import FORMAT_VERSION
@@ -39,7 +39,7 @@ class Sheet:
             file = File.at(Path(source).expanduser(), encoding)
             sheet = cls(open_table(file, wanted).loaded(), _own_metadata(file))
         else:
-            title = f"The table {name!r}"
+            title = f"Table {name!r}"
             sheet = cls(dataset_table(source, title).loaded() if isinstance(source, Dataset) else _table(source, title))
         require(sheet.table.records, f"{sheet.table.name} holds no rows. Check it.")
         return sheet
@@ -52,8 +52,11 @@ class Sheet:
         return f"{self.table.name}, {list(self.table.records)[row][0]}"
 
     def names(self, column: str | None) -> list[str | None]:
-        """Labels or ids. A column that is not there has none."""
+        """Ids. A column that is not there has none."""
         return [as_name(*cell) if column else None for cell in self.cells(column or "")]
+
+    def labels(self, column: str | None) -> list[str | None]:
+        return [as_label(*cell) if column else None for cell in self.cells(column or "")]
 
     def texts(self, column: str | None) -> list[str]:
         return [(as_text(*cell) if column else None) or "" for cell in self.cells(column or "")]
@@ -98,18 +101,11 @@ def _table(source: Any, name: str) -> Table:
     require(
         hasattr(columns, "items"), f"{name} must be a path, a table or a mapping of columns, not {quoted([source])}."
     )
-    pairs = [(as_text(key, name) or "", _plain(values)) for key, values in columns.items()]
+    pairs = [(as_text(key, name) or "", [as_plain(one) for one in as_plain(values)]) for key, values in columns.items()]
     require(len({len(values) for _, values in pairs}) == 1, f"{name} must have columns of one length.")
     names = [key for key, _ in pairs]
     rows = zip(*(values for _, values in pairs), strict=True)
     return Table(name, names, [(f"row {at}", dict(zip(names, row, strict=True))) for at, row in enumerate(rows, 1)])
-
-
-def _plain(values: Any) -> list[Any]:
-    if hasattr(values, "isna"):  # pandas has several kinds of gap.
-        values = values.astype(object).where(~values.isna(), None)
-    values = values.tolist() if hasattr(values, "tolist") else values
-    return [one.tolist() if hasattr(one, "tolist") else list(one) if isinstance(one, tuple) else one for one in values]
 
 
 def _own_metadata(file: File) -> dict[str, Any]:

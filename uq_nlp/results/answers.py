@@ -61,8 +61,7 @@ def _items(table: PredictionTable, split: EncodedSplit, rule: DecisionRule) -> I
     calibrated = table.calibrated
     assert calibrated is not None
     decisions = rule.decide(calibrated.probs, table.uniform_draws)
-    order = calibrated.probs.argsort(dim=-1, descending=True, stable=True)
-    in_sets = iter(order[decisions.sets.gather(-1, order)].tolist())
+    in_sets = iter(decisions.members.tolist())
     columns = {
         "label": calibrated.prediction,
         "confidence": calibrated.confidence,

@@ -64,7 +64,7 @@ def _to_arrow(table: PredictionTable, decisions: Decisions | None, settings: Map
     }
     if table.calibrated and decisions:
         columns["calibrated_probs"] = _lists(table.calibrated.probs.flatten().numpy(), widths)
-        columns["prediction_set"] = _lists(labels.take(decisions.sets.nonzero()[:, 1].numpy()), decisions.sets.sum(-1))
+        columns["prediction_set"] = _lists(labels.take(decisions.members.numpy()), decisions.sets.sum(-1))
         if decisions.abstain is not None:
             columns["abstain"] = decisions.abstain.numpy()
     metadata = {"format_version": FORMAT_VERSION, "labels": table.labels, "task": table.task, "settings": settings}

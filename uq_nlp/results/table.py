@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import torch
@@ -64,13 +65,24 @@ class PredictionTable:
         return Calibration.of(temperature, *(column[self.labelled] for column in columns))
 
     @cached_property
+    def sentence_lengths(self) -> list[int]:
+        """The number of items in each sentence."""
+        return self.sentence.unique_consecutive(return_counts=True)[1].tolist()
+
+    @cached_property
+    def sentence_texts(self) -> list[str]:
+        """Each sentence's text, with a line for each word in tagging."""
+        texts = iter(self.text)
+        return ["\n".join(islice(texts, count)) for count in self.sentence_lengths]
+
+    @cached_property
     def uniform_draws(self) -> Tensor:
         """``[items]``, for APS. A sentence's text seeds them, so it gets the same sets in any file and order."""
-        draws, start = [], 0
-        for count in self.sentence.unique_consecutive(return_counts=True)[1].tolist():
-            text = "\n".join(self.text[start : start + count]) or str(start)
-            draws.append(hashlib.shake_128(text.encode()).digest(4 * count))
-            start += count
+        table = hashlib.sha256(self.confidence.numpy().tobytes()).hexdigest()  # Stands in where there is no text.
+        draws = (
+            hashlib.shake_128((text if text.strip() else f"{table}{row}").encode()).digest(4 * count)
+            for row, (text, count) in enumerate(zip(self.sentence_texts, self.sentence_lengths, strict=True))
+        )
         return torch.from_numpy((np.frombuffer(b"".join(draws), "<u4") + 0.5) / 2**32)
 
     @cached_property

@@ -11,7 +11,7 @@ from uq_nlp.data.readers.conll import read_conll, read_conllu
 from uq_nlp.data.readers.records import read_records
 from uq_nlp.data.readers.tables import TYPED_ENDINGS, dataset_table, open_table
 from uq_nlp.data.readers.text import File
-from uq_nlp.data.readers.word_rows import read_word_rows
+from uq_nlp.data.readers.word_rows import names_sentences, read_word_rows
 from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import InputError, quoted, require
@@ -49,7 +49,7 @@ def read_dataset(
 
 def read_word_lines(file: File, columns: Columns, labelled: bool, grouped: bool = False) -> Iterator[Sentence]:
     """Yield the tagged sentences of any text file that has a line for each word."""
-    if file.ending == ".csv" or (file.ending == ".tsv" and columns.are_named):
+    if file.ending == ".csv" or (file.ending == ".tsv" and (columns.are_named or names_sentences(file))):
         return read_word_rows(open_table(file, columns.names("tagging")), columns, labelled, grouped)
     require(
         not (labelled and columns.id) and not (grouped and columns.group),

@@ -1,5 +1,6 @@
 """Which columns of a file to read, and how their names and labels are compared."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -48,6 +49,11 @@ class Columns:
 def clean(name: str) -> str:
     """A label or name without what cannot be seen: surrounding space, and the choice of Unicode composition."""
     return unicodedata.normalize("NFC", name).strip().strip("\u200b\ufeff")
+
+
+def label_name(text: str) -> str:
+    """`clean`, and ``1.0`` as ``1``, since pandas writes whole numbers so once a column has a gap."""
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", clean(text))
 
 
 def column_key(name: str) -> str:

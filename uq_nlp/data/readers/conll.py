@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, groupby, islice
 
 from uq_nlp.data.limits import MAX_WORDS, check_words
-from uq_nlp.data.readers.columns import NO_COLUMN, Columns, clean, column_key
+from uq_nlp.data.readers.columns import NO_COLUMN, Columns, column_key, label_name
 from uq_nlp.data.readers.delimited import QUOTED_CELL
 from uq_nlp.data.readers.text import File
 from uq_nlp.data.sentences import Sentence
@@ -24,6 +24,12 @@ def read_conll(file: File, columns: Columns, labelled: bool) -> Iterator[Sentenc
     if (first := next(blocks, None)) is None:
         return
     start, width = first[0][0], len(first[0][1])
+    if columns.text is None and width > 1:
+        numbers = [cells[0] for _, cells in first]
+        counted = len(numbers) > 1 and any(numbers == [*map(str, range(at, at + len(numbers)))] for at in (0, 1))
+        require(
+            not counted, f"The first column of {file} numbers the words. Set text_column to theirs, counting from 0."
+        )
     word, label = _word_and_label(file, columns, first[0][1], labelled)
     for block in chain([first], blocks):
         for number, cells in block:
@@ -137,7 +143,7 @@ def _conllu_index(column: int | list[str] | str, option: str, file: File) -> int
 
 def _sentence(file: File, words: list[tuple[int, str, str]], labelled: bool, name: str | None = None) -> Sentence:
     """A sentence from each word's line number, text and label."""
-    labels = [clean(label) or None for _, _, label in words]
+    labels = [label_name(label) or None for _, _, label in words]
     if labelled and None in labels:
         raise InputError(f"{file}, line {words[labels.index(None)][0]}: a label is missing. Fill it in.")
     return Sentence([word for _, word, _ in words], labels, name)

@@ -6,8 +6,8 @@ from itertools import chain, islice
 
 from uq_nlp.data.readers import read_word_lines
 from uq_nlp.data.readers.columns import NO_COLUMN, Columns, column_key
-from uq_nlp.data.readers.conll import HEADER_LABELS
-from uq_nlp.data.readers.delimited import DELIMITERS
+from uq_nlp.data.readers.conll import HEADER_LABELS, METADATA
+from uq_nlp.data.readers.delimited import DELIMITERS, HEADER_SEARCH_LINES
 from uq_nlp.data.readers.tables import TABLE_READERS, TYPED_ENDINGS, Record, Table, open_table
 from uq_nlp.data.readers.text import File, filled
 from uq_nlp.data.schema import Schema
@@ -34,11 +34,14 @@ def read_inputs(file: File, schema: Schema, given: Columns, at_fit: Columns) -> 
     )
     text_names = (given if given.text is not None else at_fit).text_names(schema.task)
     if given.text is None and len(text_names) == 1:
-        text_names = [(*text_names[0], *Columns().text_names(schema.task)[0], "text")]
-    if file.ending in TABLE_READERS:
-        table = open_table(file, [*chain(*text_names), given.id or at_fit.id or "id"])
-        if not tagging or file.ending in TYPED_ENDINGS or _has_raw_text(file, table, text_names[0], at_fit):
-            return _records(table, text_names, given.id, at_fit.id)
+        text_names = [
+            (*(text_names[0] if at_fit.are_named or not tagging else ()), *Columns().text_names(schema.task)[0], "text")
+        ]
+    wanted = [*chain(*text_names), given.id or at_fit.id or "id"]
+    if file.ending in TABLE_READERS and (
+        not tagging or file.ending in TYPED_ENDINGS or _has_raw_text(file, text_names[0], given, at_fit)
+    ):
+        return _records(open_table(file, wanted), text_names, given.id, at_fit.id)
     return _word_lines(file, given, at_fit)
 
 
@@ -67,15 +70,20 @@ def _format_shown(line: str, schema: Schema, at_fit: Columns) -> str | None:
     return "conll" if line.startswith("-DOCSTART-") or (1 < len(cells) < 6 and cells[-1] in schema.labels) else None
 
 
-def _has_raw_text(file: File, table: Table, names: Sequence[str], at_fit: Columns) -> bool:
+def _has_raw_text(file: File, names: Sequence[str], given: Columns, at_fit: Columns) -> bool:
     """Whether a tagger's CSV or TSV input has a sentence in each row, and not a word."""
-    found = table.find(*names)
+    lines = [line for _, line in islice(filled(file.lines()), HEADER_SEARCH_LINES)]
+    if file.ending == ".tsv" and not {*map(column_key, names)} & {*map(column_key, "".join(lines[:1]).split("\t"))}:
+        # No header names a column, so this is CoNLL, unless its cells hold more than words.
+        cells = [cell for line in lines if not METADATA.fullmatch(line) for cell in line.split("\t") if "\t" in line]
+        return given.are_named or any(len(cell.split()) > 2 for cell in cells)
+    table = open_table(file, names)
+    found = table.need("--text_column", *names)
+    texts = [record.get(found, "") for _, record in islice(table.records, HEADER_SEARCH_LINES) if record]
+    if sum(len(text.split()) > 1 for text in texts) > len(texts) / 4:
+        return True
     word_names = {column_key(name) for name in (*Columns().text_names("tagging")[0], *at_fit.text_names("tagging")[0])}
-    has_tags = table.find(*HEADER_LABELS, *at_fit.label_names("tagging"))
-    if found is None or has_tags or column_key(found) in word_names - {"text"}:
-        return False
-    # A TSV may be CoNLL without a header, in which "text" is just one of the words.
-    return file.ending == ".csv" or found in next(filled(file.lines()))[1]
+    return column_key(found) not in word_names - {"text"} and not table.find(*HEADER_LABELS)
 
 
 def _records(

@@ -6,7 +6,7 @@ from typing import Any
 
 from uq_nlp.data.limits import check_words
 from uq_nlp.data.readers.columns import Columns
-from uq_nlp.data.readers.tables import Table, as_name, as_text
+from uq_nlp.data.readers.tables import Table, as_label, as_name, as_text
 from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import Sentence
 from uq_nlp.errors import DataWarning, quoted, require
@@ -31,7 +31,7 @@ def read_records(table: Table, task: Task, columns: Columns, labelled: bool, gro
         if task == "tagging":
             segments, labels = _words_and_labels(record[texts[0]], gold, where)
         else:
-            segments, labels = [as_text(record[name], where) or "" for name in texts], [as_name(gold, where)]
+            segments, labels = [as_text(record[name], where) or "" for name in texts], [as_label(gold, where)]
             if not "".join(segments).strip():
                 empty.append(place)
         require(not labelled or None not in labels, f"{where}: a label is missing. Fill it in, or remove the row.")
@@ -53,4 +53,4 @@ def _words_and_labels(words: Any, labels: Any, where: str) -> tuple[list[str], l
         isinstance(labels, list) and len(labels) == len(words),
         f"{where}: {len(words)} words need a list of as many labels. Check the row, and label_column.",
     )
-    return [as_text(word, where) or "" for word in words], [as_name(label, where) for label in labels]
+    return [as_text(word, where) or "" for word in words], [as_label(label, where) for label in labels]

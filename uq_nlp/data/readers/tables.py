@@ -11,7 +11,7 @@ import pyarrow.parquet
 from datasets import ClassLabel, Dataset, Features
 
 from uq_nlp.data.limits import check_characters
-from uq_nlp.data.readers.columns import clean, column_key
+from uq_nlp.data.readers.columns import clean, column_key, label_name
 from uq_nlp.data.readers.delimited import is_blank, read_delimited
 from uq_nlp.data.readers.text import File, filled, parse_json
 from uq_nlp.errors import InputError, first_line, quoted, require
@@ -74,6 +74,14 @@ def dataset_table(dataset: Dataset, name: str) -> Table:
     return Table(name, dataset.column_names, _arrow_records(batches, dataset.features))
 
 
+def as_plain(value: Any) -> Any:
+    """NumPy's arrays and numbers, and pandas' gaps, as Python's own."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if type(value).__name__ == "NAType" or (isinstance(value, float) and math.isnan(value)):
+        return None
+    return list(value) if isinstance(value, tuple) else value
+
+
 def as_text(value: Any, where: str) -> str | None:
     """A value as text. pandas stores whole numbers as floats, and gaps as NaN, once a column has a gap."""
     if isinstance(value, list | tuple | dict | bytes):
@@ -91,8 +99,13 @@ def as_text(value: Any, where: str) -> str | None:
 
 
 def as_name(value: Any, where: str) -> str | None:
-    """A label, an id or a group; None if it is empty."""
+    """An id or a group; None if it is empty."""
     return clean(as_text(value, where) or "") or None
+
+
+def as_label(value: Any, where: str) -> str | None:
+    """A label; None if it is empty."""
+    return label_name(as_text(value, where) or "") or None
 
 
 def _delimited(file: File, wanted: Sequence[str]) -> Table:

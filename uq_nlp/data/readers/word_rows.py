@@ -2,15 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from uq_nlp.data.limits import check_words
-from uq_nlp.data.readers.columns import Columns
-from uq_nlp.data.readers.tables import Table, as_name
+from uq_nlp.data.readers.columns import TEXT_NAMES, Columns, column_key
+from uq_nlp.data.readers.tables import Table, as_label, as_name
+from uq_nlp.data.readers.text import File, filled
 from uq_nlp.data.sentences import Sentence
 from uq_nlp.errors import require
 
-SENTENCE_COLUMNS = ("sentence_id", "sent_id", "sentence #", "sentence")
+SENTENCE_COLUMNS = ("sentence_id", "sentence id", "sent_id", "sentence #", "sentence")
 LIST = re.compile(r"""\[(['"].*['"]|[0-9]+([, ]+[0-9]+)+)\]""", re.DOTALL)
+
+
+def names_sentences(file: File) -> bool:
+    """Whether a TSV begins with a header that has a column of words and one of sentences, which CoNLL has not."""
+    cells = {column_key(cell) for _, line in islice(filled(file.lines()), 1) for cell in line.split("\t")}
+    return bool(cells & {*TEXT_NAMES["tagging"]} and cells & {*SENTENCE_COLUMNS})
 
 
 def read_word_rows(table: Table, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
@@ -26,7 +34,8 @@ def read_word_rows(table: Table, columns: Columns, labelled: bool, grouped: bool
     for place, record in table.records:
         where = f"{table.name}, {place}"
         # Spreadsheets often name a sentence on its first row alone.
-        name, in_group, tag = (as_name(record.get(one), where) if one else None for one in (row_id, group, label))
+        name, in_group = (as_name(record.get(one), where) if one else None for one in (row_id, group))
+        tag = as_label(record.get(label), where) if label else None
         names = (name or sentence.id, in_group or sentence.group)
         if names != (sentence.id, sentence.group) or not (record or row_id):
             if sentence.segments:
