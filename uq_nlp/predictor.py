@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from uq_nlp.checkpoint import own_entry, read_checkpoint
-from uq_nlp.data.batching import collate
+from uq_nlp.data.batching import budget_batches, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.queries import Query
 from uq_nlp.data.readers import Columns
@@ -110,12 +110,11 @@ class Predictor:
     @torch.inference_mode()
     def _table(self, split: EncodedSplit) -> PredictionTable | None:
         collector = Collector(split, self.rule.calibration.temperature)
-        rows = sorted(split.rows, key=lambda row: len(row.input_ids), reverse=True)
         # The thresholds belong to the networks that were drawn under the fit's seed.
         with torch.random.fork_rng([], device_type="cpu"):
             torch.default_generator.manual_seed(self.method.calibrated_under.get("seed", 0))
-            for start in range(0, len(rows), self.batch_size):
-                batch = collate(rows[start : start + self.batch_size], self.schema.tokenizer.pad_id, self.schema.task)
+            for rows in budget_batches([len(row.input_ids) for row in split.rows], self.batch_size):
+                batch = collate([split[row] for row in rows], self.schema.tokenizer.pad_id, self.schema.task)
                 batch = batch.to(self.method.device)
                 collector.add(batch, self.method.sample(batch))
         table = collector.table(all_ranks=False)

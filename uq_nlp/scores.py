@@ -40,7 +40,9 @@ class Predictive:
 
     def nll(self, target: Tensor) -> Tensor:
         """Negative log-likelihood of ``target`` ``[items]``, finite even where the probability underflows."""
-        of_target = self.sample_log_probs[:, torch.arange(len(target)), target.to(self.logits.device)]
+        of_target = self.sample_log_probs.take_along_dim(target.to(self.logits.device, torch.long)[None, :, None], -1)[
+            ..., 0
+        ]
         return (math.log(len(of_target)) - of_target.logsumexp(0)).clamp(min=0)
 
     def max_prob(self) -> Tensor:
@@ -60,7 +62,8 @@ class Predictive:
         return (self.sample_probs - self.probs).square().mean((0, 2))
 
     def expected_entropy(self) -> Tensor:
-        return torch.special.entr(self.sample_probs).sum(-1).mean(0)
+        # The logarithms are at hand. The floor makes 0 log 0 come out as 0.
+        return (self.sample_probs * self.sample_log_probs.clamp(min=-1e4)).sum(-1).mean(0).neg()
 
     def mutual_information(self) -> Tensor:
         return (self.entropy() - self.expected_entropy()).clamp(min=0)

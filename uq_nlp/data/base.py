@@ -35,7 +35,7 @@ class TextDataModule(LightningDataModule, ABC):
         split_seed: Picks the held-out splits.
         calibration_size: The share (below 1) or number of validation sentences that set the thresholds of prediction
             sets and abstention. The rest choose the checkpoint and the temperature.
-        batch_size: Rows in a batch, on each device.
+        batch_size: Rows in a batch, on each device. A method evaluates more at once if they are short.
         max_length: The most pieces in a row. A longer tagged sentence is read in overlapping windows, and a longer
             classified text is cut. Unset: the tokenizer's limit, up to 512.
         num_workers: Processes that put batches together.

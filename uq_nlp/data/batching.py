@@ -4,6 +4,7 @@ import copy
 import math
 from collections import UserDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from uq_nlp.tensors import IGNORE_INDEX
 
 # Training sorts this many batches' rows at a time: few enough to vary the batches, enough to need little padding.
 POOL_BATCHES = 100
+# Evaluation fills a batch of short rows up to the pieces of batch_size rows of this length.
+BUDGET_LENGTH = 64
 
 
 class Batch(UserDict[str, Tensor]):
@@ -103,9 +106,7 @@ class LengthGroupedBatchSampler(BatchSampler):
         self.shuffle = shuffle
 
     def __iter__(self) -> Iterator[list[int]]:
-        yield from self._batches(list(self.sampler))
-
-    def _batches(self, order: list[int]) -> list[list[int]]:
+        order = list(self.sampler)
         pool_size = POOL_BATCHES * self.batch_size if self.shuffle else max(len(order), 1)
         batches = []
         for start in range(0, len(order), pool_size):
@@ -114,24 +115,48 @@ class LengthGroupedBatchSampler(BatchSampler):
         if self.shuffle:
             # Seeded by the sampler's order, which already follows the run's seed and the epoch.
             np.random.default_rng(order[:32]).shuffle(batches)
-        return batches
+        yield from batches
 
 
 class WholeBatchSampler(LengthGroupedBatchSampler):
-    """Under DDP, deals out the very batches that one process would get, where its parent deals out rows.
+    """`budget_batches` for evaluation. Under DDP it deals out whole batches, where its parent deals out rows.
 
     Rounding and dropout noise follow a row's batch, so only this makes predictions the same on any number of ranks.
     A rank that would be a batch short repeats one row of the first rank's.
     """
 
-    def __iter__(self) -> Iterator[list[int]]:
+    @cached_property
+    def _own(self) -> list[list[int]]:
+        batches = budget_batches(self.lengths, self.batch_size)
         if not isinstance(self.sampler, DistributedSampler):
-            yield from super().__iter__()
-            return
-        batches = self._batches(list(range(len(self.lengths))))
-        own = batches[self.sampler.rank :: self.sampler.num_replicas]
-        yield from own + [batches[0][:1] for _ in range(len(self) - len(own))]
+            return batches
+        own, steps = (
+            batches[self.sampler.rank :: self.sampler.num_replicas],
+            math.ceil(len(batches) / self.sampler.num_replicas),
+        )
+        return own + [batches[0][:1] for _ in range(steps - len(own))]
+
+    def __iter__(self) -> Iterator[list[int]]:
+        yield from self._own
 
     def __len__(self) -> int:
-        ranks = self.sampler.num_replicas if isinstance(self.sampler, DistributedSampler) else 1
-        return math.ceil(len(self.lengths) / (self.batch_size * ranks))
+        return len(self._own)
+
+
+def budget_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
+    """Row indices from the longest rows down: ``batch_size`` at a time, or more where they are short.
+
+    >>> budget_batches([20, 100, 20, 10, 90, 20, 20], batch_size=1)
+    [[1], [4], [0, 2, 5], [6], [3]]
+    """
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    batches, start = [], 0
+    while start < len(order):
+        longest = lengths[order[start]]
+        end = min(start + max(batch_size, batch_size * BUDGET_LENGTH // longest), len(order))
+        # A large batch must not buy its size with padding.
+        while end > start + batch_size and lengths[order[end - 1]] < 0.9 * longest - 1:
+            end -= 1
+        batches.append(order[start:end])
+        start = end
+    return batches

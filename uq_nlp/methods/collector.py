@@ -50,11 +50,11 @@ class Collector:
         scores = {**predictive.scores(), **prediction.scores}
         columns |= {SCORE + name: to_float64(values) for name, values in scores.items()}
         for name, values in columns.items():
-            self._columns[name].append(values.detach().cpu())
+            self._columns[name].append(values.detach())  # Copying to the CPU now would make a GPU wait.
 
     def table(self, all_ranks: bool = True) -> PredictionTable | None:
         """The items, each once and in input order; None if no batch ran. For all ranks' items, all must call this."""
-        own = {name: torch.cat(parts) for name, parts in self._columns.items()}
+        own = {name: torch.cat(parts).cpu() for name, parts in self._columns.items()}
         ranks = gather(own) if all_ranks else [own]
         if not (ranks := [columns for columns in ranks if columns]):
             return None

@@ -88,7 +88,7 @@ class Trainable(LightningModule, ABC):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = self.loss(batch)
         self._loss_sum = self._loss_sum + loss.detach()
-        self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.target))
+        self.log("train/loss", loss, batch_size=len(batch.target))
         return loss
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
@@ -96,6 +96,7 @@ class Trainable(LightningModule, ABC):
         if batch_idx % 50 == 0 or self.trainer.is_last_batch or self.trainer.global_step == self.trainer.max_steps:
             total = self.trainer.strategy.reduce(torch.as_tensor(self._loss_sum, device=self.device))
             self.require_finite(bool(total.isfinite()), "training loss")
+            self.trainer.progress_bar_metrics["train/loss"] = outputs["loss"].item()
 
     def require_finite(self, finite: bool, what: str) -> None:
         """Stop with the likely cure, unless the thing named is finite."""

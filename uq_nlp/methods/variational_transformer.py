@@ -3,11 +3,13 @@
 import warnings
 
 import torch
+from torch import nn
 
 from uq_nlp.data import Batch, Schema
 from uq_nlp.errors import require
 from uq_nlp.methods.sampling import Sampling, seeded_noise
 from uq_nlp.methods.transformer import Transformer
+from uq_nlp.networks.dropout import QuickDropout, replace_dropout
 from uq_nlp.prediction import Prediction
 
 PROBE_LENGTH = 16
@@ -18,6 +20,7 @@ class VariationalTransformer(Sampling, Transformer):
 
     def build(self, schema: Schema) -> None:
         super().build(schema)
+        replace_dropout(self.network, nn.Dropout, QuickDropout)
         # Architectures name and apply their dropout in many ways, so see whether two passes differ.
         [encoder] = self.encoders
         pieces = torch.full((1, min(PROBE_LENGTH, encoder.max_length or PROBE_LENGTH)), schema.tokenizer.unk_id)

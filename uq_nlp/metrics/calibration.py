@@ -6,6 +6,7 @@ The functions take unchecked float64 input. A target past the last class is a la
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,9 +27,10 @@ class Bins:
     def of(cls, confidence: Tensor, correct: Tensor, num_bins: int, equal_mass: bool = False) -> "Bins":
         """Bin ``[items]`` by confidence. Bins hold their lower edge, and the last also holds 1."""
         if equal_mass:
-            # Tied values share the rank of the first of them, and so a bin.
-            rank = torch.searchsorted(confidence.sort().values, confidence.contiguous())
-            index = rank * num_bins // max(len(rank), 1)
+            # Each bin's last value is its upper edge, so tied values stay in the bin of the first of them.
+            ordered = np.sort(confidence.cpu().numpy())  # Several times as fast as PyTorch's, which also finds indices.
+            last = (np.arange(1, num_bins) * len(ordered) - 1) // num_bins
+            index = torch.bucketize(confidence.contiguous(), confidence.new_tensor(ordered[last[last >= 0]]))
         else:
             index = (confidence * num_bins).long().clamp(max=num_bins - 1)
         count = index.bincount(minlength=num_bins)

@@ -64,8 +64,10 @@ class Entities:
 
     def least(self, values: Tensor) -> Tensor:
         """``[entities]``: the least of ``values`` ``[words]`` within each entity."""
-        least = [values[first : last + 1].min() for first, last in zip(self.first, self.last, strict=True)]
-        return torch.stack(least) if least else values.new_zeros(0)
+        lengths = self.last - self.first + 1
+        entity = torch.repeat_interleave(lengths)
+        words = torch.arange(len(entity), device=entity.device) + (self.last + 1 - lengths.cumsum(0))[entity]
+        return values.new_zeros(len(self)).scatter_reduce(0, entity, values[words], "amin", include_self=False)
 
 
 def span_counts(predicted: Entities, gold: Entities) -> Tensor:

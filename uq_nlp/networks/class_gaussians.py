@@ -92,9 +92,12 @@ class ClassGaussians(Statistics):
 
     def forward(self, features: Tensor) -> Tensor:
         """From ``[items, features]`` to -log sum_k pi_k N(h; mu_k, Sigma_k), float64 ``[items]``."""
-        centred = self.meet(features) @ self.whitening - self.means[:, None]
-        distances = centred.square().sum(-1) - (centred @ self.axes).square().sum(-1)
-        return -(self.offsets[:, None] - distances / 2).logsumexp(0)
+        # The squares are expanded, which spares a copy of the items for each class. Near the origin they cancel less.
+        whitened, origin = self.meet(features) @ self.whitening, self.means.mean(0)
+        whitened, means = whitened - origin, self.means - origin
+        along_axes = (whitened @ self.axes).sub_(means[:, None] @ self.axes)
+        distances = whitened.square().sum(-1) - 2 * means @ whitened.T + means.square().sum(-1, keepdim=True)
+        return -(self.offsets[:, None] - (distances - along_axes.square_().sum(-1)) / 2).logsumexp(0)
 
 
 def _identity(like: Tensor) -> Tensor:

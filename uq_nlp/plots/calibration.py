@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from torch import Tensor
 
 from uq_nlp.metrics.calibration import Bins
@@ -18,13 +19,16 @@ def reliability_diagram(confidence: Tensor, correct: Tensor, num_bins: int = 15,
     centres = ((np.arange(num_bins) + 0.5) / num_bins)[filled]
     count, mean, accuracy = (values.numpy()[filled] for values in (bins.count, bins.confidence, bins.accuracy))
     figure = new_figure(f"{title}: ECE {bins.error():.4f}, n = {len(confidence):,}", height=6)
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1], gridspec_kw={"hspace": 0.08})
     top.plot([0, 1], [0, 1], label="perfect calibration", **REFERENCE)
     top.vlines(mean, mean, accuracy, color=ORANGE, linewidth=1.5, label="gap")
     top.plot(mean, accuracy, "o-", color=BLUE, markersize=5, label="accuracy in the bin", clip_on=False)
     top.set(xlim=(0, 1), ylim=(0, 1))
     finish(top, "", "accuracy", legend="best")
     bars = bottom.bar(centres, count, 0.92 / num_bins, color=GREY, log=True)
+    bottom.yaxis.set_major_formatter(
+        EngFormatter(sep="")
+    )  # Powers of ten would be typeset as mathematics, which is slow.
     if num_bins <= 30:
         bottom.bar_label(bars, count, fontsize=7, rotation=90 * (num_bins > 15))
     bottom.set_ylim(0.5, 8 * count.max(initial=1))

@@ -15,8 +15,10 @@ REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
 
 
 def new_figure(title: str, width: float = 5.5, height: float = 5.0) -> Figure:
-    figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
-    figure.suptitle(title, fontsize=11, parse_math=False)
+    figure = Figure(figsize=(width, height), dpi=100)
+    # Margins in inches. A layout engine would draw each figure twice more.
+    figure.subplots_adjust(0.8 / width, 0.55 / height, 1 - 0.15 / width, 1 - 0.45 / height, wspace=0.25, hspace=0.35)
+    figure.suptitle(title, y=1 - 0.1 / height, fontsize=min(11, 115 * width / len(title or " ")), parse_math=False)
     return figure
 
 
@@ -29,6 +31,7 @@ def finish(axes: Axes, xlabel: str, ylabel: str, legend: str | None = None) -> N
     """Label the axes, and put a legend in the named place. Names are shown as they are, never as mathematics."""
     axes.set_xlabel(xlabel, parse_math=False)
     axes.set_ylabel(ylabel, parse_math=False)
+    axes.set_title("", y=1)  # A title without a place is placed by measuring every tick, even if it is empty.
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
