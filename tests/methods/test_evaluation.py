@@ -7,7 +7,7 @@ from tests.making import SAMPLES, data_for, entities, intents, measured, ready, 
 from tests.outside import Lookup
 from uq_nlp.data import TextClassificationDataModule
 from uq_nlp.errors import DataWarning, InputError
-from uq_nlp.methods import LSTM
+from uq_nlp.methods import LSTM, VariationalLSTM, collector
 from uq_nlp.prediction import Prediction
 
 
@@ -124,3 +124,11 @@ def test_ood_validation_rows_are_told_from_the_selection_rows():
     assert (len(val), len(ood)) == (31, 80)
     expected = (ood[:, None] > val).double().mean().item()
     assert method.evaluation.metrics["ood_val/auroc/entropy"] == pytest.approx(expected)
+
+
+def test_scoring_a_batch_in_chunks_changes_nothing(monkeypatch):
+    method = small_lstm(VariationalLSTM)
+    trainer().fit(method, datamodule=intents())
+    whole = measured(method, datamodule=intents()).metrics
+    monkeypatch.setattr(collector, "CHUNK_LOGITS", 700)
+    assert measured(method, datamodule=intents()).metrics == pytest.approx(whole)

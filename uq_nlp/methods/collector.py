@@ -19,6 +19,8 @@ from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
 from uq_nlp.scores import Predictive
 from uq_nlp.tensors import IGNORE_INDEX, to_float64
 
+CHUNK_LOGITS = 2**18
+"""Scoring makes several float64 copies of the logits, so it takes no more than this many at a time."""
 Value = TypeVar("Value")
 
 
@@ -41,14 +43,19 @@ class Collector:
             f"not {list(prediction.logits.shape)}.",
         )
         require(LENGTH not in prediction.scores, f"{LENGTH!r} names the baseline. Give the score another name.")
-        predictive = Predictive(prediction.logits)
-        columns = {"sentence": batch.sentence, "position": batch.position}
-        columns["probs"], columns["nll"] = _probs_and_nll(predictive, batch.target)
-        if self.temperature is not None:
-            calibrated = Predictive(predictive.logits / self.temperature)
-            columns["calibrated_probs"], columns["calibrated_nll"] = _probs_and_nll(calibrated, batch.target)
-        scores = {**predictive.scores(), **prediction.scores}
-        columns |= {SCORE + name: to_float64(values) for name, values in scores.items()}
+        step = max(CHUNK_LOGITS // prediction.logits[:, 0].numel(), 1)
+        for logits, target in zip(prediction.logits.split(step, 1), batch.target.split(step), strict=True):
+            predictive, columns = Predictive(logits), {}
+            columns["probs"], columns["nll"] = _probs_and_nll(predictive, target)
+            if self.temperature is not None:
+                calibrated = Predictive(predictive.logits / self.temperature)
+                columns["calibrated_probs"], columns["calibrated_nll"] = _probs_and_nll(calibrated, target)
+            scores = predictive.scores().items()
+            self._keep(columns | {SCORE + name: values for name, values in scores if name not in prediction.scores})
+        self._keep({SCORE + name: to_float64(values) for name, values in prediction.scores.items()})
+        self._keep({"sentence": batch.sentence, "position": batch.position})
+
+    def _keep(self, columns: dict[str, Tensor]) -> None:
         for name, values in columns.items():
             self._columns[name].append(values.detach())  # Copying to the CPU now would make a GPU wait.
 
