@@ -46,6 +46,8 @@ def _parser(command: str) -> CommandParser:
 def run(command: str, args: list[str]) -> None:
     options = _parser(command).parse_args(args)
     terminal.quieten_libraries()
+    # PyTorch's CPU kernels are cached by shape, up to 1,024 of them, and a long input keeps bringing new shapes.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
     text = options.text_column
     given = Columns(text[0] if text and len(text) == 1 else text, None, options.id_column)
     typed = options.input == "-" and sys.stdin.isatty()
