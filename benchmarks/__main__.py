@@ -1,0 +1,119 @@
+"""Run the benchmarks, and print a Markdown table of their ratios."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from benchmarks import parts, testing, training
+from benchmarks.race import Contestant, Result, race
+from benchmarks.setting import Setting
+from uq_nlp.cli.precision import cpu_has_bf16
+
+
+@dataclass(frozen=True)
+class Target:
+    """The ``work`` may take at most ``limit`` times as long as the ``baseline``. Both name contestants."""
+
+    work: str
+    baseline: str
+    limit: float
+
+    def row(self, results: dict[str, Result]) -> str:
+        work, baseline = results[self.work], results[self.baseline]
+        ratio = work.median / baseline.median
+        cells = [self.work, self.baseline, f"{work.median:.3g}", f"{baseline.median:.3g}", f"{ratio:.3g}"]
+        cells += [f"{self.limit:.3g}" + " (missed)" * (ratio > self.limit)]
+        return f"| {' | '.join(cells)} | {work.peak_memory:.2f}, {baseline.peak_memory:.2f} |"
+
+
+Race = tuple[str, dict[str, Contestant], list[Target]]
+
+
+def races(folder: Path, precision: str) -> Iterator[Race]:
+    """Each race's name, contestants and targets. LSTMs run in float32, as their configs do."""
+    lstm, transformer = Setting(folder, "32-true"), Setting(folder, precision)
+
+    limits = {"variational_lstm": 1.3, "bayesian_lstm": 1.6, "st_tau_lstm": 3}
+    fits: dict[str, Contestant] = {f"fit {name}": partial(training.fit, lstm, name) for name in ("lstm", *limits)}
+    targets = [Target(f"fit {name}", "fit lstm", limit) for name, limit in limits.items()]
+    fits["bare loop"] = partial(training.bare_loop, lstm, "lstm")
+    yield "fit_lstm", fits, [Target("fit lstm", "bare loop", 1 / 0.9), *targets]
+
+    # A fifth of the training rows and of the selection rows, but whole checkpoints.
+    fifth = Setting(folder, precision, ("--data.train_size=3000", "--data.calibration_size=0.9"))
+    loops = {
+        "fit transformer": training.fit,
+        "bare loop": training.bare_loop,
+        "HF Trainer": training.hugging_face_trainer,
+    }
+    targets = [Target("fit transformer", "bare loop", 1 / 0.9), Target("fit transformer", "HF Trainer", 1 / 1.3)]
+    yield "fit_transformer", {name: partial(loop, fifth, "transformer") for name, loop in loops.items()}, targets
+
+    for name in limits:
+        tests = {f"test {name}": testing.whole_test, "bare passes": testing.bare_passes}
+        contestants: dict[str, Contestant] = {key: partial(one, lstm, name, 1) for key, one in tests.items()}
+        yield f"test_{name}", contestants, [Target(f"test {name}", "bare passes", 1.15)]
+
+    contestants = {
+        f"test with {count} samples": partial(testing.whole_test, lstm, "variational_lstm", 10, num_samples=count)
+        for count in (100, 10)
+    }
+    yield "test_samples", contestants, [Target("test with 100 samples", "test with 10 samples", 10)]
+
+    name = "variational_transformer"
+    tests = {
+        f"test {name}": testing.whole_test,
+        "bare passes": testing.bare_passes,
+        "usual recipe": testing.usual_recipe,
+    }
+    targets = [Target(f"test {name}", "bare passes", 1.15), Target(f"test {name}", "usual recipe", 1 / 1.5)]
+    yield f"test_{name}", {key: partial(one, transformer, name, 3) for key, one in tests.items()}, targets
+
+    names = ("transformer", "sngp_transformer", "ddu_transformer")
+    contestants = {f"test {name}": partial(testing.whole_test, transformer, name, 1) for name in names}
+    yield "test_distance", contestants, [Target(f"test {name}", "test transformer", 1.25) for name in names[1:]]
+
+    contestants = {"tau of 20,000": partial(parts.tau, True), "torchmetrics": partial(parts.tau, False)}
+    yield "tau", contestants, [Target("tau of 20,000", "torchmetrics", 1 / 100)]
+
+    many, few = "metrics of 1,000,000 words", "of 100,000"
+    contestants = {many: partial(parts.all_metrics, 1_000_000), few: partial(parts.all_metrics, 100_000)}
+    yield "metrics", contestants, [Target(many, few, 13)]
+
+    many, few = "reading 10 times CLINC", "CLINC"
+    yield (
+        "reading",
+        {many: partial(parts.reading, folder, 10), few: partial(parts.reading, folder, 1)},
+        [Target(many, few, 11)],
+    )
+
+    commands = {code: ["-c", code] for code in ("import uq_nlp.metrics", "import torchmetrics")}
+    commands["uq-nlp --help"] = ["-m", "uq_nlp", "--help"]
+    targets = [Target(name, "import torchmetrics", 1.2) for name in ("uq-nlp --help", "import uq_nlp.metrics")]
+    yield "start", {name: partial(parts.python, args) for name, args in commands.items()}, targets
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("only", nargs="*", help="Run only the races whose names begin so, such as fit or test_st.")
+    parser.add_argument("--repeats", type=int, default=3, help="Each time is the median of this many.")
+    default = "bf16-mixed" if torch.cuda.is_available() or cpu_has_bf16() else "32-true"
+    parser.add_argument("--precision", default=default, help="The transformers' (default here: %(default)s).")
+    options = parser.parse_args()
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{torch.get_num_threads()} CPU threads"
+    print(f"On {device}, transformers in {options.precision}, median of {options.repeats}.\n")
+    print("| Work | Baseline | Time (s) | Baseline's (s) | Ratio | At most | Peak memory (GB) |\n" + "|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, contestants, targets in races(Path(folder), options.precision):
+            if name.startswith(tuple(options.only or [""])):
+                results = race(contestants, options.repeats)
+                print(*(target.row(results) for target in targets), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

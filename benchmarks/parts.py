@@ -1,0 +1,90 @@
+"""The measures, the reading of data, and start-up."""
+
+import csv
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import torch
+from torchmetrics.regression import KendallRankCorrCoef
+
+from benchmarks.race import Lap
+from uq_nlp.data import ClincPlusDataModule, DanPlusDataModule, TextClassificationDataModule
+from uq_nlp.data.schema import label_set
+from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.metrics import KendallTau
+from uq_nlp.results import Evaluation, PredictionTable, Settings
+from uq_nlp.scores import Predictive
+
+
+def _danish_predictions(words: int, samples: int = 3) -> PredictionTable:
+    """DaN+'s training sentences and labels, repeated as needed, with noisy logits that are mostly right."""
+    torch.manual_seed(0)
+    corpus = DanPlusDataModule().read_split("train")
+    labels, sentences = label_set([corpus]), cycle(corpus["labels"][:])
+    places = ((row, at, label) for row, gold in enumerate(sentences) for at, label in enumerate(gold))
+    sentence, position, gold = zip(*islice(places, words), strict=True)
+    target = torch.tensor([labels.index(label) for label in gold])
+    probs, nll, scores = [], [], []
+    for part in target.split(10_000):
+        logits = torch.randn(samples, len(part), len(labels)) + 2 * torch.randn(len(part), len(labels))
+        predictive = Predictive(logits + 10 * torch.eye(len(labels))[part])
+        probs.append(predictive.probs)
+        nll.append(predictive.nll(part))
+        scores.append(predictive.scores())
+    return PredictionTable(
+        "tagging",
+        labels,
+        torch.tensor(sentence),
+        torch.tensor(position),
+        ["word"] * words,
+        [None] * words,
+        gold,
+        torch.cat(probs),
+        torch.cat(nll),
+        {name: torch.cat([part[name] for part in scores]) for name in scores[0]},
+    )
+
+
+def tau(ours: bool, lap: Lap) -> None:
+    table = _danish_predictions(20_000)
+    metric = KendallTau() if ours else KendallRankCorrCoef()
+    while True:
+        metric.reset()
+        lap()
+        metric.update(table.scores["entropy"], table.nll)
+        metric.compute()
+
+
+def all_metrics(words: int, lap: Lap) -> None:
+    """Every uncalibrated figure of a sampling method, for a test set and an OOD set of half the words each."""
+    tables = {split: _danish_predictions(words // 2) for split in ("test", "ood")}
+    while True:
+        lap()
+        fresh = {split: replace(table) for split, table in tables.items()}
+        assert Evaluation(fresh, Settings(), "entropy").metrics
+
+
+def reading(folder: Path, copies: int, lap: Lap) -> None:
+    """From one CSV of CLINC's training rows to every split's pieces. Each copy's texts differ from the others'."""
+    rows = ClincPlusDataModule().read_split("train")[:]
+    with (path := folder / f"clinc_{copies}.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text", "label"])
+        for copy in range(copies):
+            pairs = zip(rows["segments"], rows["labels"], strict=True)
+            writer.writerows((f"{text} {copy}", label) for [text], [label] in pairs)
+    while True:
+        lap()
+        data = TextClassificationDataModule(path, tokenizer=ENGLISH)
+        data.setup()
+        for split in data.splits:
+            data.encoded(str(split))
+
+
+def python(args: list[str], lap: Lap) -> None:
+    while True:
+        lap()
+        subprocess.run([sys.executable, *args], check=True, capture_output=True)

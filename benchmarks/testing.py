@@ -1,0 +1,75 @@
+"""``test`` on the test and OOD sets, and its baselines."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+
+from benchmarks.race import Lap
+from benchmarks.setting import Prepared, Setting, ready_batches
+from uq_nlp.data import TextDataModule
+from uq_nlp.data.sentences import select
+from uq_nlp.methods import Sampling, VariationalTransformer
+from uq_nlp.networks.dropout import QuickDropout, replace_dropout
+
+NUM_SAMPLES = 10
+
+
+def whole_test(setting: Setting, config: str, step: int, lap: Lap, num_samples: int = NUM_SAMPLES) -> None:
+    """The command once its model and data are loaded: every score and measure, the files and the figures."""
+    command = _tested(setting, config, step)
+    if isinstance(command.model, Sampling):
+        command.model.num_samples = num_samples
+    while True:
+        lap()
+        command.test(command.model, command.datamodule)
+
+
+def bare_passes(setting: Setting, config: str, step: int, lap: Lap) -> None:
+    """The network alone, with PyTorch's dropout on, for ready-made batches of sorted rows, of the config's size."""
+    _passes(setting, _tested(setting, config, step), True, lap)
+
+
+def usual_recipe(setting: Setting, config: str, step: int, lap: Lap) -> None:
+    """The same on batches in file order."""
+    _passes(setting, _tested(setting, config, step), False, lap)
+
+
+@torch.inference_mode()
+def _passes(setting: Setting, command: Prepared, by_length: bool, lap: Lap) -> None:
+    data, method = command.datamodule, command.model.to(setting.device)
+    batches = [batch for split in data.test_splits for batch in ready_batches(data, split, by_length)]
+    replace_dropout(method.train(isinstance(method, VariationalTransformer)), QuickDropout, torch.nn.Dropout)
+    while True:
+        lap()
+        for batch in batches:
+            batch = batch.to(setting.device)
+            with setting.autocast():
+                for _ in range(NUM_SAMPLES):
+                    method.network(batch)
+
+
+def _tested(setting: Setting, config: str, step: int) -> Prepared:
+    """The ``test`` command for every ``step``-th test sentence."""
+    output = setting.folder / str(os.getpid())
+    command = setting.command("test", f"--ckpt_path={_checkpoint(setting, config)}", f"--output={output}")
+    _thin(command.datamodule, command.datamodule.test_splits, step)
+    return command
+
+
+def _checkpoint(setting: Setting, config: str) -> Path:
+    """Of a very short fit, since speed does not depend on accuracy. Its statistics have their full size."""
+    path = setting.folder / config / "best.ckpt"
+    if not path.exists():
+        command = setting.fit_command(config, "--trainer.max_steps=10")
+        _thin(command.datamodule, ("val", "calibration"), 10)
+        command.fit(command.model, command.datamodule)
+        path.parent.mkdir()
+        Path(command.trainer.checkpoint_callback.best_model_path).rename(path)  # type: ignore[union-attr]
+    return path
+
+
+def _thin(data: TextDataModule, splits: Iterable[str], step: int) -> None:
+    for split in splits:
+        data.splits[split] = select(data.splits[split], range(0, len(data.splits[split]), step))
