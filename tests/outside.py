@@ -1,5 +1,9 @@
 """Methods as a user would write them, outside the package."""
 
+import os
+import signal
+import time
+from pathlib import Path
 from typing import ClassVar
 
 import torch
@@ -58,3 +62,21 @@ class GivenFeatures(SNGPTransformer):
         computed = network.logits_and_last_features
         network.logits_and_last_features = lambda batch: (computed(batch)[0], torch.eye(2)[batch.target])
         return network
+
+
+class Fragile(LSTM):
+    """At its first step, does what the file ``fate-<seed>`` in the working folder says, once or always."""
+
+    def on_train_start(self):
+        super().on_train_start()
+        fate = Path(f"fate-{torch.initial_seed()}")
+        words = fate.read_text().split() if fate.exists() else []
+        if "once" in words:
+            fate.unlink()
+        if "die" in words:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if "hang" in words:
+            Path("hanging").write_text(str(os.getpid()))
+            time.sleep(600)
+        if "raise" in words:
+            raise ZeroDivisionError("as asked")

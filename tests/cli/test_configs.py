@@ -8,7 +8,7 @@ from tests.making import METHODS, REPOSITORY
 from uq_nlp.cli.run_folder import snake_case
 
 CLASSES = {snake_case(name): name for name in METHODS}
-CONFIGS = sorted((REPOSITORY / "configs").glob("*/*.yaml"))
+CONFIGS = sorted(path for path in REPOSITORY.glob("configs/*/*.yaml") if path.parent.name not in ("study", "search"))
 # The study's largest training size; the sentences and items of the test set, then of the OOD set.
 SIZES = {
     "clinc_plus": (15000, [4500, 4500, 1000, 1000]),

@@ -23,7 +23,6 @@ from tests.cli.running import (
 from tests.making import REPOSITORY, SAMPLES, intents, small_lstm, trainer
 from tests.outside import Interrupted
 from uq_nlp.callbacks import BestCheckpoint
-from uq_nlp.cli import main
 from uq_nlp.methods.collector import Collector
 
 
@@ -179,10 +178,3 @@ def test_a_cpu_without_bfloat16_runs_in_full_precision_and_says_so(monkeypatch, 
     checkpoint = fit("--trainer.precision=bf16-mixed", "--data.train_size=20")
     assert ("no bfloat16" in capsys.readouterr().err) != has_bf16
     assert metrics_of(checkpoint)["settings/precision"] == used
-
-
-def test_the_demo_learns_makes_mistakes_and_points_to_tensorboard(capsys):
-    main(["demo"])
-    [path] = Path("runs/demo").rglob("metrics.json")
-    assert 0.4 < json.loads(path.read_text())["test/accuracy"] < 0.95
-    assert "tensorboard --logdir" in capsys.readouterr().out

@@ -80,8 +80,8 @@ def test_subsamples_are_closer_to_the_corpus_than_uniform_draws(corpora, cls):
     def distances(rows):
         return [sum(abs(p[key] - q.get(key, 0)) for key in p) for p, q in zip(corpus, shares(rows), strict=True)]
 
-    ours = [distances(subsample(whole, 1000, seed)[:]) for seed in range(8)]
-    uniform = [distances(whole[np.random.default_rng(seed).permutation(len(whole))[:1000]]) for seed in range(8)]
+    ours = [distances(subsample(whole, 1000, seed)[:]) for seed in range(20)]
+    uniform = [distances(whole[np.random.default_rng(seed).permutation(len(whole))[:1000]]) for seed in range(20)]
     assert (np.mean(ours, 0) < np.mean(uniform, 0)).all()
 
 

@@ -16,7 +16,11 @@ COMMANDS = {
     "test": ("lightning", "Measure a checkpoint on the test and OOD sets, and write the results."),
     "predict": ("predict", "Label new text, with calibrated confidence, prediction sets and abstention."),
     "evaluate": ("evaluate", "Measure any other model, from a table of its probabilities."),
-    "demo": ("demo", "Fit and test on a small corpus that ships with the package."),
+    "inspect": ("inspect", "Check that a subsample resembles its corpus, and that an OOD set does not."),
+    "study": ("study", "Run methods by training sizes by seeds, and report on them."),
+    "search": ("search", "Tune a config on validation data."),
+    "report": ("report", "Write the tables, significance tests and figures of a study, finished or not."),
+    "demo": ("demo", "Run a small study on the corpora that ship with the package."),
 }
 """The module and the description of each subcommand."""
 

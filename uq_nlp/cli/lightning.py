@@ -10,14 +10,14 @@ from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.plugins.io import CheckpointIO
 
 from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint, ResultFiles, WholeCheckpointIO
-from uq_nlp.checkpoint import class_path, own_entry
+from uq_nlp.checkpoint import own_entry
 from uq_nlp.cli import terminal
 from uq_nlp.cli.parsing import CheckpointFirstCLI
 from uq_nlp.cli.precision import usable_precision
 from uq_nlp.cli.run_folder import new_run_folder, refuse_slurm_checkpoints, run_folder_of
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, first_line, require
-from uq_nlp.files import whole_file
+from uq_nlp.files import write_text
 from uq_nlp.methods import Method
 
 
@@ -99,25 +99,22 @@ class CLI(CheckpointFirstCLI):
         if resumed:
             self.folder = run_folder_of(resumed)
         elif trainer.is_global_zero:
-            self.folder = new_run_folder(self.folder, self.datamodule.corpus, type(self.model).__name__)
+            self.folder = self._new_folder()
         for callback in trainer.checkpoint_callbacks:
             if getattr(callback, "dirpath", "") is None:
                 callback.dirpath = str((self.folder / "checkpoints").absolute())  # type: ignore[attr-defined]
         if trainer.is_global_zero:
-            with whole_file(self.folder / "config.yaml") as scratch:
-                scratch.write_text(yaml.safe_dump(self.model.run_config, sort_keys=False, allow_unicode=True), "utf-8")
+            config = yaml.safe_dump(self.model.run_config, sort_keys=False, allow_unicode=True)
+            write_text(self.folder / "config.yaml", config)
         self._log_to_folder()
+
+    def _new_folder(self) -> Path:
+        return new_run_folder(Path(self.trainer.default_root_dir), self.datamodule.corpus, type(self.model).__name__)
 
     def _run_config(self) -> dict[str, Any]:
         """The parsed config, with what the run itself settled: absolute paths, the backbone, the epochs."""
-        config = yaml.safe_load(self._parser(self.command).dump(self.config[self.command], skip_none=False))
-        del config["ckpt_path"]
+        config = self.settled_config()
         config["trainer"] |= {"max_epochs": self.trainer.max_epochs, "precision": self.trainer.precision}
-        for key, module in (("model", self.model), ("data", self.datamodule)):
-            arguments = config[key].get("init_args", {})
-            settled = {name: value for name, value in module.hparams.items() if isinstance(value, str | dict)}
-            arguments |= {name: settled[name] for name in arguments.keys() & settled.keys()}
-            config[key] |= {"class_path": class_path(type(module)), "init_args": arguments}
         return config
 
     # Running

@@ -3,7 +3,9 @@
 import argparse
 import dataclasses
 import inspect
+import math
 import re
+from collections.abc import Callable
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from uq_nlp.cli import COMMANDS
@@ -36,6 +38,17 @@ class CommandParser(argparse.ArgumentParser):
 def given_fields(options: argparse.Namespace, cls: type) -> dict[str, Any]:
     """The flags of `CommandParser.add_fields` that the user gave."""
     return {field.name: getattr(options, field.name) for field in dataclasses.fields(cls) if field.name in options}
+
+
+def at_least(least: int, kind: type = int) -> Callable[[str], Any]:
+    """The type of a flag that takes a number."""
+
+    def number(text: str) -> Any:
+        if not least <= (value := kind(text)) < math.inf:
+            raise argparse.ArgumentTypeError(f"give at least {least}, not {text}")
+        return value
+
+    return number
 
 
 def _number_or_null(text: str) -> float | None:

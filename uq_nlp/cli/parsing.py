@@ -8,7 +8,7 @@ import yaml
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
-from uq_nlp.checkpoint import own_entry, read_checkpoint
+from uq_nlp.checkpoint import class_path, own_entry, read_checkpoint
 from uq_nlp.cli import COMMANDS
 from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
 from uq_nlp.data import TextDataModule
@@ -90,6 +90,18 @@ class CheckpointFirstCLI(LightningCLI):
             if cause := own_cause(error):
                 raise InputError(str(cause)) from error
             raise
+
+    def settled_config(self, skip_default: bool = False) -> dict[str, Any]:
+        """The parsed config, with what the model and the data have made of it, such as absolute paths."""
+        parser = self._parser(self.command)
+        config = yaml.safe_load(parser.dump(self.config[self.command], skip_none=False, skip_default=skip_default))
+        config.pop("ckpt_path", None)
+        for key, module in (("model", self.model), ("data", self.datamodule)):
+            arguments = config[key].get("init_args", {})
+            settled = {name: value for name, value in module.hparams.items() if isinstance(value, str | dict)}
+            arguments |= {name: settled[name] for name in arguments.keys() & settled.keys()}
+            config[key] |= {"class_path": class_path(type(module)), "init_args": arguments}
+        return config
 
     def _stored_config(self) -> str:
         assert self.checkpoint is not None

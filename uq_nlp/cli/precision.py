@@ -11,14 +11,20 @@ from uq_nlp.methods.base import PRECISIONS
 ALIASES = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
 
 
-def usable_precision(precision: Any, accelerator: Any) -> str | None:
-    """The precision asked for, but 32-true on a CPU that would emulate bfloat16, which is many times slower."""
+def named_precision(precision: Any) -> str | None:
+    """A supported precision by its full name."""
     if precision is None:
         return None
     precision = ALIASES.get(str(precision), precision)
     require(precision in PRECISIONS, f"Precision {precision} is not supported. Use one of {quoted(PRECISIONS)}.")
+    return precision
+
+
+def usable_precision(precision: Any, accelerator: Any) -> str | None:
+    """The precision asked for, but 32-true on a CPU that would emulate bfloat16, which is many times slower."""
+    precision = named_precision(precision)
     on_cpu = accelerator == "cpu" or (accelerator == "auto" and not torch.accelerator.is_available())
-    if precision != "32-true" and on_cpu and not cpu_has_bf16():
+    if precision not in (None, "32-true") and on_cpu and not cpu_has_bf16():
         warnings.warn(f"This CPU has no bfloat16 instructions, so the run uses 32-true, not {precision}.", stacklevel=2)
         return "32-true"
     return precision

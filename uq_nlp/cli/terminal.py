@@ -45,7 +45,7 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
         [name, len(split), *([sum(map(len, split["segments"][:]))] if tagging else [])]
         for name, split in datamodule.splits.items()
     ]
-    _print_table(["split", "sentences", *(["words"] if tagging else [])], rows)
+    print_table(["split", "sentences", *(["words"] if tagging else [])], rows)
     length = f"{trainer.max_steps} steps" if trainer.max_epochs is None else f"{trainer.max_epochs} epochs"
     trained = sum(weight.numel() for weight in method.parameters() if weight.requires_grad)
     print(
@@ -92,7 +92,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     keys = (key.split("/", 1) for key in metrics)
     measures = dict.fromkeys(key for split, key in keys if split in splits and key.split("/")[0] not in SCORE_MEASURES)
     rows = [[measure, *(metrics.get(f"{split}/{measure}", "") for split in splits)] for measure in measures]
-    _print_table(["measure", *splits], [row for row in rows if row[0] not in SHOWN_IF_ANY or any(row[1:])])
+    print_table(["measure", *splits], [row for row in rows if row[0] not in SHOWN_IF_ANY or any(row[1:])])
     for split in splits:
         shown = [measure for measure in SCORE_MEASURES if f"{split}/{measure}/entropy" in metrics]
         rows = [
@@ -100,14 +100,14 @@ def print_evaluation(evaluation: Evaluation) -> None:
             for name in evaluation.score_names
             if name != LENGTH or "auroc" in shown
         ]
-        _print_table([f"{split}: score", *shown], rows)
+        print_table([f"{split}: score", *shown], rows)
     if evaluation.rule:
         print_rule(evaluation.rule)
     if (metrics.get("test/calibrated/nll") or 0) > 1.1 * (metrics.get("test/nll") or math.inf):
         print("The temperature made the test NLL worse. It needs more validation rows, of the same kind as the test's.")
 
 
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
         table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
@@ -118,5 +118,5 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.4f}"
+        return f"{value:.4f}" if abs(value) < 100 else f"{value:,.1f}"
     return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else str(value)

@@ -100,6 +100,11 @@ class TextDataModule(LightningDataModule, ABC):
         """The rows that the label set comes from, given what `read_training` read."""
         return [training["train"], training["val"]]
 
+    @property
+    def needs_download(self) -> bool:
+        """Whether reading the data is known to begin with a download."""
+        return False
+
     def setup(self, stage: str | None = None) -> None:
         """Read and split the data. To test a fitted model, only the test sets are read."""
         if self._method_schema is not None:
@@ -110,13 +115,33 @@ class TextDataModule(LightningDataModule, ABC):
             self._setup_tests()
 
     def _setup_tests(self) -> None:
-        tests = self.read_tests()
         if self._held_out:
             known = sorted(self._held_out.among(self.labels))
             require(not known, f"The model was trained on {quoted(known)}. Labels can be held out only at fit.")
+        self.splits.update(self._whole_tests())
+
+    def whole_splits(self) -> dict[str, Dataset]:
+        """Every split, with all of ``train`` and with ``calibration`` still in ``val``. It needs no tokenizer."""
+        return self._whole_training()[0] | self._whole_tests()
+
+    def _whole_tests(self) -> dict[str, Dataset]:
+        tests = self.read_tests()
+        if self._held_out:
             tests["test"], tests[HELD_OUT] = self._held_out.part(tests["test"], "test")
             require(len(tests[HELD_OUT]), "No test sentence has any of the ood_labels. Give more test data.")
-        self.splits.update(tests)
+        return tests
+
+    def _whole_training(self) -> tuple[dict[str, Dataset], list[Dataset]]:
+        """The splits for fitting, and the rows that the label set comes from, both without the held-out labels."""
+        whole = self.read_training()
+        sources = self.label_sources(whole)
+        if self._held_out:
+            self._held_out.check(sources)
+            sources = [self._held_out.part(rows, "training or validation")[0] for rows in sources]
+            whole["train"], _ = self._held_out.part(whole["train"], "training")
+            whole["val"], ood_val = self._held_out.part(whole["val"], "validation")
+            whole = {"ood_val": ood_val, **whole} if len(ood_val) else whole
+        return whole, sources
 
     @property
     def _method_schema(self) -> Schema | None:
@@ -129,14 +154,7 @@ class TextDataModule(LightningDataModule, ABC):
             self._schema or self.tokenizer_name,
             f'{type(self).__name__} needs tokenizer=: your encoder\'s Hub name or folder, or "train" for a new one.',
         )
-        whole = self.read_training()
-        sources = self.label_sources(whole)
-        if self._held_out:
-            self._held_out.check(sources)
-            sources = [self._held_out.part(rows, "training or validation")[0] for rows in sources]
-            whole["train"], _ = self._held_out.part(whole["train"], "training")
-            whole["val"], ood_val = self._held_out.part(whole["val"], "validation")
-            whole = {"ood_val": ood_val, **whole} if len(ood_val) else whole
+        whole, sources = self._whole_training()
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
         val, calibration = split_off(whole["val"], self.calibration_size, self.split_seed, "calibration_size")
         if self._schema is None:

@@ -38,6 +38,10 @@ class CorpusDataModule(TextDataModule):
         self.hparams["data_dir"] = str(root) if data_dir else None
         self.folder = root / self.corpus
 
+    @property
+    def needs_download(self) -> bool:
+        return not all((self.folder / file.name).exists() for file in self.files.values())
+
     def prepare_data(self) -> None:
         """Download what the folder lacks."""
         for file in self.files.values():

@@ -19,9 +19,13 @@ class RemoteFile:
     checksum: str
     algorithm: Literal["sha256", "git-blob"] = "sha256"
 
+    @property
+    def name(self) -> str:
+        return self.url.rsplit("/", 1)[-1]
+
     def fetch(self, folder: Path) -> Path:
         """The file's path in ``folder``, downloading it if need be. A file already there is used as it is."""
-        path = folder / self.url.rsplit("/", 1)[-1]
+        path = folder / self.name
         if path.exists():
             return path
         advice = f"or put the file in {folder}, or point data_dir or UQ_NLP_DATA at a folder that has it."

@@ -59,12 +59,16 @@ def subsample(split: Dataset, size: int | None, seed: int) -> Dataset:
     """Draw ``size`` sentences without replacement. For one seed, a smaller draw lies inside every larger one."""
     if size is None:
         return split
+    check_train_size(split, size)
+    order = _order_units(split, [[row] for row in range(len(split))], seed)
+    return select(split, chain(*order[:size]))
+
+
+def check_train_size(split: Dataset, size: int) -> None:
     require(
         size <= len(split),
         f"train_size is {size}, but the training split has only {len(split)} sentences. Lower it, or leave it unset.",
     )
-    order = _order_units(split, [[row] for row in range(len(split))], seed)
-    return select(split, chain(*order[:size]))
 
 
 def split_off(split: Dataset, size: float, seed: int, option: str) -> tuple[Dataset, Dataset]:

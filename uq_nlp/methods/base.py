@@ -1,7 +1,7 @@
 """What all methods share: a network for the data's schema, evaluation, and a complete checkpoint."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import islice
 from typing import Any, ClassVar
@@ -257,15 +257,14 @@ class Method(Trainable):
             self._collectors += collectors_for(loader, self.schema, self._rule)
             for batch, prediction in self.own_samples(loader):
                 self._collectors[-1].add(batch, prediction)
-        metrics = self._finish_evaluation()
-        score = metrics.get("val/span_f1" if metrics.get("val/num_entities") else "val/accuracy")
+        score = self._finish_evaluation().task_score("val")
         if score is not None:
             self._log_everywhere(TASK_SCORE, score, prog_bar=True)
 
     def on_test_epoch_end(self) -> None:
         self._finish_evaluation()
 
-    def _finish_evaluation(self) -> Mapping[str, float | None]:
+    def _finish_evaluation(self) -> Evaluation:
         collectors, self._collectors = self._collectors, []
         tables = {collector.split.name: table for collector in collectors if (table := collector.table())}
         for collector in [] if self.trainer.sanity_checking else collectors:
@@ -278,7 +277,7 @@ class Method(Trainable):
         for key, value in self.evaluation.metrics.items():
             if value is not None:
                 self._log_everywhere(key, value)
-        return self.evaluation.metrics
+        return self.evaluation
 
     def _log_everywhere(self, key: str, value: float, prog_bar: bool = False) -> None:
         # Every rank has the same value. Reducing by the maximum keeps it exact, where the mean could round it.

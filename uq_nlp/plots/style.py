@@ -1,11 +1,16 @@
 """The look that all figures share. Lines differ in dashes as well as in colour."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from uq_nlp.files import whole_file
 
 # Okabe and Ito's colours, which stay apart without colour vision, and two darker ones for methods with many scores.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
@@ -38,3 +43,17 @@ def finish(axes: Axes, xlabel: str, ylabel: str, legend: str | None = None) -> N
     if legend:
         for text in axes.legend(loc=legend, fontsize=8).get_texts():  # type: ignore[call-overload]
             text.set_parse_math(False)
+
+
+def save(figure: Figure, stem: Path) -> Path:
+    """Write a PDF and a PNG, and give the latter's path."""
+    # Publishers refuse the default font type, 3.
+    with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings(record=True) as caught:
+        for kind in ("pdf", "png"):
+            path = stem.with_name(f"{stem.name}.{kind}")
+            with whole_file(path) as scratch:
+                figure.savefig(scratch, format=kind, dpi=150, metadata={"CreationDate": None})
+    lacking = f"The font lacks characters of {path}. Name another as font.family in a matplotlibrc file."
+    for message in dict.fromkeys(lacking if "font" in str(one.message) else str(one.message) for one in caught):
+        warnings.warn(message, stacklevel=2)
+    return path

@@ -69,6 +69,12 @@ class Evaluation:
         figures = {split: self._figures(split) for split in self.tables} | {"fitted": _fitted(self.rule)}
         return {f"{split}/{key}": _plain(value) for split in figures for key, value in figures[split]}
 
+    def task_score(self, split: str) -> float | None:
+        """Span F1 if the split has entities, and otherwise accuracy."""
+        return self.metrics.get(
+            f"{split}/span_f1" if self.metrics.get(f"{split}/num_entities") else f"{split}/accuracy"
+        )
+
     @cached_property
     def decisions(self) -> dict[str, Decisions]:
         """The prediction sets and abstentions of each split, if there is a rule."""

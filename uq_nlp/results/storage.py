@@ -12,7 +12,7 @@ from torch import Tensor
 
 from uq_nlp.calibration import Decisions
 from uq_nlp.errors import quoted
-from uq_nlp.files import whole_file
+from uq_nlp.files import whole_file, write_text
 from uq_nlp.results.measures import Evaluation
 from uq_nlp.results.table import SCORE, PredictionTable
 
@@ -28,8 +28,7 @@ def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, A
             pyarrow.parquet.write_table(_to_arrow(table, evaluation.decisions.get(split), settings), scratch)
     content = {"format_version": FORMAT_VERSION, **evaluation.metrics}
     content |= {SETTINGS + name: value for name, value in settings.items()}
-    with whole_file(folder / METRICS_FILE) as scratch:
-        scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    write_text(folder / METRICS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 def conflict(folder: Path, settings: Mapping[str, Any]) -> str | None:

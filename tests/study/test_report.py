@@ -1,0 +1,147 @@
+"""Reports on folders that `evaluate` fills, where the right answers are known."""
+
+import csv
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import uq_nlp
+from tests.study.making import rows_of
+from uq_nlp.errors import InputError
+from uq_nlp.study.report import examples, figures, write_report
+from uq_nlp.study.report.runs import read_study
+
+ODD_NAME, ODD_TEXT = "=a_b & c%$x$ [1]", "<script>alert(1)</script> & <b>"
+
+
+@pytest.fixture
+def _no_figures(monkeypatch):
+    monkeypatch.setattr("uq_nlp.study.report.plates", lambda corpus: [])
+
+
+def put(name, **figures):
+    """A run of which only the metrics were kept."""
+    figures = {"test/num_items": 10, "test/accuracy": 0.9, "test/ece": 0.1, "settings/alpha": 0.05} | figures
+    Path("out", name).mkdir(parents=True)
+    Path("out", name, "metrics.json").write_text(json.dumps({"format_version": 1, **figures}))
+
+
+def cells(method):
+    lines = Path("out/table.md").read_text("utf-8").splitlines()
+    tables = re.findall(r"\| Method .*?(?=\n\n|\Z)", "\n".join(lines), re.DOTALL)
+    rows = [[line.strip("| ").split(" | ") for line in table.splitlines()] for table in tables]
+    return {
+        key: cell
+        for header, *rest in rows
+        for row in rest
+        if row[0] == method
+        for key, cell in zip(header, row, strict=False)
+    }
+
+
+def test_each_measure_is_judged_in_its_own_direction_and_by_the_headline_score():
+    for seed in range(5):
+        noise = seed / 1000
+        ood = {"ood/num_items": 5, "ood/auroc/length": 0.96}
+        a = {"test/accuracy": 0.9, "test/ece": 0.2, "test/coverage": 0.99, "ood/auroc/entropy": 0.8}
+        b = {"test/accuracy": 0.8, "test/ece": 0.02, "test/coverage": 0.94, "ood/auroc/entropy": 0.9}
+        put(f"c/a/50/{seed}", **{key: one + noise for key, one in a.items()}, **ood)
+        own = {"settings/headline_score": "density", "ood/auroc/density": 0.7}
+        put(f"c/b/50/{seed}", **{key: one + noise for key, one in b.items()}, **ood, **own)
+    [text] = write_report("out")
+    a, b = cells("a"), cells("b")
+    assert [a["Accuracy ↑"], b["Accuracy ↑"]] == ["**0.902 ± 0.002** †", "0.802 ± 0.002"]
+    assert [a["ECE ↓"], b["ECE ↓"]] == ["0.2020 ± 0.0016", "**0.0220 ± 0.0016** †"]
+    assert [a["Coverage"], b["Coverage"]] == ["0.992 ± 0.002", "**0.942 ± 0.002** †"]
+    assert [b["Score"], b["AUROC ↑"], cells("(baseline)")["AUROC ↑"]] == ["density", "0.700 ± 0.000", "0.960"]
+    assert "b has the best mean ECE (0.0220 ± 0.0016); ASO puts it ahead of a, and the permutation test of a." in text
+    assert "Length alone has 0.960, which no method's headline score beats." in text
+    assert "too few" not in text
+
+
+@pytest.mark.parametrize(
+    ("methods", "seeds", "said", "marks"),
+    [(3, 1, "too few seeds to tell", 0), (3, 4, "too few seeds to tell", 0), (8, 5, "ever to reject", 1)],
+)
+def test_too_few_seeds_are_named(methods, seeds, said, marks):
+    for method in range(methods):
+        for seed in range(seeds):
+            put(f"c/m{method}/50/{seed}", **{"test/accuracy": method / 10 + seed / 1000})
+    assert said in write_report("out")[0]
+    tables = Path("out/table.md").read_text("utf-8").split("###", 1)[1]
+    assert (tables.count("**") // 2, tables.count("†")) == (marks, 0)
+
+
+@pytest.mark.usefixtures("_no_figures")
+def test_an_undefined_figure_is_no_zero_and_unlike_settings_are_named():
+    put("c/a/50/0", **{"test/ece": None, "settings/num_bins": 10})
+    put("c/a/50/1", **{"settings/num_bins": 15})
+    assert "differ in 'settings/num_bins'" in write_report("out")[-1]
+    assert cells("a")["ECE ↓"] == "0.1000 (of 1)"
+    assert [row["test/ece"] for row in rows_of("out")] == ["", "0.1"]
+
+
+def test_what_cannot_be_reported_on():
+    with pytest.raises(InputError, match="no folder"):
+        write_report("out")
+    put("c/a/large/0")
+    with pytest.raises(InputError, match="no finished run"):
+        write_report("out")
+    put("c/a/50/0", format_version=2)
+    with pytest.raises(InputError, match="Upgrade"):
+        write_report("out")
+
+
+@pytest.fixture(scope="module")
+def _evaluated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluated")
+    # Twenty rows at 0.7, half of them right; then twenty at 0.9 and a little, of which only the last is wrong.
+    yes = np.r_[np.full(20, 0.7), 0.9 + np.arange(20) / 1000]
+    label = ["<yes>"] * 10 + ["no"] * 10 + ["<yes>"] * 19 + ["no"]
+    table = {"text": [f"{row} {ODD_TEXT} now" for row in range(40)], "label": label, "<yes>": yes, "no": 1 - yes}
+    uq_nlp.evaluate(table, output=folder / "c" / ODD_NAME / "50" / "0")
+    return folder
+
+
+@pytest.fixture
+def corpus(_evaluated):
+    return read_study(Path(shutil.copytree(_evaluated, "out"))).corpora[0]
+
+
+def test_the_curves_and_the_mistakes_come_from_the_predictions(corpus):
+    drawn = {plate.name: plate.figure.axes[0].lines[0].get_xydata() for plate in figures.plates(corpus)}
+    assert drawn["reliability"] == pytest.approx(np.array([[0.7, 0.5], [0.9095, 0.95]]))
+    risk = dict(drawn["risk_coverage"].round(6))
+    assert (risk[0.1], risk[0.5], risk[1]) == (1 / 4, 1 / 20, 11 / 40)
+    first, second, *_ = examples.mistakes(examples.first_runs(corpus, "test")[ODD_NAME])
+    assert (first.text[:2], first.prediction, first.label) == ("39", "<yes>", "no")
+    assert (first.confidence, second.confidence) == pytest.approx((0.919, 0.7))
+    [item] = [*examples.examples(corpus)][-1].methods[ODD_NAME]
+    assert item.uncertainty == pytest.approx(0.8813, abs=1e-4)  # The entropy of 0.7 and 0.3, in bits.
+
+
+@pytest.mark.usefixtures("corpus")
+def test_users_text_stays_text_and_the_page_needs_no_network():
+    write_report("out")
+    tags, sources, texts = set(), [], []
+
+    class Page(HTMLParser):
+        handle_data = texts.append
+
+        def handle_starttag(self, tag, attributes):
+            tags.add(tag)
+            sources.extend(value for name, value in attributes if name in ("src", "href"))
+
+    Page().feed(Path("out/report.html").read_text("utf-8"))
+    assert {ODD_NAME, f"39 {ODD_TEXT} now", "<yes>"} <= set(texts)
+    assert not tags & {"script", "yes"}
+    assert "img" in tags
+    assert all(source.startswith(("data:", "#")) for source in sources)
+    assert r"=a\_b \& c\%\$x\$ {[}1{]} & " in Path("out/table.tex").read_text("utf-8")
+    assert r"| =a_b \& c%\$x\$ \[1\] | " in Path("out/table.md").read_text("utf-8")
+    assert [*csv.reader(Path("out/runs.csv").read_text("utf-8").splitlines())][1][1] == f"'{ODD_NAME}"

@@ -1,0 +1,1 @@
+"""Methods by training sizes by seeds: the grid, its runs, searches, significance tests and the report."""

@@ -1,0 +1,105 @@
+"""One run, in a process of its own, on whichever machine an engine gives it."""
+
+import os
+import shutil
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.results.storage import METRICS_FILE
+from uq_nlp.study.grid import Config
+from uq_nlp.study.records import HISTORY_FILE, LOG_FILE, STUDY_FILE, Recipe, Record, state_of
+
+RUN_FILES = (METRICS_FILE, HISTORY_FILE, "predictions", "checkpoints", "*.tfevents.*", "hparams.yaml", ".*.part")
+"""What an earlier attempt can have left. Anything else in the folder is the user's."""
+
+FitAndTest = Callable[[Config, Path], Mapping[str, Any]]
+"""Runs a config in a folder, and gives the fields of its `Record`."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that another process needs to do a run.
+
+    Attributes:
+        output: The study's folder, as an absolute path.
+        name: The run's folder within it.
+        config: What to fit.
+        recipe: What the run counts as finished for.
+        fit_and_test: The commands.
+        threads: PyTorch's.
+        keep_checkpoint: Whether ``best.ckpt`` stays after the test.
+    """
+
+    output: Path
+    name: str
+    config: Config
+    recipe: Recipe
+    fit_and_test: FitAndTest
+    threads: int
+    keep_checkpoint: bool
+    _working_folder: Path = field(default_factory=Path.cwd)
+    _import_path: list[str] = field(default_factory=lambda: list(sys.path))
+    _data_dir: str | None = field(default_factory=lambda: os.environ.get("UQ_NLP_DATA"))
+
+    @property
+    def folder(self) -> Path:
+        return self.output / self.name
+
+    def run(self) -> None:
+        """Leave the outcome in ``run.json``. This takes over the process: its output, its threads, its folder."""
+        require(
+            (self.output / STUDY_FILE).exists(), f"A worker cannot see {self.output}. Put it on a shared file system."
+        )
+        with self._lock():
+            if state_of(self.folder, self.recipe) == "finished":  # Another process had the lock, and did the run.
+                return
+            Record(self.recipe).write(self.folder)
+            self._remove(*RUN_FILES)
+            with warnings.catch_warnings(record=True) as caught:
+                outcome = self._attempt()
+            if not self.keep_checkpoint:
+                self._remove("checkpoints")
+            messages = list(dict.fromkeys(str(one.message) for one in caught))
+            Record(self.recipe, **outcome, warnings=messages).write(self.folder)
+
+    def _attempt(self) -> dict[str, Any]:
+        try:
+            self._take_over_process()
+            return {"status": "finished", **self.fit_and_test(self.config, self.folder)}
+        except Exception as error:  # A method of the user's can raise anything.
+            traceback.print_exc()
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
+            return {"status": "failed", "error": cause}
+
+    def fail(self, cause: str) -> None:
+        """Record why the run's process ended without an outcome."""
+        with self._lock():
+            if state_of(self.folder, self.recipe) != "finished":
+                Record(self.recipe, "failed", cause).write(self.folder)
+
+    def _lock(self) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / ".lock")
+
+    def _remove(self, *patterns: str) -> None:
+        for path in (path for pattern in patterns for path in self.folder.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def _take_over_process(self) -> None:
+        sys.stdout = sys.stderr = (self.folder / LOG_FILE).open("w", encoding="utf-8", buffering=1)
+        for descriptor in (1, 2):
+            os.dup2(sys.stdout.fileno(), descriptor)
+        torch.set_num_threads(self.threads)
+        os.chdir(self._working_folder)
+        sys.path += [entry for entry in self._import_path if entry not in sys.path]
+        if self._data_dir:
+            os.environ["UQ_NLP_DATA"] = self._data_dir

@@ -1,0 +1,70 @@
+"""What a study prints as its runs end, with the time that is left."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+
+from uq_nlp.study.grid import Run
+from uq_nlp.study.records import Record
+
+
+def seconds_left(waiting: Iterable[Run], took: Iterable[tuple[Run, float]], slots: int) -> float | None:
+    """Each run is expected to take as long as the finished ones most like it. None if there are none."""
+    seconds = defaultdict(list)
+    for run, time in took:
+        for kin in _kin(run):
+            seconds[kin].append(time)
+    if not seconds:
+        return None
+    expected = [statistics.fmean(seconds[next(kin for kin in _kin(run) if kin in seconds)]) for run in waiting]
+    return max([sum(expected) / max(slots, 1), *expected])
+
+
+def _kin(run: Run) -> list[tuple[object, ...]]:
+    return [(run.corpus, run.method, run.train_size), (run.corpus, run.method), (run.corpus,), ()]
+
+
+def duration(seconds: float) -> str:
+    """In the unit that suits.
+
+    >>> [duration(seconds) for seconds in (42, 150, 9000)]
+    ['42 s', '2.5 min', '2.5 h']
+    """
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 90
+        else f"{seconds / 60:.1f} min"
+        if seconds < 5400
+        else f"{seconds / 3600:.1f} h"
+    )
+
+
+class Progress:
+    """Prints a line for each run that ends, and each warning once."""
+
+    def __init__(self, waiting: Iterable[Run], finished: Iterable[tuple[Run, Record]]) -> None:
+        self._waiting: dict[str, Run] = {run.name: run for run in waiting}
+        self._took = [(run, _seconds(record)) for run, record in finished]
+        self._total = len(self._waiting) + len(self._took)
+        self._warned: set[str] = set()
+        self.failed: dict[str, str] = {}
+
+    def ended(self, name: str, record: Record, slots: int) -> None:
+        run = self._waiting.pop(name)
+        if record.status == "finished":
+            self._took.append((run, _seconds(record)))
+            outcome = f"took {duration(_seconds(record))}."
+        else:
+            self.failed[name] = (record.error or "It left no outcome.").splitlines()[0]
+            outcome = f"FAILED: {self.failed[name]}"
+        left = seconds_left(self._waiting.values(), self._took, slots)
+        outlook = f" About {duration(left)} left." if left else ""
+        print(f"[{self._total - len(self._waiting)}/{self._total}] {name} {outcome}{outlook}", flush=True)
+        for message in record.warnings:
+            if message not in self._warned:
+                self._warned.add(message)
+                print(f"Warning in {name}: {message}", flush=True)
+
+
+def _seconds(record: Record) -> float:
+    return (record.fit_seconds or 0) + (record.test_seconds or 0)

@@ -1,0 +1,121 @@
+"""``study.json`` and each run's ``run.json``: what was asked for, and how far it came."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from uq_nlp.errors import InputError
+from uq_nlp.files import read_json, write_json
+from uq_nlp.results.storage import METRICS_FILE
+from uq_nlp.study.grid import NO_EFFECT, SET_BY_GRID, Config, dotted
+
+FORMAT_VERSION = 1
+STUDY_FILE, RUN_FILE, HISTORY_FILE, LOG_FILE = "study.json", "run.json", "history.json", "log.txt"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a run's figures depend on, but for the code and the machine.
+
+    Attributes:
+        values: Every argument, defaults included.
+        given: The arguments that are no defaults.
+        rows: A fingerprint of each split before subsampling. Empty if the data is not at hand.
+    """
+
+    values: Mapping[str, Any]
+    given: list[str]
+    rows: Mapping[str, str]
+
+    @classmethod
+    def of(cls, config: Config, given: Config, rows: Mapping[str, str]) -> "Recipe":
+        values = {key: value for key, value in dotted(config).items() if key not in NO_EFFECT}
+        chosen = [key for key in values if key in dotted(given) or key in SET_BY_GRID]
+        return cls(json.loads(json.dumps(values)), chosen, rows)
+
+    def changes(self, earlier: "Recipe") -> list[str]:
+        """What differs. An argument that a class has gained since is no change, if it is left at its default."""
+        old, new = earlier.values, self.values
+        keys = dict.fromkeys([*self.given, *earlier.given, *(key for key in new if key in old)])
+        changed = [key for key in keys if key not in old or key not in new or old[key] != new[key]]
+        splits = {**self.rows, **earlier.rows} if self.rows else {}
+        return changed + [f"the {split} rows" for split in splits if self.rows.get(split) != earlier.rows.get(split)]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A run's ``run.json``.
+
+    Attributes:
+        recipe: What it was started with.
+        status: "started" is also what a killed run leaves.
+        error: Why it failed.
+        train_sentences: The size of its subsample.
+        fit_seconds: The wall time of ``fit``, with reading and calibration.
+        test_seconds: That of ``test``.
+        hardware: The GPU's name, or the number of CPU threads.
+        warnings: What ``fit`` and ``test`` warned of.
+    """
+
+    recipe: Recipe
+    status: Literal["started", "failed", "finished", "outdated"] = "started"
+    error: str | None = None
+    train_sentences: int | None = None
+    fit_seconds: float | None = None
+    test_seconds: float | None = None
+    hardware: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record | None":
+        if not (folder / RUN_FILE).exists():
+            return None
+        try:
+            stored = read_stored(folder / RUN_FILE)
+            return cls(**{**stored, "recipe": Recipe(**stored["recipe"])})
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{folder / RUN_FILE} is damaged. Delete it to have the run repeated.") from error
+
+    def write(self, folder: Path) -> None:
+        write_stored(folder / RUN_FILE, asdict(self))
+
+
+def state_of(folder: Path, recipe: Recipe) -> str:
+    """The word "finished", or else why the run must be done."""
+    record = Record.read(folder)
+    if record is None:
+        return "new"
+    if changes := recipe.changes(record.recipe):
+        return f"changed: {', '.join(changes[:3])}" + " and more" * (len(changes) > 3)
+    if record.status == "started" or (record.status == "finished" and not (folder / METRICS_FILE).exists()):
+        return "unfinished"
+    return record.status
+
+
+def write_plan(output: Path, recipes: Mapping[str, Recipe]) -> None:
+    """Keep what the study asks for, by which the report tells current runs from outdated ones."""
+    content = {"runs": {name: asdict(recipe) for name, recipe in recipes.items()}}
+    write_stored(output / STUDY_FILE, content, indent=None)
+
+
+def read_plan(output: Path) -> dict[str, Recipe] | None:
+    """Each planned run's recipe, by the run's name. None if the folder has no study."""
+    if not (output / STUDY_FILE).exists():
+        return None
+    try:
+        return {name: Recipe(**recipe) for name, recipe in read_stored(output / STUDY_FILE)["runs"].items()}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{output / STUDY_FILE} is damaged. Delete it, and start the study again.") from error
+
+
+def write_stored(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, **content}, indent)
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    """One of a study's JSON files, without its version."""
+    stored = read_json(path, FORMAT_VERSION)
+    del stored["format_version"]
+    return stored

@@ -1,0 +1,69 @@
+"""From a study's folder to one page, and to tables and figures for a paper."""
+
+import base64
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from uq_nlp import __version__
+from uq_nlp.files import write_text
+from uq_nlp.plots.style import save
+from uq_nlp.study.report import examples, formats, tables
+from uq_nlp.study.report.figures import plates
+from uq_nlp.study.report.findings import cautions, findings, run_warnings
+from uq_nlp.study.report.runs import Corpus, read_study
+
+__all__ = ["write_report"]
+
+
+def write_report(folder: str | Path) -> list[str]:
+    """Write ``report.html``, ``runs.csv``, ``table.md``, ``table.tex`` and ``figures/``. Give the findings."""
+    folder = Path(folder)
+    study = read_study(folder)
+    write_text(folder / "runs.csv", formats.runs_csv(study.results))
+    sections = [_section(corpus, folder) for corpus in study.corpora]
+    main = [table for section in sections for size in section["sizes"] for table in size["main"]]
+    write_text(folder / "table.md", formats.markdown(main))
+    write_text(folder / "table.tex", formats.latex(main))
+    opening, cautioned = findings(study), cautions(study)
+    source = (files(__name__) / "report.html.j2").read_text("utf-8")
+    template = jinja2.Template(
+        source, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    page = template.render(
+        name=folder.resolve().name,
+        study=study,
+        findings=opening,
+        cautions=cautioned,
+        warnings=run_warnings(study),
+        sections=sections,
+        legend=tables.LEGEND,
+        version=__version__,
+    )
+    write_text(folder / "report.html", page)
+    return [*opening, *cautioned]
+
+
+def _section(corpus: Corpus, folder: Path) -> dict[str, Any]:
+    sizes = []
+    for size in sorted(corpus.sizes, key=lambda size: (size != corpus.main_size, -size)):
+        main, after = tables.main_tables(corpus, size), list(tables.after_training(corpus, size))
+        scores, tests = list(tables.every_score(corpus, size)), tables.significance(main)
+        sizes.append({"size": size, "main": main, "after": after, "scores": scores, "tests": tests})
+    return {
+        "corpus": corpus,
+        "sizes": sizes,
+        "plates": list(_saved_plates(corpus, folder / "figures" / corpus.name)),
+        "examples": list(examples.examples(corpus)),
+        "mistakes": {name: examples.mistakes(file) for name, file in examples.first_runs(corpus, "test").items()},
+    }
+
+
+def _saved_plates(corpus: Corpus, folder: Path) -> Iterator[dict[str, Any]]:
+    for plate in plates(corpus):
+        png = save(plate.figure, folder / plate.name)
+        image, width = base64.b64encode(png.read_bytes()).decode(), round(100 * plate.figure.get_figwidth())
+        yield {"title": plate.title, "caption": plate.caption, "image": image, "width": width}

@@ -1,0 +1,94 @@
+"""Sentences to look at: where each method is uncertain, and where it is wrong and sure."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from uq_nlp.study.report.predictions import Predictions
+from uq_nlp.study.report.runs import Corpus
+
+LONGEST = 30
+"""Sentences of more words are shown only if there are no others."""
+MISTAKES, CONTEXT = 5, 8
+"""How many mistakes of each method are shown, and how many words on either side of one."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A word, or a classified sentence. ``uncertainty`` is its entropy as a share of the most there can be."""
+
+    text: str
+    uncertainty: float
+    prediction: str
+    label: str | None
+
+
+@dataclass(frozen=True)
+class Example:
+    """One sentence as each method sees it."""
+
+    title: str
+    methods: Mapping[str, list[Item]]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A wrong item, between the words around it."""
+
+    before: str
+    text: str
+    after: str
+    prediction: str
+    label: str
+    confidence: float
+
+
+def first_runs(corpus: Corpus, split: str) -> dict[str, Predictions]:
+    """Each method's run with the lowest seed, at the main size."""
+    files = {name: Predictions.of(runs[0], split) for name, runs in corpus.at(corpus.main_size).items()}
+    return {name: file for name, file in files.items() if file and any(file["text"])}
+
+
+def examples(corpus: Corpus) -> Iterator[Example]:
+    """For each split, three sentences that a fixed rule picks."""
+    for split in corpus.splits:
+        files = first_runs(corpus, split)
+        if not files:
+            continue
+        first = next(iter(files.values()))
+        sentence, text = first["sentence"], first["text"]
+        files = {name: file for name, file in files.items() if np.array_equal(file["text"], text)}
+        shares = {name: file["score/entropy"] / math.log(file.num_labels) for name, file in files.items()}
+        _, index, counts = np.unique(sentence, return_inverse=True, return_counts=True)
+        ranks = np.array([rankdata(np.bincount(index, share) / counts) for share in shares.values()])
+        words = np.bincount(index, [len(one.split()) for one in text])
+        fit = np.flatnonzero((words >= 4) & (words <= LONGEST))
+        fit = fit if len(fit) else np.arange(len(counts))
+        by_uncertainty = fit[ranks.mean(0)[fit].argsort(kind="stable")]
+        picks = {by_uncertainty[len(fit) // 2]: "of median uncertainty"}
+        if len(files) > 1:
+            picks[fit[ranks.std(0)[fit].argmax()]] = "that the methods rank most differently"
+        picks[by_uncertainty[-1]] = "of the highest uncertainty"
+        for row, reason in picks.items():
+            own = index == row
+            columns = {name: (text, shares[name], file["prediction"], file["label"]) for name, file in files.items()}
+            items = {name: list(map(Item, *(one[own] for one in four))) for name, four in columns.items()}
+            yield Example(f"{split}: the sentence {reason}", items)
+
+
+def mistakes(file: Predictions) -> list[Mistake]:
+    """The most confident ones, each in another sentence."""
+    sentence, text, prediction, label = (file[name] for name in ("sentence", "text", "prediction", "label"))
+    wrong = np.flatnonzero(file.wrong)
+    chosen: dict[int, int] = {}
+    for item in wrong[np.argsort(-file.confidence[wrong], kind="stable")]:
+        chosen.setdefault(sentence[item], item)
+    found = []
+    for item in list(chosen.values())[:MISTAKES]:
+        own = np.flatnonzero(sentence == sentence[item])
+        before, after = " ".join(text[own[own < item][-CONTEXT:]]), " ".join(text[own[own > item][:CONTEXT]])
+        found.append(Mistake(before, text[item], after, prediction[item], label[item], file.confidence[item]))
+    return found

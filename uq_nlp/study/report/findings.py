@@ -1,0 +1,135 @@
+"""What a study's numbers support, and what should give a reader pause, in plain sentences."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from uq_nlp.errors import quoted
+from uq_nlp.results.table import LENGTH
+from uq_nlp.study.report import measures
+from uq_nlp.study.report.measures import Measure, summary
+from uq_nlp.study.report.predictions import entropy_parts
+from uq_nlp.study.report.runs import Corpus, Result, Study
+from uq_nlp.study.significance import ASO_RUNS, runs_needed
+
+SHARED_SETTINGS = ("num_bins", "alpha", "aggregation", "conformal_alpha", "conformal_score", "conformal_scope")
+
+
+def findings(study: Study) -> list[str]:
+    """A paragraph for each corpus, after one on what is missing."""
+    paragraphs = [" ".join(_on_corpus(corpus)) for corpus in study.corpora]
+    if study.missing:
+        done = study.planned - len(study.missing)
+        paragraphs.insert(0, f"The study is unfinished: {done} of its {study.planned} runs stand behind these figures.")
+    return paragraphs
+
+
+def _on_corpus(corpus: Corpus) -> Iterator[str]:
+    methods = corpus.at(corpus.main_size)
+    counts = sorted(map(len, methods.values()))
+    seeds = (
+        f"{counts[0]} to {counts[-1]} seeds" if counts[0] < counts[-1] else f"{counts[0]} seed" + "s" * (counts[0] > 1)
+    )
+    yield f"On {corpus.name}, with {corpus.main_size:,} training sentences and {seeds}:"
+    task, calibration = measures.task_score(corpus), measures.calibration(corpus)
+    detection = [measures.AUROC.on(split) for split in corpus.splits[1:]]
+    for measure in (task, calibration, *detection):
+        yield from _on_measure(measure, methods)
+    yield from _on_seeds(counts)
+    yield from _on_size(corpus, [task, calibration, *detection[:1]])
+    shares = [
+        parts[1] / sum(parts) for runs in methods.values() if (parts := entropy_parts(runs, "test")) and sum(parts)
+    ]
+    if shares:
+        span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))
+        yield f"Where a method can split it, {span} of the uncertainty on the test set is model uncertainty."
+
+
+def _name(measure: Measure) -> str:
+    title = measure.title if measure.title.isupper() else measure.title[0].lower() + measure.title[1:]
+    return title + f" on {measure.split}" * (measure.split != "test")
+
+
+def _on_measure(measure: Measure, methods: Mapping[str, Sequence[Result]]) -> Iterator[str]:
+    means = {name: mean for name, runs in methods.items() if (mean := measure.mean(runs)) is not None}
+    if not means:
+        return
+    comparison = measure.compare(methods)
+    best = comparison.best if comparison else next(iter(means))
+    figure = summary(measure.values(methods[best]), measure.decimals)
+    if comparison is None:
+        yield f"{best} has {_name(measure)} {figure}."
+    else:
+        others = list(comparison.p_values)
+        tied = [name for name in others if means[name] == means[best]]
+        lead = f"{' and '.join([best, *tied])} {'share' if tied else 'has'} the best mean {_name(measure)} ({figure})"
+        by_aso = [name for name in others if comparison.beats(best, name)]
+        if by_aso or comparison.rejected:
+            tests = f"ASO puts it ahead of {_some(by_aso, others)}"
+            tests += f", and the permutation test of {_some(comparison.rejected, others)}" * comparison.can_reject
+            yield f"{lead}; {tests}."
+        elif comparison.can_reject or any(comparison.eps_min[best, name] is not None for name in others):
+            yield f"{lead}, but no test tells it from another method."
+        else:
+            yield f"{lead}."
+    if measure.title == measures.AUROC.title and means[best] < 0.5:
+        yield "That is worse than chance: the methods are more certain there than on the test set."
+    by_length = measure.on(str(measure.split), LENGTH).mean(methods[best]) if "{}" in measure.key else None
+    if by_length is not None:
+        verdict = "which no method's headline score beats" if by_length >= means[best] else None
+        yield f"Length alone has {by_length:.3f}{f', {verdict}' if verdict else ''}."
+
+
+def _some(names: Sequence[str], of: Sequence[str]) -> str:
+    if len(of) > 1 and len(names) == len(of):
+        return "every other method"
+    return "none" if not names else " and ".join(names) if len(names) < 3 else f"{len(names)} of the {len(of)} others"
+
+
+def _on_seeds(counts: Sequence[int]) -> Iterator[str]:
+    if len(counts) < 2:
+        return
+    needed = runs_needed(len(counts))
+    test = f"the permutation test needs {needed} of each" if needed else "the permutation test needs fewer methods"
+    if counts[-2] < ASO_RUNS and (not needed or counts[-2] < needed):
+        yield f"These are too few seeds to tell the methods apart: ASO needs {ASO_RUNS} of each, and {test}."
+    elif counts[0] < ASO_RUNS:
+        yield f"ASO gives no verdict on a method with fewer than {ASO_RUNS} seeds, which are too few for it."
+    elif not needed or counts[-1] < needed:
+        yield f"These are too few seeds for the permutation test ever to reject ({test}), and ASO alone is too eager."
+
+
+def _on_size(corpus: Corpus, chosen: Sequence[Measure]) -> Iterator[str]:
+    least, most = corpus.sizes[0], corpus.sizes[-1]
+    small, large = corpus.at(least), corpus.at(most)
+    parts: list[str] = []
+    for measure in chosen if least < most else []:
+        pairs = [(measure.mean(runs), measure.mean(large.get(name, []))) for name, runs in small.items()]
+        changes = [after - before for before, after in pairs if before is not None and after is not None]
+        better = sum(change > 0 if measure.better == "higher" else change < 0 for change in changes)
+        parts += [f"{_name(measure)} for {better} of {len(changes)}" + " methods" * (not parts)] * bool(changes)
+    if parts:
+        yield f"Going from {least:,} to {most:,} sentences improves the mean {', '.join(parts)} (not tested)."
+
+
+def cautions(study: Study) -> list[str]:
+    """What makes runs hard to compare."""
+    found = []
+    for corpus in study.corpora:
+        keys = [f"settings/{name}" for name in SHARED_SETTINGS] + [f"{split}/num_items" for split in corpus.splits]
+        uneven = [key for key in keys if len({run.metrics[key] for run in corpus.results if key in run.metrics}) > 1]
+        own = [run for run in corpus.results if run.metrics.get("settings/model") != "external"]
+        if len({run.metrics.get("settings/data/test") for run in own}) > 1:
+            uneven.append("the test rows")
+        if uneven:
+            found.append(f"On {corpus.name}, the runs differ in {quoted(uneven)}, so their figures are not comparable.")
+        if len(hardware := {run.record.hardware for run in corpus.results if run.record}) > 1:
+            found.append(f"On {corpus.name}, times come from different hardware: {quoted(sorted(map(str, hardware)))}.")
+    if study.ignored:
+        found.append(f"{len(study.ignored)} runs in the folder are left out. The end of the report lists them.")
+    return found
+
+
+def run_warnings(study: Study) -> list[tuple[str, int]]:
+    """What the runs warned of, each with the number of runs."""
+    messages = (f"{run.corpus}: {message}" for run in study.results if run.record for message in run.record.warnings)
+    return Counter(messages).most_common()

@@ -1,0 +1,126 @@
+"""The measures that a report compares methods on, each with its direction."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from uq_nlp.study.report.runs import Corpus, Result
+from uq_nlp.study.significance import Comparison, compare
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A figure of each run.
+
+    Attributes:
+        title: What tables call it.
+        key: Its key in ``metrics.json`` after the split, where ``{}`` is the score; or the name of a time.
+        better: The direction; or the setting that gives alpha, if it should be near 1 - alpha; or None.
+        decimals: How many are shown.
+        split: What it is measured on. None for a time.
+        score: Unset: each method's headline score.
+    """
+
+    title: str
+    key: str
+    better: Literal["higher", "lower", "alpha", "conformal_alpha"] | None
+    decimals: int = 3
+    split: str | None = None
+    score: str | None = None
+
+    def on(self, split: str, score: str | None = None) -> "Measure":
+        return replace(self, split=split, score=score)
+
+    @property
+    def arrow(self) -> str:
+        return {"higher": " ↑", "lower": " ↓"}.get(self.better or "", "")
+
+    def of(self, run: Result) -> float | None:
+        if self.split is None:
+            return run.times[self.key]
+        return run.metrics.get(f"{self.split}/{self.key.format(self.score or run.headline)}")
+
+    def values(self, runs: Iterable[Result]) -> list[float]:
+        """Those that are defined."""
+        return [value for run in runs if (value := self.of(run)) is not None]
+
+    def mean(self, runs: Iterable[Result]) -> float | None:
+        return float(np.mean(values)) if (values := self.values(runs)) else None
+
+    def compare(self, methods: Mapping[str, Sequence[Result]]) -> Comparison | None:
+        """None without a direction, or without two methods that have the measure."""
+        merits = {
+            name: [self._merit(value, run) for run in runs if (value := self.of(run)) is not None]
+            for name, runs in methods.items()
+        }
+        merits = {name: values for name, values in merits.items() if values}
+        return compare(merits) if self.better and len(merits) > 1 else None
+
+    def _merit(self, value: float, run: Result) -> float:
+        if self.better in ("higher", "lower"):
+            return value if self.better == "higher" else -value
+        return -abs(value - 1 + run.metrics[f"settings/{self.better}"])
+
+
+SPAN_F1, ACCURACY = Measure("Span F1", "span_f1", "higher"), Measure("Accuracy", "accuracy", "higher")
+ECE, SPAN_ECE = Measure("ECE", "ece", "lower", 4), Measure("Span ECE", "span_ece", "lower")
+COVERAGE, WIDTH = Measure("Coverage", "coverage", "alpha"), Measure("Width", "width", "lower", 2)
+TOKEN_TAU = Measure("Token tau", "token_tau/{}", "higher")
+SEQUENCE_TAU = Measure("Sequence tau", "sequence_tau/{}", "higher")
+AURC = Measure("AURC", "aurc/{}", "lower", 4)
+AUROC, AUPR = Measure("AUROC", "auroc/{}", "higher"), Measure("AUPR", "aupr/{}", "higher")
+FPR95 = Measure("FPR95", "fpr95/{}", "lower")
+
+QUALITY = (
+    SPAN_F1,
+    ACCURACY,
+    Measure("Macro F1", "macro_f1", "higher"),
+    ECE,
+    SPAN_ECE,
+    Measure("ACE", "ace", "lower", 4),
+)
+SETS = (COVERAGE, WIDTH)
+RANKING = (TOKEN_TAU, SEQUENCE_TAU, AURC)
+DETECTION = (AUROC, AUPR)
+COST = (Measure("Fit (s)", "fit_seconds", "lower", 1), Measure("Test (s)", "test_seconds", "lower", 1))
+AFTER_TRAINING = (
+    Measure("NLL before", "nll", "lower"),
+    Measure("NLL", "calibrated/nll", "lower"),
+    Measure("ECE", "calibrated/ece", "lower", 4),
+    Measure("Conformal coverage", "conformal/coverage", "conformal_alpha"),
+    Measure("Conformal width", "conformal/width", "lower", 2),
+    Measure("Answered", "selective/answered", None),
+    Measure("Error if answered", "selective/error", None),
+)
+
+
+def available(measures: Iterable[Measure], split: str, runs: Sequence[Result]) -> list[Measure]:
+    """The measures, on a split, that some run has a value for."""
+    return [one for measure in measures if (one := measure.on(split)).values(runs)]
+
+
+def task_score(corpus: Corpus) -> Measure:
+    """Span F1 for entities, and otherwise accuracy."""
+    return available([SPAN_F1, ACCURACY], "test", corpus.results)[0]
+
+
+def calibration(corpus: Corpus, split: str = "test") -> Measure:
+    """For entities, that of the spans, since ``O`` swamps that of the words."""
+    return (available([SPAN_ECE], split, corpus.results) or [ECE.on(split)])[0]
+
+
+def spread(values: Sequence[float]) -> float | None:
+    """The sample standard deviation, which one run does not have."""
+    return float(np.std(values, ddof=1)) if len(values) > 1 else None
+
+
+def summary(values: Sequence[float], decimals: int) -> str:
+    """The mean and the standard deviation.
+
+    >>> summary([0.1, 0.2, 0.3], 2), summary([0.1], 2), summary([], 2)
+    ('0.20 ± 0.10', '0.10', '')
+    """
+    figures = [np.mean(values), spread(values)] if values else []
+    return " ± ".join(f"{figure:.{decimals}f}" for figure in figures if figure is not None)

@@ -1,0 +1,146 @@
+"""The finished runs in a study's folder, by corpus, size and method."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from uq_nlp.errors import require
+from uq_nlp.files import read_json
+from uq_nlp.results.storage import FORMAT_VERSION, METRICS_FILE
+from uq_nlp.study.records import RUN_FILE, Record, read_plan, state_of
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run. One that ``test`` or ``evaluate`` put into the folder has no record."""
+
+    folder: Path
+    corpus: str
+    method: str
+    train_size: int
+    seed: int
+    metrics: Mapping[str, Any]
+    record: Record | None
+
+    @property
+    def headline(self) -> str:
+        return self.metrics.get("settings/headline_score", "entropy")
+
+    @property
+    def times(self) -> dict[str, float | None]:
+        return {name: getattr(self.record, name, None) for name in ("fit_seconds", "test_seconds")}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The results on one corpus, in the study file's order of methods."""
+
+    name: str
+    results: list[Result]
+
+    @cached_property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(result.method for result in self.results))
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return sorted({result.train_size for result in self.results})
+
+    @cached_property
+    def main_size(self) -> int:
+        """The largest of the sizes that have the most methods."""
+        return max(self.sizes, key=lambda size: (len(self.at(size)), size))
+
+    @cached_property
+    def splits(self) -> list[str]:
+        """``test``, then the OOD sets."""
+        return [key.removesuffix("/num_items") for key in self.keys if key.endswith("/num_items")]
+
+    @cached_property
+    def keys(self) -> dict[str, None]:
+        """Those of any run's ``metrics.json``, in order."""
+        return dict.fromkeys(key for result in self.results for key in result.metrics)
+
+    @property
+    def is_tagging(self) -> bool:
+        return any(key.startswith("test/token_tau/") for key in self.keys)
+
+    def at(self, size: int) -> dict[str, list[Result]]:
+        """Each method's runs at one size."""
+        runs = {
+            name: [one for one in self.results if (one.method, one.train_size) == (name, size)] for name in self.methods
+        }
+        return {name: own for name, own in runs.items() if own}
+
+
+@dataclass(frozen=True)
+class Study:
+    """What a folder holds.
+
+    Attributes:
+        corpora: The results.
+        planned: The number of runs in the study's file.
+        missing: Those of them that are not finished, each with the reason.
+        ignored: Other runs in the folder that the report leaves out, each with the reason.
+    """
+
+    corpora: list[Corpus]
+    planned: int
+    missing: Mapping[str, str]
+    ignored: Mapping[str, str]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for corpus in self.corpora for result in corpus.results]
+
+
+def read_study(output: Path) -> Study:
+    """The runs that are finished under the present plan, and results that were put beside them."""
+    require(output.is_dir(), f"{output} is no folder. Give the --output of a study.")
+    plan = read_plan(output)
+    states = {name: state_of(output / name, recipe) for name, recipe in (plan or {}).items()}
+    missing = {name: _reason(output / name, state) for name, state in states.items() if state != "finished"}
+    names, ignored = [name for name in states if name not in missing], {}
+    for path in sorted(output.glob(f"*/*/*/*/{METRICS_FILE}")):
+        name = path.parent.relative_to(output).as_posix()
+        if name in states:
+            continue
+        record = Record.read(path.parent)
+        if plan is not None and record:
+            ignored[name] = "It is not in the study's file."
+        elif record and record.status != "finished":
+            ignored[name] = f"Its {RUN_FILE} says {record.status}."
+        else:
+            names.append(name)
+    results = list(_results(output, names, ignored))
+    require(results, f"{output} has no finished run. A run is a folder CORPUS/METHOD/SIZE/SEED with a {METRICS_FILE}.")
+    order = {name: at for at, name in enumerate(dict.fromkeys(name.rsplit("/", 2)[0] for name in [*states, *names]))}
+    corpora = defaultdict(list)
+    for one in sorted(results, key=lambda one: (order[f"{one.corpus}/{one.method}"], one.train_size, one.seed)):
+        corpora[one.corpus].append(one)
+    return Study([Corpus(name, own) for name, own in corpora.items()], len(states), missing, ignored)
+
+
+def _reason(folder: Path, state: str) -> str:
+    record = Record.read(folder)
+    return f"failed: {record.error}" if record and state == "failed" else "not started" if state == "new" else state
+
+
+def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterable[Result]:
+    records = {name: Record.read(output / name) for name in names}
+    # The folder "all" stands for the number of sentences that the study's own runs found.
+    sizes = {tuple(name.split("/")[::2]): record.train_sentences for name, record in records.items() if record}
+    results: dict[tuple[str, str, int, int], Result] = {}
+    for name, record in records.items():
+        corpus, method, size, seed = name.split("/")
+        count = int(size) if size.isdecimal() else sizes.get((corpus, size))
+        if count is None or not seed.isdecimal():
+            ignored[name] = "Its size and its seed must be numbers."
+        elif (key := (corpus, method, count, int(seed))) in results:
+            ignored[name] = "Another folder has the same method, size and seed."
+        else:
+            results[key] = Result(output / name, *key, read_json(output / name / METRICS_FILE, FORMAT_VERSION), record)
+    return results.values()

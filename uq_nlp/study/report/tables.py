@@ -1,0 +1,125 @@
+"""A report's tables, before they are given a format."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from uq_nlp.results.table import LENGTH
+from uq_nlp.study.report import measures
+from uq_nlp.study.report.measures import Measure, available, summary
+from uq_nlp.study.report.runs import Corpus, Result
+from uq_nlp.study.significance import Comparison
+
+Methods = Mapping[str, Sequence[Result]]
+LEGEND = (
+    "Cells give the mean ± the standard deviation over seeds. Tau, AURC, AUROC and AUPR are those of each method's "
+    "headline score. Bold: by Almost Stochastic Order (ASO) it beats every other method, of those with five seeds or "
+    "more. †: the permutation test tells it from every other method. Coverage is best near 1 - alpha."
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """``wins`` is ASO's verdict, and ``confirmed`` the permutation test's."""
+
+    text: str
+    wins: bool = False
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first ``names`` columns hold text, and the others numbers."""
+
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    names: int
+    comparisons: Mapping[Measure, Comparison] = field(default_factory=dict)
+
+
+def main_tables(corpus: Corpus, size: int) -> list[Table]:
+    """For each split, the task score with calibration, and how well uncertainty ranks. Cost goes with test."""
+    methods = corpus.at(size)
+    runs = [run for own in methods.values() for run in own]
+    tables = []
+    for split in corpus.splits:
+        title = f"{corpus.name}, {size:,} training sentences, {split}"
+        quality = available([*measures.QUALITY, *measures.SETS], split, runs)
+        ranking = available([*measures.DETECTION, *measures.RANKING], split, runs)
+        cost = [time for time in measures.COST if split == "test" and time.values(runs)]
+        if quality:
+            tables.append(_by_method(f"{title}: task and calibration", methods, quality))
+        if ranking or cost:
+            subject = "uncertainty and cost" if cost else "uncertainty"
+            tables.append(_by_method(f"{title}: {subject}", methods, [*ranking, *cost], scored=True))
+    return tables
+
+
+def after_training(corpus: Corpus, size: int) -> Iterator[Table]:
+    """The figures under the temperature, the conformal sets and abstention."""
+    methods = corpus.at(size)
+    for split in corpus.splits:
+        columns = available(measures.AFTER_TRAINING, split, [run for own in methods.values() for run in own])
+        if len(columns) > 1:
+            yield _by_method(f"{split}: after temperature scaling", methods, columns)
+
+
+def _by_method(title: str, methods: Methods, columns: list[Measure], scored: bool = False) -> Table:
+    comparisons = {measure: found for measure in columns if (found := measure.compare(methods))}
+    rows = []
+    for name, runs in methods.items():
+        about = ", ".join(dict.fromkeys(run.headline for run in runs)) if scored else str(len(runs))
+        rows.append([Cell(name), Cell(about), *(_cell(one, name, runs, comparisons.get(one)) for one in columns)])
+    everyone = [run for runs in methods.values() for run in runs]
+    baseline = [one.on(one.split, LENGTH).values(everyone)[:1] if one.split and scored else [] for one in columns]
+    if any(baseline):
+        rows.append([Cell("(baseline)"), Cell(LENGTH), *(Cell(summary(values, 3)) for values in baseline)])
+    header = ["Method", "Score" if scored else "Seeds", *(one.title + one.arrow for one in columns)]
+    return Table(title, header, rows, 2 if scored else 1, comparisons)
+
+
+def _cell(measure: Measure, name: str, runs: Sequence[Result], comparison: Comparison | None = None) -> Cell:
+    values = measure.values(runs)
+    text = summary(values, measure.decimals) + f" (of {len(values)})" * (0 < len(values) < len(runs))
+    if comparison is None:
+        return Cell(text)
+    confirmed = name == comparison.best and len(comparison.rejected) == len(comparison.p_values)
+    return Cell(text, name == comparison.winner, confirmed)
+
+
+def every_score(corpus: Corpus, size: int) -> Iterator[Table]:
+    """All of each method's scores. Nothing is marked, since the best of them would be picked on the test set."""
+    methods = corpus.at(size)
+    for split in corpus.splits:
+        every = [*measures.DETECTION, measures.FPR95, *measures.RANKING]
+        columns = available(every, split, [run for own in methods.values() for run in own])
+        rows = []
+        for name, runs in methods.items():
+            starts = tuple(f"{split}/{one.key.format('')}" for one in columns)
+            scores = dict.fromkeys(
+                key.split("/", 2)[2] for run in runs for key in run.metrics if key.startswith(starts)
+            )
+            for score in sorted(scores, key=lambda score: score != runs[0].headline):
+                cells = (_cell(one.on(split, score), name, runs) for one in columns)
+                rows.append([Cell(name), Cell(score + " (headline)" * (score == runs[0].headline)), *cells])
+        if rows:
+            yield Table(
+                f"{split}: every score", ["Method", "Score", *(one.title + one.arrow for one in columns)], rows, 2
+            )
+
+
+def significance(tables: Sequence[Table]) -> Table:
+    """The tests behind the marks in some tables: the best mean against each other method."""
+    rows = []
+    for table in tables:
+        for measure, comparison in table.comparisons.items():
+            for other, p in comparison.p_values.items():
+                eps_min = comparison.eps_min[comparison.best, other]
+                names = (measure.split or "", measure.title, comparison.best, other)
+                aso = Cell(
+                    "too few seeds" if eps_min is None else f"{eps_min:.3f}", comparison.beats(comparison.best, other)
+                )
+                test = Cell(f"{p:.4f}" if comparison.can_reject else "too few seeds", other in comparison.rejected)
+                rows.append([*map(Cell, names), aso, test])
+    header = ["Split", "Measure", "Best mean", "Against", "ASO's eps_min", "Holm's p"]
+    return Table("Bold: eps_min is below 0.2, or p at most 0.05", header, rows, 4)
