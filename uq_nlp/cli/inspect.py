@@ -1,0 +1,69 @@
+"""``inspect``: the shift checks for a config's data."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from uq_nlp.cli import COMMANDS, terminal
+from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
+from uq_nlp.data import TextDataModule
+from uq_nlp.data.sampling import subsample
+from uq_nlp.data.shift import Profile, shift_table
+from uq_nlp.errors import require
+from uq_nlp.files import csv_text, write_text
+from uq_nlp.plots.shift import shift_figures
+from uq_nlp.plots.style import save
+
+HEADER = (
+    "set",
+    "rows",
+    "mean\nlength",
+    "length\nJS",
+    "label\nJS",
+    "word\nJS",
+    "unseen\nwords",
+    "perplexity",
+    "in\ntrain",
+)
+
+
+def _parse(command: str, args: list[str]) -> Any:
+    parser = Parser(prog=f"uq-nlp {command}", description=COMMANDS[command][1])
+    parser.add_argument("--config", action="config", help="A run's config. Only its data counts.")
+    parser.add_argument("--output", type=str | None, help="The folder for shift.csv and figures. Unset: only print.")
+    parser.add_argument("--train_sizes", type=int, nargs="+", help="Subsamples to check. Unset: data.train_size.")
+    parser.add_lightning_class_args(TextDataModule, "data", subclass_mode=True, required=False)
+    for unused in ("model", "trainer", "seed_everything", "ckpt_path"):
+        parser.add_argument(f"--{unused}", type=lambda value: None, help=argparse.SUPPRESS)
+    try:
+        config = parser.parse_args(args)
+        require(config.data, "No data is named. Give --config, or a class, as in --data ClincPlusDataModule.")
+        return parser.instantiate_classes(config)
+    except ParserError as error:
+        raise explain(error) from error
+    except ValueError as error:
+        raise own_cause(error) or error from None
+
+
+def run(command: str, args: list[str]) -> None:
+    terminal.quieten_libraries()
+    options = _parse(command, args)
+    data: TextDataModule = options.data
+    sizes = sorted(set(options.train_sizes or filter(None, [data.train_size])))
+    require(all(size > 0 for size in sizes), "--train_sizes must be at least 1.")
+    splits = data.whole_splits()
+    train = splits.pop("train")
+    others = {f"{size} drawn": subsample(train, size, data.subsample_seed) for size in sizes} | splits
+    table = shift_table(train, others)
+    rows = [[name, *own.values()] for name, own in table.items()]
+    terminal.print_table(HEADER, rows)
+    print("Each set stands against train. JS is the Jensen-Shannon divergence, from 0 to 1.")
+    print("A subsample's should be near 0. An OOD set should lie further off than test does.")
+    if seen := table["test"]["rows_in_train"]:
+        print(f"{seen} of the {len(splits['test']):,} test rows also occur in training, which can flatter a model.")
+    if options.output:
+        folder = Path(options.output).expanduser()
+        write_text(folder / "shift.csv", csv_text([["set", *table["train"]], *rows]))
+        for name, figure in shift_figures({name: Profile.of(one) for name, one in {"train": train, **others}.items()}):
+            save(figure, folder / "figures" / name)
+        print(f"Results: {folder / 'shift.csv'} and {folder / 'figures'}")
