@@ -106,6 +106,16 @@ def test_python(monkeypatch, corpora, backbones, index):
     assert (len(data.labels), len(data.splits["train"])) == (150, 1500)
 
 
+def test_the_pages_on_studies_and_searches():
+    shutil.copytree(REPOSITORY / "configs", "configs")
+    shutil.copy(SAMPLES / "intents_train.csv", "train.csv")
+    shutil.copy(SAMPLES / "intents_out_of_scope.csv", "forum.csv")
+    assert "Runs: 36," in uq_nlp("study", write("study.yaml", *blocks("docs/study.md", "yaml")), "--dry-run")
+    short = "overrides: {trainer.max_steps: 2}\n"
+    search = write("search.yaml", blocks("docs/search.md", "yaml")[0] + short)
+    assert "Best val/nll" in uq_nlp("search", search, "--trials=1")
+
+
 def test_the_example_method():
     write("mine.py", *blocks("docs/methods.md", "python"))
     assert metrics_of(fit(model=["--model=mine.MaxLogit"]))["test/sequence_tau/max_logit"] > 0

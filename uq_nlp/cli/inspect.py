@@ -60,7 +60,7 @@ def run(command: str, args: list[str]) -> None:
     print("Each set stands against train. JS is the Jensen-Shannon divergence, from 0 to 1.")
     print("A subsample's should be near 0. An OOD set should lie further off than test does.")
     if seen := table["test"]["rows_in_train"]:
-        print(f"{seen} of the {len(splits['test']):,} test rows also occur in training, which can flatter a model.")
+        print(f"Test rows that also occur in training, which can flatter a model: {seen} of {len(splits['test']):,}.")
     if options.output:
         folder = Path(options.output).expanduser()
         write_text(folder / "shift.csv", csv_text([["set", *table["train"]], *rows]))

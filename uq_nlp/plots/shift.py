@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from uq_nlp.data.shift import Profile
 from uq_nlp.plots.comparison import marker_styles
@@ -47,6 +48,9 @@ def _commonest(tallies: Mapping[str, Counter[Any]], what: str) -> Figure:
                 shares, places, label=name, color=style["color"], marker=style["marker"], markersize=4, linestyle=""
             )
     axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    axes.xaxis.set_minor_locator(NullLocator())
     axes.set_yticks(range(len(keys)), [str(key)[:30] for key in keys], parse_math=False)
     axes.invert_yaxis()
     finish(axes, f"share of the set's {what} (no marker: none)", f"the commonest {what} in training")
