@@ -13,6 +13,7 @@ from benchmarks import parts, testing, training
 from benchmarks.race import Contestant, Result, race
 from benchmarks.setting import Setting
 from uq_nlp.cli.precision import cpu_has_bf16
+from uq_nlp.methods.transformer import MULTILINGUAL
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,13 @@ class Target:
 
     work: str
     baseline: str
-    limit: float
+    limit: float | None = None
 
     def row(self, results: dict[str, Result]) -> str:
         work, baseline = results[self.work], results[self.baseline]
         ratio = work.median / baseline.median
         cells = [self.work, self.baseline, f"{work.median:.3g}", f"{baseline.median:.3g}", f"{ratio:.3g}"]
-        cells += [f"{self.limit:.3g}" + " (missed)" * (ratio > self.limit)]
+        cells += [f"{self.limit:.3g}" + " (missed)" * (ratio > self.limit) if self.limit else ""]
         return f"| {' | '.join(cells)} | {work.peak_memory:.2f}, {baseline.peak_memory:.2f} |"
 
 
@@ -54,7 +55,7 @@ def races(folder: Path, precision: str) -> Iterator[Race]:
     targets = [Target("fit transformer", "bare loop", 1 / 0.9), Target("fit transformer", "HF Trainer", 1 / 1.3)]
     yield "fit_transformer", {name: partial(loop, fifth, "transformer") for name, loop in loops.items()}, targets
 
-    for name in limits:
+    for name in (*limits, "lstm_ensemble"):
         tests = {f"test {name}": testing.whole_test, "bare passes": testing.bare_passes}
         contestants: dict[str, Contestant] = {key: partial(one, lstm, name, 1) for key, one in tests.items()}
         yield f"test_{name}", contestants, [Target(f"test {name}", "bare passes", 1.15)]
@@ -98,9 +99,29 @@ def races(folder: Path, precision: str) -> Iterator[Race]:
     yield "start", {name: partial(parts.python, args) for name, args in commands.items()}, targets
 
 
+def trials(folder: Path, precision: str) -> Iterator[Race]:
+    """Races that weigh a choice, and run only when they are named."""
+    flags = (f"--model.backbone={MULTILINGUAL}", "--data.train_size=320")
+    settings = {
+        name: Setting(folder, precision, (*flags, f"--model.freeze_vocabulary={frozen}"))
+        for name, frozen in (("multilingual, frozen embeddings", True), ("trained embeddings", False))
+    }
+    contestants: dict[str, Contestant] = {
+        name: partial(training.bare_loop, setting, "transformer") for name, setting in settings.items()
+    }
+    yield "try_vocabulary", contestants, [Target("multilingual, frozen embeddings", "trained embeddings")]
+
+    fifth = Setting(folder, "32-true", ("--data.train_size=3000",))
+    contestants = {
+        "ST-tau, compiled step": partial(training.compiled_st_tau, fifth),
+        "not compiled": partial(training.bare_loop, fifth, "st_tau_lstm"),
+    }
+    yield "try_compile", contestants, [Target("ST-tau, compiled step", "not compiled")]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("only", nargs="*", help="Run only the races whose names begin so, such as fit or test_st.")
+    parser.add_argument("only", nargs="*", help="Run only the races whose names begin so, such as fit, test_st or try.")
     parser.add_argument("--repeats", type=int, default=3, help="Each time is the median of this many.")
     default = "bf16-mixed" if torch.cuda.is_available() or cpu_has_bf16() else "32-true"
     parser.add_argument("--precision", default=default, help="The transformers' (default here: %(default)s).")
@@ -109,7 +130,8 @@ def main() -> None:
     print(f"On {device}, transformers in {options.precision}, median of {options.repeats}.\n")
     print("| Work | Baseline | Time (s) | Baseline's (s) | Ratio | At most | Peak memory (GB) |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for name, contestants, targets in races(Path(folder), options.precision):
+        kinds = [races, trials] if options.only else [races]
+        for name, contestants, targets in (one for kind in kinds for one in kind(Path(folder), options.precision)):
             if name.startswith(tuple(options.only or [""])):
                 results = race(contestants, options.repeats)
                 print(*(target.row(results) for target in targets), sep="\n", flush=True)

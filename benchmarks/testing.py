@@ -10,7 +10,7 @@ from benchmarks.race import Lap
 from benchmarks.setting import Prepared, Setting, ready_batches
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.sentences import select
-from uq_nlp.methods import Sampling, VariationalTransformer
+from uq_nlp.methods import Ensemble, Sampling, VariationalTransformer
 from uq_nlp.networks.dropout import QuickDropout, replace_dropout
 
 NUM_SAMPLES = 10
@@ -41,13 +41,14 @@ def _passes(setting: Setting, command: Prepared, by_length: bool, lap: Lap) -> N
     data, method = command.datamodule, command.model.to(setting.device)
     batches = [batch for split in data.test_splits for batch in ready_batches(data, split, by_length)]
     replace_dropout(method.train(isinstance(method, VariationalTransformer)), QuickDropout, torch.nn.Dropout)
+    networks = list(method.network) if isinstance(method, Ensemble) else [method.network] * NUM_SAMPLES
     while True:
         lap()
         for batch in batches:
             batch = batch.to(setting.device)
             with setting.autocast():
-                for _ in range(NUM_SAMPLES):
-                    method.network(batch)
+                for network in networks:
+                    network(batch)
 
 
 def _tested(setting: Setting, config: str, step: int) -> Prepared:

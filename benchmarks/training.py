@@ -1,6 +1,7 @@
 """An epoch of ``fit``, and of its baselines."""
 
 import random
+from itertools import chain, repeat
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from pytorch_lightning import Callback
 
 from benchmarks.race import Lap
 from benchmarks.setting import Setting, ready_batches
+from uq_nlp.networks import st_tau
 
 EPOCHS = 1000
 """More than any race takes."""
@@ -42,6 +44,13 @@ def bare_loop(setting: Setting, config: str, lap: Lap) -> None:
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimizer.step()
+
+
+def compiled_st_tau(setting: Setting, lap: Lap) -> None:
+    """The bare loop, with the ST-tau step under ``torch.compile``. An epoch that compiles comes before the clock."""
+    st_tau.step = torch.compile(st_tau.step, dynamic=True)
+    laps = chain([lambda: None], repeat(lap))
+    bare_loop(setting, "st_tau_lstm", lambda: next(laps)())
 
 
 def hugging_face_trainer(setting: Setting, config: str, lap: Lap) -> None:

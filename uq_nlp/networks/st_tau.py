@@ -33,11 +33,17 @@ class STTauDirection(nn.Module):
             choice, memory = torch.zeros_like(noise[0]), noise.new_zeros(rows, cell.hidden_size)
             outputs = []
             for step_input, step_noise in zip(from_inputs.float(), noise, strict=True):
-                admit, keep, candidate, emit = step_input.addmm(choice, from_states).chunk(4, dim=1)
-                memory = (keep.sigmoid() * memory).addcmul(admit.sigmoid(), candidate.tanh())
-                outputs.append(emit.sigmoid() * memory.tanh())
-                choice = step_noise.addmm(outputs[-1], scaled_states).softmax(-1)
+                output, memory, choice = step(step_input.addmm(choice, from_states), memory, step_noise, scaled_states)
+                outputs.append(output)
         return torch.stack(outputs, dim=1), None
+
+
+def step(gates: Tensor, memory: Tensor, noise: Tensor, scaled_states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """From the gates' inputs ``[rows, 4 hidden size]`` to h, the new cell state, and the choice among the states."""
+    admit, keep, candidate, emit = gates.chunk(4, dim=1)
+    memory = (keep.sigmoid() * memory).addcmul(admit.sigmoid(), candidate.tanh())
+    output = emit.sigmoid() * memory.tanh()
+    return output, memory, noise.addmm(output, scaled_states).softmax(-1)
 
 
 def gumbel(shape: tuple[int, ...], device: torch.device) -> Tensor:
