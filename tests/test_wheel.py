@@ -1,0 +1,42 @@
+"""The package as a stranger installs it: from a wheel, with no checkout beside it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.making import REPOSITORY, write
+
+PROGRAM = """
+import json, sys, uq_nlp.cli
+assert uq_nlp.cli.__file__.startswith(sys.argv[1]), uq_nlp.cli.__file__
+for command in json.loads(sys.argv[2]):
+    uq_nlp.cli.main(command)
+"""
+
+
+def test_the_wheel_fits_tests_predicts_and_reports(tmp_path):
+    shutil.copytree(REPOSITORY / "uq_nlp", "source/uq_nlp", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "setup.py", "pyproject.toml", "README.md"):
+        shutil.copy(REPOSITORY / name, "source")
+    pip, offline = [sys.executable, "-m", "pip", "--quiet"], ["--no-deps", "--no-index"]
+    subprocess.run([*pip, "wheel", *offline, "--no-build-isolation", "./source"], check=True)
+    shutil.rmtree("source")
+    site = tmp_path / "site"
+    subprocess.run([*pip, "install", *offline, f"--target={site}", *Path().glob("*.whl")], check=True)
+    assert {path.name.split("-")[0] for path in site.iterdir()} == {"bin", "uq_nlp"}
+
+    checkpoint = "--ckpt_path=runs/text_classification/lstm/version_0/checkpoints/best.ckpt"
+    data = ["--data=TextClassificationDataModule", f"--data.train_file={site / 'uq_nlp/samples/intents_train.csv'}"]
+    commands = [
+        ["fit", "--model=LSTM", *data, "--trainer.max_epochs=1", "--trainer.devices=1", "--trainer.logger=false"],
+        ["test", checkpoint, "--output=study/c/lstm/294/0", "--trainer.devices=1", "--trainer.logger=false"],
+        ["predict", checkpoint, f"--input={write('new.txt', 'when do you open')}", "--output=new.jsonl"],
+        ["report", "study"],
+    ]
+    program = [sys.executable, "-c", PROGRAM, site, json.dumps(commands)]
+    subprocess.run(program, env={**os.environ, "PYTHONPATH": str(site)}, check=True)
+    assert json.loads(Path("new.jsonl").read_text())["text"] == "when do you open"
+    assert "lstm has accuracy" in Path("study/report.html").read_text("utf-8")
