@@ -10,6 +10,7 @@ from uq_nlp.cli.in_turn import resolve
 from uq_nlp.study.grid import Run, dotted, read_grid
 from uq_nlp.study.progress import seconds_left
 from uq_nlp.study.records import Recipe
+from uq_nlp.study.yaml_file import read_yaml
 
 SHIPPED = REPOSITORY / "configs" / "study"
 
@@ -62,6 +63,7 @@ def test_a_config_then_the_data_then_the_methods_options_then_the_overrides():
         ({"methods": {"a": {"model": "LSTM", "model.dropout": 2}}}, "c/a: dropout must be"),
         ({"methods": {"a": {"model": "LSTM"}, "b": {"model": "LSTM", "data.split_seed": 1}}}, "'data.split_seed'"),
         ({"overrides": {"seed_everything": 1}}, "overrides cannot set 'seed_everything'"),
+        ({"methods": {"a": {"model": "LSTM", "data": {"init_args": {"train_size": 5}}}}}, "c/a cannot set"),
         ({"overrides": {"trainer.devices": 2}}, "one device"),
         ({"overrides": {"data.test_file": "gone.csv"}}, "gone.csv does not exist"),
     ],
@@ -75,7 +77,20 @@ def test_mistakes_of_yaml_and_of_flags(refused):
     refused("between 0 and 0", "study", study_file(), "--index=1")
     refused("line 2: .*'seeds' is given twice", "study", write("twice.yaml", "seeds: [0]\nseeds: [1]\n"))
     refused("line 2: not valid YAML", "study", write("tab.yaml", "corpora:\n\ta: 1\n"))
+    refused("This is a study's file", "inspect", "--config", study_file())
     refused("needs 'seeds', 'corpora'", "study", write("empty.yaml", ""))
+
+
+def test_results_that_no_study_wrote_are_not_replaced(refused):
+    Path("out/c/lstm/60/0").mkdir(parents=True)
+    write("out/c/lstm/60/0/metrics.json", "{}")
+    refused("holds results that no study wrote", "study", study_file(), "--output=out")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_people_write_it(encoding):
+    Path("a.yaml").write_bytes("sizes: [050, 0100]\r\n2024-13-01: ø\r\n".encode(encoding))
+    assert read_yaml(Path("a.yaml")) == {"sizes": [50, 100], "2024-13-01": "ø"}
 
 
 def test_what_counts_as_a_change():

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 import uq_nlp
@@ -81,7 +82,8 @@ def test_too_few_seeds_are_named(methods, seeds, said, marks):
 def test_an_undefined_figure_is_no_zero_and_unlike_settings_are_named():
     put("c/a/50/0", **{"test/ece": None, "settings/num_bins": 10})
     put("c/a/50/1", **{"settings/num_bins": 15})
-    assert "differ in 'settings/num_bins'" in write_report("out")[-1]
+    assert "differ in 'settings/num_bins'" in write_report("out")[0]
+    assert "not comparable" in Path("out/table.tex").read_text("utf-8")
     assert cells("a")["ECE ↓"] == "0.1000 (of 1)"
     assert [row["test/ece"] for row in rows_of("out")] == ["", "0.1"]
 
@@ -145,3 +147,19 @@ def test_users_text_stays_text_and_the_page_needs_no_network():
     assert r"=a\_b \& c\%\$x\$ {[}1{]} & " in Path("out/table.tex").read_text("utf-8")
     assert r"| =a_b \& c%\$x\$ \[1\] | " in Path("out/table.md").read_text("utf-8")
     assert [*csv.reader(Path("out/runs.csv").read_text("utf-8").splitlines())][1][1] == f"'{ODD_NAME}"
+
+
+@pytest.mark.usefixtures("_no_figures", "corpus")
+def test_results_on_other_rows_or_in_the_wrong_place_are_left_out_and_named():
+    rows = pyarrow.parquet.read_table(Path("out/c", ODD_NAME, "50/0/predictions/test.parquet")).to_pydict()
+    table = {"text": rows["text"], "label": rows["label"], "<yes>": [0.6] * 40, "no": [0.4] * 40}
+    uq_nlp.evaluate({name: column[::-1] for name, column in table.items()}, output="out/c/reversed/50/0")
+    uq_nlp.evaluate(table | {"label": rows["label"][::-1]}, output="out/c/relabelled/50/0")
+    put("c/seedless/50")
+    stale = Path("out/figures/c/size_test.pdf")
+    stale.parent.mkdir(parents=True), stale.touch()
+    write_report("out")
+    assert [row["method"] for row in rows_of("out")] == [f"'{ODD_NAME}", "reversed"]
+    assert "c/relabelled/50/0 is left out. Its test texts or labels" in Path("out/table.md").read_text("utf-8")
+    assert "c/seedless/50 is left out" in Path("out/table.md").read_text("utf-8")
+    assert not stale.exists()

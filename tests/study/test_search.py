@@ -39,6 +39,16 @@ def test_a_search_resumes_and_its_best_config_gives_its_best_value(refused):
     refused("differs in 'trainer.max_epochs'", "search", changed, "--output=a?b%20")
 
 
+def test_other_ood_validation_rows_or_a_damaged_database_are_refused(refused):
+    overrides = TINY | {"data.ood_val_file": str(write("ood.csv", "text\nzebra crossing\n"))}
+    file = search_file(objective="ood_val/auroc/entropy", overrides=overrides, trials=1)
+    uq_nlp("search", file, "--output=out")
+    write("ood.csv", "text\nanother one\n")
+    refused("differs in 'the ood_val rows'", "search", file, "--output=out")
+    write("out/search.db", "no database at all")
+    refused("Cannot open", "search", file, "--output=out")
+
+
 def test_a_killed_search_goes_on_as_an_unbroken_one():
     search, recipe, killed = replace(Search.read(search_file()), trials=14), Recipe({}, [], {}), [12]
 
@@ -79,7 +89,8 @@ def test_a_trial_that_lags_is_pruned_and_one_that_fails_stops_no_other(monkeypat
         ({"space": {"model.dropout": {"low": 0.5, "high": 1.5}}}, "dropout must be"),
         ({"space": {"model.dropuot": [0.1]}}, "dropuot"),
         ({"space": {"model.dropout": 0.1}}, "list of choices, or a range"),
-        ({"space": {"data.split_seed": [0, 1]}}, "would change the rows"),
+        ({"space": {"data.init_args.split_seed": [0, 1]}}, "would change the rows"),
+        ({"space": {"data.train_size": [50, 9000]}}, "train_size is 9000"),
     ],
 )
 def test_a_mistake_is_found_before_any_trial(refused, changes, message):

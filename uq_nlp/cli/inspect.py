@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from uq_nlp.cli import COMMANDS, terminal
 from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
@@ -31,7 +31,13 @@ def _parse(command: str, args: list[str]) -> Any:
     parser = Parser(prog=f"uq-nlp {command}", description=COMMANDS[command][1])
     parser.add_argument("--config", action="config", help="A run's config. Only its data counts.")
     parser.add_argument("--output", type=str | None, help="The folder for shift.csv and figures. Unset: only print.")
-    parser.add_argument("--train_sizes", type=int, nargs="+", help="Subsamples to check. Unset: data.train_size.")
+    parser.add_argument(
+        "--train_sizes",
+        "--train-sizes",
+        type=int | Literal["all"],
+        nargs="+",
+        help="Subsamples to check. Unset: data.train_size.",
+    )
     parser.add_lightning_class_args(TextDataModule, "data", subclass_mode=True, required=False)
     for unused in ("model", "trainer", "seed_everything", "ckpt_path"):
         parser.add_argument(f"--{unused}", type=lambda value: None, help=argparse.SUPPRESS)
@@ -40,7 +46,7 @@ def _parse(command: str, args: list[str]) -> Any:
         require(config.data, "No data is named. Give --config, or a class, as in --data ClincPlusDataModule.")
         return parser.instantiate_classes(config)
     except ParserError as error:
-        raise explain(error) from error
+        raise explain(error, command) from error
     except ValueError as error:
         raise own_cause(error) or error from None
 
@@ -49,7 +55,7 @@ def run(command: str, args: list[str]) -> None:
     terminal.quieten_libraries()
     options = _parse(command, args)
     data: TextDataModule = options.data
-    sizes = sorted(set(options.train_sizes or filter(None, [data.train_size])))
+    sizes = sorted(set(options.train_sizes or [data.train_size]) - {None, "all"})
     require(all(size > 0 for size in sizes), "--train_sizes must be at least 1.")
     splits = data.whole_splits()
     train = splits.pop("train")

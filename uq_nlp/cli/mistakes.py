@@ -43,7 +43,7 @@ class Parser(LightningArgumentParser):
         raise ParserError(message) from ex
 
 
-def explain(error: ParserError) -> InputError:
+def explain(error: ParserError, command: str = "fit") -> InputError:
     """The cause on one line, and the way to the options on a second."""
     message = str(error)
     keys = re.findall(r'Parser key "(.*?)"', message)
@@ -65,12 +65,14 @@ def explain(error: ParserError) -> InputError:
         gist = f"{key} must be {' or '.join(kinds)}, not {given[1]!r}"
     elif (flag := re.match(r"unrecognized arguments: --(\w+)\b(?!\.)", gist)) and (owner := _owner(flag[1])):
         gist += f". Write --{owner}.{flag[1]}"
+    elif re.search(r"['\" ](seeds|corpora)\b", gist):
+        gist = "This is a study's file. Give it to uq-nlp study, or give --config a run's config"
     elif gist == "Unexpected config:":
         gist = "The config file is empty"
     elif key:
         gist = f"{key}: {gist}"
     options = f"--{group}.help CLASS" if group in CLASSES else "--help"
-    return InputError(f"{gist}.\nFor the options: uq-nlp fit {options}")
+    return InputError(f"{gist}.\nFor the options: uq-nlp {command} {options}")
 
 
 def _owner(option: str) -> str | None:

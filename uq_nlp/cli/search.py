@@ -18,6 +18,7 @@ from uq_nlp.data.sampling import check_train_size
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, require
 from uq_nlp.files import csv_text, write_text
+from uq_nlp.study.grid import dotted
 from uq_nlp.study.records import Recipe
 from uq_nlp.study.yaml_file import flags
 
@@ -58,15 +59,14 @@ def run(command: str, args: list[str]) -> None:
 
 def _check(search: Search) -> Recipe:
     """Find what is wrong with the config, the ranges or the data before any trial runs."""
-    first, *_ = [resolve([*search.args, *flags(values)]) for values in search.extremes()]
+    checked = [resolve([*search.args, *flags(values)]) for values in search.extremes()]
+    first = checked[0]
     data = Unfitted(config_flags(first.config)).datamodule
     splits = data.whole_splits()
-    check_train_size(splits["train"], data.train_size or 0)
-    require(
-        search.objective.startswith("val/") or "ood_val" in splits,
-        f"{search.objective} needs an OOD validation set. Give data.ood_val_file.",
-    )
-    return Recipe.of(first.config, first.given, {name: digest(splits[name]) for name in ("train", "val")})
+    check_train_size(splits["train"], max(dotted(one.config)["data.train_size"] or 0 for one in checked))
+    judged_on = search.objective.split("/")[0]
+    require(judged_on in splits, f"{search.objective} needs an OOD validation set. Give data.ood_val_file.")
+    return Recipe.of(first.config, first.given, {name: digest(splits[name]) for name in ("train", "val", judged_on)})
 
 
 def _measure(search: Search, values: Mapping[str, Any], callback: History) -> Mapping[str, float | None]:

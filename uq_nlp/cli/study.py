@@ -18,7 +18,7 @@ from uq_nlp.study.engines import Engine, LocalEngine, RayEngine
 from uq_nlp.study.grid import Run, read_grid
 from uq_nlp.study.job import Job
 from uq_nlp.study.progress import Progress
-from uq_nlp.study.records import LOG_FILE, Recipe, Record, read_plan, state_of, write_plan
+from uq_nlp.study.records import FOREIGN, LOG_FILE, Recipe, Record, read_plan, state_of, write_plan
 
 
 def _parser(command: str) -> CommandParser:
@@ -62,6 +62,8 @@ def run(command: str, args: list[str]) -> None:
         return _prepare(grid)
     chosen = grid if options.index is None else [grid[options.index]]
     states = {one.name: state_of(output / one.name, recipes[one.name]) for one in chosen}
+    for name, state in states.items():
+        require(state != FOREIGN, f"{output / name} {FOREIGN}. Move it away, or rename the method.")
     outdated = [one.name for one in chosen if one.method in options.rerun and states[one.name] == "finished"]
     states |= dict.fromkeys(outdated, "outdated")
     if options.dry_run:
@@ -79,6 +81,10 @@ def run(command: str, args: list[str]) -> None:
     failed = _work(chosen, jobs, states, engine, output)
     if options.index is None and len(failed) < len(grid):
         report.write(output)
+    elif options.index is None and (output / "report.html").exists():
+        print(
+            f"No run is finished, so the report and the tables in {output} are those of earlier runs.", file=sys.stderr
+        )
     if failed:
         sys.exit(1)
 

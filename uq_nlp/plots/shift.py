@@ -48,6 +48,8 @@ def _commonest(tallies: Mapping[str, Counter[Any]], what: str) -> Figure:
                 shares, places, label=name, color=style["color"], marker=style["marker"], markersize=4, linestyle=""
             )
     axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, high / 12), high * 1.2)  # Or balanced labels would look far apart.
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.xaxis.set_minor_locator(NullLocator())

@@ -1,13 +1,13 @@
 """A study's file, and the runs that it asks for."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags
+from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
 
 Config = dict[str, Any]
 """A whole run config, as ``config.yaml`` has it."""
@@ -65,7 +65,8 @@ def dotted(config: Mapping[str, Any]) -> dict[str, Any]:
             continue
         if "class_path" in entry:
             values[group] = entry["class_path"]
-            entry = {**entry.get("init_args", {}), **entry.get("dict_kwargs", {})}
+        if "class_path" in entry or "init_args" in entry:
+            entry = mapping(entry.get("init_args"), "init_args") | mapping(entry.get("dict_kwargs"), "dict_kwargs")
         values |= {f"{group}.{name}": value for name, value in entry.items()}
     return values
 
@@ -88,10 +89,11 @@ def _cells(
     where = f"{path}: {name}"
     corpus = mapping(corpus, where, ["methods"], ["data", "train_sizes", "overrides"])
     overrides = mapping(corpus.get("overrides"), f"{where}: overrides")
-    taken = [key for key in dotted(overrides) if str(key).replace(".init_args", "") in SET_BY_GRID]
-    require(not taken, f"{where}: overrides cannot set {quoted(taken)}. Use seeds and train_sizes.")
+    _leave_to_grid(overrides, f"{where}: overrides", SET_BY_GRID)
+    of_grid = [key for key in SET_BY_GRID if key != "data.train_size" or corpus.get("train_sizes") is not None]
     methods = {}
     for method, run in _named(corpus["methods"], f"{where}: methods").items():
+        _leave_to_grid(run, f"{where}/{method}", of_grid)
         args = [*run_flags(run, corpus.get("data"), path, f"{where}/{method}"), *flags(overrides)]
         try:
             methods[method] = resolve(args)
@@ -103,6 +105,11 @@ def _cells(
         return
     for size in _numbers(corpus["train_sizes"], f"{where}: train_sizes", 1, word="all"):
         yield from ((name, method, None if size == "all" else size, one) for method, one in methods.items())
+
+
+def _leave_to_grid(options: Any, where: str, keys: Collection[str]) -> None:
+    taken = [key for key in dotted(options) if short(key) in keys] if isinstance(options, Mapping) else []
+    require(not taken, f"{where} cannot set {quoted(taken)}. Use seeds and train_sizes.")
 
 
 def _require_same_rows(methods: Mapping[str, Resolved], where: str) -> None:

@@ -56,7 +56,7 @@ class Progress:
             outcome = f"took {duration(_seconds(record))}."
         else:
             self.failed[name] = (record.error or "It left no outcome.").splitlines()[0]
-            outcome = f"FAILED: {self.failed[name]}"
+            outcome = f"FAILED: {self.failed[name].rstrip('.')}."
         left = seconds_left(self._waiting.values(), self._took, slots)
         outlook = f" About {duration(left)} left." if left else ""
         print(f"[{self._total - len(self._waiting)}/{self._total}] {name} {outcome}{outlook}", flush=True)

@@ -13,6 +13,7 @@ from uq_nlp.study.grid import NO_EFFECT, SET_BY_GRID, Config, dotted
 
 FORMAT_VERSION = 1
 STUDY_FILE, RUN_FILE, HISTORY_FILE, LOG_FILE = "study.json", "run.json", "history.json", "log.txt"
+FOREIGN = "holds results that no study wrote"
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Record:
             stored = read_stored(folder / RUN_FILE)
             return cls(**{**stored, "recipe": Recipe(**stored["recipe"])})
         except (KeyError, TypeError) as error:
-            raise InputError(f"{folder / RUN_FILE} is damaged. Delete it to have the run repeated.") from error
+            raise InputError(f"{folder / RUN_FILE} is damaged. Delete its folder to have the run repeated.") from error
 
     def write(self, folder: Path) -> None:
         write_stored(folder / RUN_FILE, asdict(self))
@@ -86,7 +87,7 @@ def state_of(folder: Path, recipe: Recipe) -> str:
     """The word "finished", or else why the run must be done."""
     record = Record.read(folder)
     if record is None:
-        return "new"
+        return FOREIGN if (folder / METRICS_FILE).exists() else "new"
     if changes := recipe.changes(record.recipe):
         return f"changed: {', '.join(changes[:3])}" + " and more" * (len(changes) > 3)
     if record.status == "started" or (record.status == "finished" and not (folder / METRICS_FILE).exists()):

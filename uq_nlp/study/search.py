@@ -11,6 +11,7 @@ import optuna
 from optuna.distributions import distribution_to_json
 from optuna.trial import FrozenTrial, TrialState
 from pytorch_lightning import LightningModule, Trainer
+from sqlalchemy.exc import DatabaseError
 
 from uq_nlp.callbacks import History
 from uq_nlp.errors import InputError, first_line, quoted, require
@@ -44,7 +45,10 @@ def open_search(search: Search, recipe: Recipe, folder: Path) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The path is not in the URL, where ? and % have meanings.
     options = {"creator": lambda: sqlite3.connect(folder / DATABASE, timeout=60)}
-    storage = optuna.storages.RDBStorage("sqlite:///unused", options)
+    try:
+        storage = optuna.storages.RDBStorage("sqlite:///unused", options)
+    except DatabaseError as error:
+        raise InputError(f"Cannot open {folder / DATABASE}: {error.orig}. Move it away to start anew.") from error
     pruner = optuna.pruners.MedianPruner(n_startup_trials=3) if search.pruning else optuna.pruners.NopPruner()
     study = optuna.create_study(
         storage=storage, study_name="search", direction=search.direction, pruner=pruner, load_if_exists=True
@@ -53,6 +57,7 @@ def open_search(search: Search, recipe: Recipe, folder: Path) -> optuna.Study:
     now = {"space": space, "objective": search.objective}
     if any(trial.state == TrialState.COMPLETE for trial in study.trials):
         stored = study.user_attrs
+        require(stored["format_version"] <= FORMAT_VERSION, f"{folder} holds a later release's search. Upgrade uq_nlp.")
         changed = [key for key in now if stored[key] != now[key]] + recipe.changes(Recipe(**stored["recipe"]))
         require(not changed, f"{folder} holds a search that differs in {quoted(changed, 3)}. Give another --output.")
     elif study.trials:  # Nothing came of them, and the user has since had to mend something.

@@ -10,11 +10,12 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from uq_nlp.errors import InputError, quoted, require
 from uq_nlp.methods.base import TASK_SCORE
-from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags
+from uq_nlp.study.grid import PLACES
+from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
 
 HIGHER = ("task_score", "accuracy", "macro_f1", "span_f1", "token_tau", "sequence_tau", "auroc", "aupr")
 LOWER = ("nll", "brier", "ece", "sce", "ace", "span_ece", "span_aurc", "aurc", "fpr95")
-CHOOSE_ROWS = ("split_seed", "calibration_size", "val_size", "test_size", "val_file", "ood_val_file")
+CHOOSE_ROWS = ("split_seed", "calibration_size", "val_size", "test_size", "ood_labels", "dataset", "data", *PLACES)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Search:
         space = {
             str(key): _range(entry, f"{path}: {key}") for key, entry in mapping(file["space"], f"{path}: space").items()
         }
-        moving = [key for key in space if key.removeprefix("data.") in CHOOSE_ROWS]
+        moving = [key for key in space if short(key).removeprefix("data.") in CHOOSE_ROWS]
         require(not moving, f"{path}: {quoted(moving)} would change the rows that trials are judged on. Leave it out.")
         search = cls(
             args,

@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from uq_nlp.data.readers.text import File
 from uq_nlp.errors import InputError, quoted, require
 
 
@@ -19,15 +18,31 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        """0100 is a hundred, where YAML 1.1 reads it as octal."""
+        return int(node.value) if node.value.isdecimal() else super().construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)  # A date is only ever a name here.
+
 
 def read_yaml(path: Path) -> Any:
     """A file's one document."""
+    require(path.is_file(), f"There is no file {path}. Check the path.")
     try:
-        return yaml.load("\n".join(line for _, line in File.at(path).lines()), _Loader)
+        return yaml.load(path.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise InputError(f"{path}{line}: not valid YAML ({cause}).") from error
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}" if mark else path
-        raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', 'an odd character')}).") from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def short(key: Any) -> str:
+    """An option's name in the shortest of the spellings that ``fit`` takes."""
+    return str(key).lstrip("-").replace(".init_args", "")
 
 
 def mapping(value: Any, where: str, required: Collection[str] = (), optional: Collection[str] | None = None) -> dict:

@@ -12,7 +12,7 @@ from uq_nlp import __version__
 from uq_nlp.files import write_text
 from uq_nlp.plots.style import save
 from uq_nlp.study.report import examples, formats, tables
-from uq_nlp.study.report.figures import plates
+from uq_nlp.study.report.figures import FIGURE_NAMES, plates
 from uq_nlp.study.report.findings import cautions, findings, run_warnings
 from uq_nlp.study.report.runs import Corpus, read_study
 
@@ -24,11 +24,14 @@ def write_report(folder: str | Path) -> list[str]:
     folder = Path(folder)
     study = read_study(folder)
     write_text(folder / "runs.csv", formats.runs_csv(study.results))
+    for name in FIGURE_NAMES:  # One that these runs no longer give must not pass for current.
+        for path in [*folder.glob(f"figures/*/{name}.pdf"), *folder.glob(f"figures/*/{name}.png")]:
+            path.unlink()
     sections = [_section(corpus, folder) for corpus in study.corpora]
     main = [table for section in sections for size in section["sizes"] for table in size["main"]]
-    write_text(folder / "table.md", formats.markdown(main))
-    write_text(folder / "table.tex", formats.latex(main))
-    opening, cautioned = findings(study), cautions(study)
+    opening, cautioned, legend = findings(study), cautions(study), tables.legend(study.results)
+    write_text(folder / "table.md", formats.markdown(main, [*cautioned, legend]))
+    write_text(folder / "table.tex", formats.latex(main, [*cautioned, legend]))
     source = (files(__name__) / "report.html.j2").read_text("utf-8")
     template = jinja2.Template(
         source, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
@@ -40,11 +43,11 @@ def write_report(folder: str | Path) -> list[str]:
         cautions=cautioned,
         warnings=run_warnings(study),
         sections=sections,
-        legend=tables.LEGEND,
+        legend=legend,
         version=__version__,
     )
     write_text(folder / "report.html", page)
-    return [*opening, *cautioned]
+    return [*cautioned, *opening]
 
 
 def _section(corpus: Corpus, folder: Path) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Mistake:
 
 def first_runs(corpus: Corpus, split: str) -> dict[str, Predictions]:
     """Each method's run with the lowest seed, at the main size."""
-    files = {name: Predictions.of(runs[0], split) for name, runs in corpus.at(corpus.main_size).items()}
+    files = {name: runs[0].predictions(split) for name, runs in corpus.at(corpus.main_size).items()}
     return {name: file for name, file in files.items() if file and any(file["text"])}
 
 

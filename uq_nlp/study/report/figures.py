@@ -13,10 +13,11 @@ from uq_nlp.plots.comparison import Panel, Series, panels, stacked_bars
 from uq_nlp.results.table import LENGTH
 from uq_nlp.study.records import HISTORY_FILE, read_stored
 from uq_nlp.study.report import measures
-from uq_nlp.study.report.measures import Measure, available, spread
-from uq_nlp.study.report.predictions import Predictions, entropy_parts
+from uq_nlp.study.report.measures import Measure, available, entropy_parts, spread
+from uq_nlp.study.report.predictions import Predictions
 from uq_nlp.study.report.runs import Corpus, Result
 
+FIGURE_NAMES = ("size_*", "quality", "reliability", "risk_coverage", "training", "data_and_model")
 ANSWERED = np.linspace(0.02, 1, 50)
 FEWEST_IN_A_BIN = 10
 OVER_TRAINING = {
@@ -129,7 +130,7 @@ def _against_task(corpus: Corpus) -> list[Panel]:
 
 
 def _labelled(runs: Sequence[Result], split: str) -> list[tuple[Result, Predictions]]:
-    return [(run, file) for run in runs if (file := Predictions.of(run, split)) and file.labelled.any()]
+    return [(run, file) for run in runs if (file := run.predictions(split)) and file.labelled.any()]
 
 
 def _reliability(corpus: Corpus) -> list[Panel]:

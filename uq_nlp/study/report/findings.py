@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from uq_nlp.errors import quoted
 from uq_nlp.results.table import LENGTH
 from uq_nlp.study.report import measures
-from uq_nlp.study.report.measures import Measure, summary
-from uq_nlp.study.report.predictions import entropy_parts
+from uq_nlp.study.report.measures import Measure, entropy_parts, summary
 from uq_nlp.study.report.runs import Corpus, Result, Study
 from uq_nlp.study.significance import ASO_RUNS, runs_needed
 
@@ -15,12 +14,8 @@ SHARED_SETTINGS = ("num_bins", "alpha", "aggregation", "conformal_alpha", "confo
 
 
 def findings(study: Study) -> list[str]:
-    """A paragraph for each corpus, after one on what is missing."""
-    paragraphs = [" ".join(_on_corpus(corpus)) for corpus in study.corpora]
-    if study.missing:
-        done = study.planned - len(study.missing)
-        paragraphs.insert(0, f"The study is unfinished: {done} of its {study.planned} runs stand behind these figures.")
-    return paragraphs
+    """A paragraph for each corpus."""
+    return [" ".join(_on_corpus(corpus)) for corpus in study.corpora]
 
 
 def _on_corpus(corpus: Corpus) -> Iterator[str]:
@@ -112,8 +107,11 @@ def _on_size(corpus: Corpus, chosen: Sequence[Measure]) -> Iterator[str]:
 
 
 def cautions(study: Study) -> list[str]:
-    """What makes runs hard to compare."""
+    """What is missing, and what makes runs hard to compare. These go wherever the tables do."""
     found = []
+    if study.missing:
+        done = study.planned - len(study.missing)
+        found.append(f"The study is unfinished: {done} of its {study.planned} runs stand behind these figures.")
     for corpus in study.corpora:
         keys = [f"settings/{name}" for name in SHARED_SETTINGS] + [f"{split}/num_items" for split in corpus.splits]
         uneven = [key for key in keys if len({run.metrics[key] for run in corpus.results if key in run.metrics}) > 1]
@@ -124,8 +122,9 @@ def cautions(study: Study) -> list[str]:
             found.append(f"On {corpus.name}, the runs differ in {quoted(uneven)}, so their figures are not comparable.")
         if len(hardware := {run.record.hardware for run in corpus.results if run.record}) > 1:
             found.append(f"On {corpus.name}, times come from different hardware: {quoted(sorted(map(str, hardware)))}.")
-    if study.ignored:
-        found.append(f"{len(study.ignored)} runs in the folder are left out. The end of the report lists them.")
+    for reason, count in Counter(study.ignored.values()).items():
+        name = next(name for name, own in study.ignored.items() if own == reason)
+        found.append(f"{name} is left out{f', with {count - 1} more' if count > 1 else ''}. {reason}")
     return found
 
 

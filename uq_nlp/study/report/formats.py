@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from uq_nlp.files import csv_text
 from uq_nlp.study.report.runs import Result
-from uq_nlp.study.report.tables import LEGEND, Cell, Table
+from uq_nlp.study.report.tables import Cell, Table
 
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -15,11 +15,11 @@ LATEX = str.maketrans(
 )
 
 
-def markdown(tables: Sequence[Table]) -> str:
+def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
     def cell(one: Cell) -> str:
         return (f"**{_markdown(one.text)}**" if one.wins else _markdown(one.text)) + " †" * one.confirmed
 
-    parts = [LEGEND]
+    parts = [*map(_markdown, notes)]
     for table in tables:
         rule = ["---" if at < table.names else "---:" for at in range(len(table.header))]
         rows = [[*map(_markdown, table.header)], rule, *([*map(cell, row)] for row in table.rows)]
@@ -32,9 +32,10 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text.replace("\n", " "))
 
 
-def latex(tables: Sequence[Table]) -> str:
+def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
     def cell(one: Cell) -> str:
         text = re.sub(r"^-(?=\d)", "$-$", _latex(one.text))
+        text = re.sub(r" (\$\\pm\$) ([0-9.]+)", r"{\\tiny\1\2}", text)
         return (rf"\textbf{{{text}}}" if one.wins else text) + r"$^\dagger$" * one.confirmed
 
     parts = [r"% Needs \usepackage{booktabs,graphicx}."]
@@ -44,8 +45,9 @@ def latex(tables: Sequence[Table]) -> str:
         )
         lines = [
             r"\begin{table*}[!htb]",
-            r"\centering\small",
-            rf"\caption{{{_latex(table.title)}.{'' if at else ' ' + _latex(LEGEND)}}}",
+            r"\centering\small\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{_latex(table.title)}.{'' if at else ' ' + _latex(' '.join(notes))}}}",
+            rf"\label{{tab:{re.sub('[^a-z0-9]+', '-', table.title.lower()).strip('-')}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{'l' * table.names}{'r' * (len(table.header) - table.names)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),

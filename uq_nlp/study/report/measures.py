@@ -124,3 +124,11 @@ def summary(values: Sequence[float], decimals: int) -> str:
     """
     figures = [np.mean(values), spread(values)] if values else []
     return " ± ".join(f"{figure:.{decimals}f}" for figure in figures if figure is not None)
+
+
+def entropy_parts(runs: Sequence[Result], split: str) -> tuple[float, float] | None:
+    """The mean data and model uncertainty over items and runs. None for a method with one sample."""
+    files = filter(None, (run.predictions(split) for run in runs))
+    parts = [(file.score("expected_entropy"), file.score("mutual_information")) for file in files]
+    means = [(data.mean(), model.mean()) for data, model in parts if data is not None and model is not None]
+    return tuple(np.mean(means, 0).tolist()) if means else None

@@ -1,6 +1,7 @@
 """What a report reads from the runs' prediction files."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,6 @@ import pyarrow.parquet
 
 from uq_nlp.errors import InputError, first_line
 from uq_nlp.results.table import SCORE
-from uq_nlp.study.report.runs import Result
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,6 @@ class Predictions:
     """One split of one run. Each column is read when it is asked for, as ``[items]``."""
 
     path: Path
-
-    @classmethod
-    def of(cls, run: Result, split: str) -> "Predictions | None":
-        """None if the file is gone, as it is from a study of which only the small files were kept."""
-        path = run.folder / "predictions" / f"{split}.parquet"
-        return cls(path) if path.exists() else None
 
     def _file(self) -> pyarrow.parquet.ParquetFile:
         try:
@@ -63,10 +57,12 @@ class Predictions:
         assert probs is not None
         return probs.flatten().to_numpy().reshape(-1, self.num_labels).max(1)
 
+    def same_rows(self, other: "Predictions") -> bool:
+        """Whether both have the same texts and labels, in any order. One that lacks either is compared without it."""
+        names = [name for name in ("text", "label") if any(self[name]) and any(other[name])]
 
-def entropy_parts(runs: list[Result], split: str) -> tuple[float, float] | None:
-    """The mean data and model uncertainty over items and runs. None for a method with one sample."""
-    files = filter(None, (Predictions.of(run, split) for run in runs))
-    parts = [(file.score("expected_entropy"), file.score("mutual_information")) for file in files]
-    means = [(data.mean(), model.mean()) for data, model in parts if data is not None and model is not None]
-    return tuple(np.mean(means, 0).tolist()) if means else None
+        def rows(file: Predictions) -> Counter[tuple[str, ...]]:
+            columns = ([" ".join((value or "").split()) for value in file[name]] for name in names)
+            return Counter(zip(*columns, strict=True))
+
+        return len(self.labelled) == len(other.labelled) and rows(self) == rows(other)

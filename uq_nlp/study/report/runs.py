@@ -11,6 +11,7 @@ from uq_nlp.errors import require
 from uq_nlp.files import read_json
 from uq_nlp.results.storage import FORMAT_VERSION, METRICS_FILE
 from uq_nlp.study.records import RUN_FILE, Record, read_plan, state_of
+from uq_nlp.study.report.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Result:
     @property
     def times(self) -> dict[str, float | None]:
         return {name: getattr(self.record, name, None) for name in ("fit_seconds", "test_seconds")}
+
+    def predictions(self, split: str) -> Predictions | None:
+        """None if the file is gone, as it is from a study of which only the small files were kept."""
+        path = self.folder / "predictions" / f"{split}.parquet"
+        return Predictions(path) if path.exists() else None
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,8 @@ def read_study(output: Path) -> Study:
             ignored[name] = f"Its {RUN_FILE} says {record.status}."
         else:
             names.append(name)
+    for path in (path for depth in (2, 3) for path in output.glob("*/" * depth + METRICS_FILE)):
+        ignored[path.parent.relative_to(output).as_posix()] = "A run's folder is CORPUS/METHOD/SIZE/SEED."
     results = list(_results(output, names, ignored))
     require(results, f"{output} has no finished run. A run is a folder CORPUS/METHOD/SIZE/SEED with a {METRICS_FILE}.")
     order = {name: at for at, name in enumerate(dict.fromkeys(name.rsplit("/", 2)[0] for name in [*states, *names]))}
@@ -142,5 +150,18 @@ def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterabl
         elif (key := (corpus, method, count, int(seed))) in results:
             ignored[name] = "Another folder has the same method, size and seed."
         else:
-            results[key] = Result(output / name, *key, read_json(output / name / METRICS_FILE, FORMAT_VERSION), record)
+            result = Result(output / name, *key, read_json(output / name / METRICS_FILE, FORMAT_VERSION), record)
+            first = next((one for one in results.values() if one.corpus == corpus), None)
+            if first and not record and (split := _other_rows(result, first)):
+                ignored[name] = f"Its {split} texts or labels are not those of {first.method}."
+            else:
+                results[key] = result
     return results.values()
+
+
+def _other_rows(run: Result, first: Result) -> str | None:
+    """A split in which two runs did not predict the same rows."""
+    for path in sorted(run.folder.glob("predictions/*.parquet")):
+        if (theirs := first.predictions(path.stem)) and not theirs.same_rows(Predictions(path)):
+            return path.stem
+    return None

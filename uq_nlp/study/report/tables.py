@@ -10,11 +10,6 @@ from uq_nlp.study.report.runs import Corpus, Result
 from uq_nlp.study.significance import Comparison
 
 Methods = Mapping[str, Sequence[Result]]
-LEGEND = (
-    "Cells give the mean ± the standard deviation over seeds. Tau, AURC, AUROC and AUPR are those of each method's "
-    "headline score. Bold: by Almost Stochastic Order (ASO) it beats every other method, of those with five seeds or "
-    "more. †: the permutation test tells it from every other method. Coverage is best near 1 - alpha."
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +30,18 @@ class Table:
     rows: list[list[Cell]]
     names: int
     comparisons: Mapping[Measure, Comparison] = field(default_factory=dict)
+
+
+def legend(results: Sequence[Result]) -> str:
+    """How to read the main tables of some runs."""
+    alphas = sorted({run.metrics["settings/alpha"] for run in results if "settings/alpha" in run.metrics})
+    return (
+        "Cells give the mean ± the standard deviation over seeds. Tau, AURC, AUROC and AUPR are those of each method's "
+        "headline score. Bold: by Almost Stochastic Order (ASO) it beats every other method, of those with five seeds "
+        "or more. †: the permutation test tells it from every other method."
+        + f" Coverage is best near {' or '.join(f'{1 - alpha:g}' for alpha in alphas)}."
+        * bool(alphas)
+    )
 
 
 def main_tables(corpus: Corpus, size: int) -> list[Table]:
