@@ -24,7 +24,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)  # A date is only ever a name here.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)  # A date can only be a name here.
 
 
 def read_yaml(path: Path) -> Any:
