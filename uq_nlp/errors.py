@@ -1,5 +1,6 @@
 """What the package raises and warns of when the cause lies in its input."""
 
+import warnings
 from collections.abc import Iterable
 
 
@@ -25,6 +26,11 @@ def require(condition: object, message: str) -> None:
     """Raise an `InputError` unless the condition holds."""
     if not condition:
         raise InputError(message)
+
+
+def warn_of_data(message: str) -> None:
+    """Give a `DataWarning`."""
+    warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def quoted(values: Iterable[object], most: int = 10) -> str:

@@ -40,9 +40,8 @@ class Predictive:
 
     def nll(self, target: Tensor) -> Tensor:
         """Negative log-likelihood of ``target`` ``[items]``, finite even where the probability underflows."""
-        of_target = self.sample_log_probs.take_along_dim(target.to(self.logits.device, torch.long)[None, :, None], -1)[
-            ..., 0
-        ]
+        index = target.to(self.logits.device, torch.long)[None, :, None]
+        of_target = self.sample_log_probs.take_along_dim(index, -1)[..., 0]
         return (math.log(len(of_target)) - of_target.logsumexp(0)).clamp(min=0)
 
     def max_prob(self) -> Tensor:

@@ -61,6 +61,10 @@ def test_an_untrained_model_is_never_measured(refused, command):
     refused("needs a trained model", command, *SMALL_LSTM, *INTENTS)
 
 
+def test_a_mistake_points_to_its_own_commands_help(refused):
+    refused("(?s)--outptu.*uq-nlp test --help", "test", "--outptu=x")
+
+
 def test_unusable_checkpoints(refused, checkpoint):
     torch.save({"state_dict": {}}, "foreign.ckpt")
     Path("cut.ckpt").write_bytes(checkpoint.read_bytes()[:9000])

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from tests.conftest import FAMILIES
+from tests.backbones import FAMILIES
 from uq_nlp.data import Schema, Tokenizer
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import EncodedSplit, windows

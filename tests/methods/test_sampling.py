@@ -8,7 +8,7 @@ import pytest
 import torch
 from pytorch_lightning.callbacks import LambdaCallback
 
-from tests.conftest import FAMILIES
+from tests.backbones import FAMILIES
 from tests.making import data_for, entities, intents, measured, ready, small, small_lstm, trainer
 from uq_nlp.errors import InputError
 from uq_nlp.methods import BayesianLSTM, STTauLSTM, Transformer, VariationalLSTM, VariationalTransformer

@@ -3,7 +3,7 @@ import shutil
 import pytest
 import torch
 
-from tests.conftest import FAMILIES
+from tests.backbones import FAMILIES
 from tests.making import data_for, entities, intents, measured, ready, trainer, write
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.data import ClincPlusDataModule, DanPlusDataModule, FinnishUDDataModule

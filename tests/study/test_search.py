@@ -90,6 +90,7 @@ def test_a_trial_that_lags_is_pruned_and_one_that_fails_stops_no_other(monkeypat
         ({"space": {"model.dropuot": [0.1]}}, "dropuot"),
         ({"space": {"model.dropout": 0.1}}, "list of choices, or a range"),
         ({"space": {"data.init_args.split_seed": [0, 1]}}, "would change the rows"),
+        ({"space": {"data.label_column": ["label", "coarse"]}}, "would change the rows"),
         ({"space": {"data.train_size": [50, 9000]}}, "train_size is 9000"),
     ],
 )

@@ -1,7 +1,6 @@
 """From the calibration items to thresholds, and from thresholds to decisions about new items."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from uq_nlp.calibration.abstention import Certificate, certify, worthwhile
 from uq_nlp.calibration.conformal import Standing, conformal_threshold, scores_needed
 from uq_nlp.calibration.promises import Promises
 from uq_nlp.calibration.temperature import LOG_GRID
-from uq_nlp.errors import DataWarning, quoted
+from uq_nlp.errors import quoted, warn_of_data
 from uq_nlp.scores import per_sentence
 
 
@@ -97,7 +96,9 @@ class Calibration:
     def rule(self, promises: Promises, labels: Sequence[str]) -> DecisionRule:
         """The thresholds for some promises, with a warning for each that the items are too few to keep usefully."""
         if abs(math.log(self.temperature) - LOG_GRID[-1]) < 0.01:
-            _warn("The temperature is at its upper limit: the model did no better than chance on the validation data.")
+            warn_of_data(
+                "The temperature is at its upper limit: the model did no better than chance on the validation data."
+            )
         return DecisionRule(self, promises, self._set_thresholds(promises, labels), self._certificate(promises))
 
     def _set_thresholds(self, promises: Promises, labels: Sequence[str]) -> Tensor:
@@ -107,16 +108,18 @@ class Calibration:
         if scope == "class":
             thresholds = [conformal_threshold(scores[self.target == label], alpha) for label in range(len(labels))]
             if rare := [label for label, value in zip(labels, thresholds, strict=True) if value == math.inf]:
-                _warn(f"{needs} items of a class. These have fewer, and are in every set: {quoted(rare)}. {advice}")
+                warn_of_data(
+                    f"{needs} items of a class. These have fewer, and are in every set: {quoted(rare)}. {advice}"
+                )
             return scores.new_tensor(thresholds)
         if scope == "sentence":
             scores = per_sentence(scores, self.sentence, "max")
         threshold = conformal_threshold(scores, alpha)
         if len(scores) < scores_needed(alpha):
             unit = "sentences" if scope == "sentence" else "items"
-            _warn(f"{needs} {unit}, but there are {len(scores)}, so every label is in every set. {advice}")
+            warn_of_data(f"{needs} {unit}, but there are {len(scores)}, so every label is in every set. {advice}")
         elif threshold == math.inf:
-            _warn(
+            warn_of_data(
                 f"Too many calibration labels are none of the model's to keep conformal_alpha {alpha}. Sets are full."
             )
         return scores.new_full((len(labels),), threshold)
@@ -131,12 +134,8 @@ class Calibration:
         # Rounded up, so that each rate works as it is printed.
         rates = [f"{math.ceil(1e4 * one.error_bound) / 1e4} (answering {one.answered:.0%})" for one in certificates]
         shown = dict.fromkeys(rates[:: -max(len(rates) // 3, 1)] + rates[:1])
-        _warn(
+        warn_of_data(
             f"The {len(self.target):,} calibration items cannot support max_error {promises.max_error}, so the model "
             f"abstains on everything. They support {', '.join(shown) or 'no rate'}. More validation data would help."
         )
         return None
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)

@@ -48,9 +48,8 @@ class CLI(CheckpointFirstCLI):
         options["enable_autolog_hparams"] &= self.command == "fit"
         options["callbacks"] = [*self._callbacks(options), *_as_list(options["callbacks"])]
         plugins = _as_list(options["plugins"])
-        options["plugins"] = plugins + [WholeCheckpointIO()] * (
-            not any(isinstance(one, CheckpointIO) for one in plugins)
-        )
+        has_own_io = any(isinstance(one, CheckpointIO) for one in plugins)
+        options["plugins"] = plugins if has_own_io else [*plugins, WholeCheckpointIO()]
         try:
             trainer = Trainer(**options)
         except Exception as error:  # Lightning checks its arguments with several kinds of error.

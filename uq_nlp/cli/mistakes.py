@@ -43,7 +43,7 @@ class Parser(LightningArgumentParser):
         raise ParserError(message) from ex
 
 
-def explain(error: ParserError, command: str = "fit") -> InputError:
+def explain(error: ParserError, command: str) -> InputError:
     """The cause on one line, and the way to the options on a second."""
     message = str(error)
     keys = re.findall(r'Parser key "(.*?)"', message)

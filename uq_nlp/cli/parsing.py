@@ -81,7 +81,7 @@ class CheckpointFirstCLI(LightningCLI):
         try:
             self.config = parser.parse_args(args)
         except ParserError as error:
-            raise explain(error) from error
+            raise explain(error, self.command) from error
 
     def instantiate_classes(self) -> None:
         try:

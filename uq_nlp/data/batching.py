@@ -130,10 +130,8 @@ class WholeBatchSampler(LengthGroupedBatchSampler):
         batches = budget_batches(self.lengths, self.batch_size)
         if not isinstance(self.sampler, DistributedSampler):
             return batches
-        own, steps = (
-            batches[self.sampler.rank :: self.sampler.num_replicas],
-            math.ceil(len(batches) / self.sampler.num_replicas),
-        )
+        own = batches[self.sampler.rank :: self.sampler.num_replicas]
+        steps = math.ceil(len(batches) / self.sampler.num_replicas)
         return own + [batches[0][:1] for _ in range(steps - len(own))]
 
     def __iter__(self) -> Iterator[list[int]]:

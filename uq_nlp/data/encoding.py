@@ -1,6 +1,5 @@
 """Sentences to rows of piece ids: word-to-piece alignment, and windows for long sentences."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import torch.utils.data
 from datasets import Dataset
 
 from uq_nlp.data.schema import Schema
-from uq_nlp.errors import DataWarning, quoted, require
+from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.tensors import IGNORE_INDEX
 
 
@@ -64,7 +63,7 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         return self.rows[index]
 
     def _warn(self, message: str) -> None:
-        warnings.warn(f"In the split {self.name!r}, {message}", DataWarning, stacklevel=2)
+        warn_of_data(f"In the split {self.name!r}, {message}")
 
     def _label_ids(self, labels: list[list[str | None]], new_labels: bool) -> list[list[int]]:
         ids: dict[str | None, int] = {label: index for index, label in enumerate(self.schema.labels)}

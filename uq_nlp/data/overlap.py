@@ -1,7 +1,6 @@
 """Held-out sentences that the model has trained on, found without keeping the training text."""
 
 import hashlib
-import warnings
 from collections.abc import Mapping
 
 import torch
@@ -9,7 +8,7 @@ from datasets import Dataset
 from torch import Tensor
 
 from uq_nlp.data.readers.columns import clean
-from uq_nlp.errors import DataWarning
+from uq_nlp.errors import warn_of_data
 
 
 def text_hashes(split: Dataset) -> Tensor:
@@ -23,9 +22,7 @@ def warn_of_overlap(trained_on: Tensor, held_out: Mapping[str, Dataset]) -> None
     """Name each split that has sentences among the `text_hashes` of the training rows."""
     for name, split in held_out.items():
         if seen := int(torch.isin(text_hashes(split), trained_on).sum()):
-            warnings.warn(
+            warn_of_data(
                 f"In {name}, {seen} of {len(split)} sentences are also in the training rows, which can bias its "
-                "figures. Remove the copies, unless new text will repeat the training text as often.",
-                DataWarning,
-                stacklevel=2,
+                "figures. Remove the copies, unless new text will repeat the training text as often."
             )

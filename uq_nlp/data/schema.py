@@ -1,7 +1,6 @@
 """What a model and its data must agree on."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -10,7 +9,7 @@ from typing import Any, Literal
 from datasets import Dataset
 
 from uq_nlp.data.tokenizer import Tokenizer
-from uq_nlp.errors import DataWarning, quoted, require
+from uq_nlp.errors import quoted, require, warn_of_data
 
 Task = Literal["classification", "tagging"]
 
@@ -40,13 +39,13 @@ def label_set(splits: Iterable[Dataset]) -> tuple[str, ...]:
     if all(re.fullmatch(r"-?[0-9]+", label) for label in labels):
         labels.sort(key=int)
     if len(labels) >= 30 and len(labels) > 0.8 * counts.total():
-        message = f"Nearly every item has a label of its own ({quoted(labels, 3)}). Is label_column the right column?"
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn_of_data(
+            f"Nearly every item has a label of its own ({quoted(labels, 3)}). Is label_column the right column?"
+        )
     spellings = defaultdict(list)
     for label in labels:
         spellings[" ".join(label.casefold().split())].append(label)
     for alike in spellings.values():
         if len(alike) > 1:
-            message = f"The labels {quoted(alike)} differ only in case or spacing, and count as separate classes."
-            warnings.warn(message, DataWarning, stacklevel=2)
+            warn_of_data(f"The labels {quoted(alike)} differ only in case or spacing, and count as separate classes.")
     return tuple(labels)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from uq_nlp.calibration import Calibration, Promises, fit_temperature
 from uq_nlp.data.own_files import check_ood_names
 from uq_nlp.data.readers.tables import as_label
 from uq_nlp.data.schema import Task
-from uq_nlp.errors import DataWarning, quoted, require
+from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.external.reading import gold_nll, prediction_table
 from uq_nlp.external.sheet import Sheet
 from uq_nlp.files import whole_file
@@ -94,8 +93,9 @@ def evaluate(
 def _warn_of_shared_text(test: PredictionTable, calibration: PredictionTable) -> None:
     texts = set(filter(str.strip, calibration.sentence_texts))
     if shared := sum(text in texts for text in test.sentence_texts):
-        message = f"{shared} of the test sentences are also in the calibration table, which can flatter the figures."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn_of_data(
+            f"{shared} of the test sentences are also in the calibration table, which can flatter the figures."
+        )
 
 
 def _calibrate(table: PredictionTable) -> Calibration:

@@ -1,7 +1,6 @@
 """From a sheet of labels and probabilities to a `PredictionTable`."""
 
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from uq_nlp.data.readers.columns import column_key, label_name
 from uq_nlp.data.schema import Task
-from uq_nlp.errors import DataWarning, InputError, quoted, require
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.external.sheet import Sheet
 from uq_nlp.metrics.base import SUM_TOLERANCE
 from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
@@ -57,7 +56,9 @@ def prediction_table(
         stored = torch.from_numpy(np.array([value for value, _ in sheet.cells("nll")], dtype=float))[order]
         nll = stored.where((nll.neg().exp() - stored.neg().exp()).abs() < 1e-9, nll)
     if impossible := int(nll.isinf().sum()):
-        _warn(f"In {sheet.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined.")
+        warn_of_data(
+            f"In {sheet.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined."
+        )
     return replace(table, nll=nll)
 
 
@@ -174,10 +175,6 @@ def _check_labels(table: PredictionTable, name: str, labelled: bool) -> None:
         f"({quoted(table.labels, 3)}). Name them alike.",
     )
     if unknown:
-        _warn(f"In {name}, labels without probabilities count as errors: {quoted(unknown)}.")
+        warn_of_data(f"In {name}, labels without probabilities count as errors: {quoted(unknown)}.")
     if missing := int((~table.labelled).sum()) * labelled:
-        _warn(f"In {name}, the label is missing in {missing} of the rows, which count for detection only.")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
+        warn_of_data(f"In {name}, the label is missing in {missing} of the rows, which count for detection only.")

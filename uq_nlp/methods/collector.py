@@ -1,6 +1,5 @@
 """From the predictions for batches, in any order and on any rank, to one table for each split."""
 
-import warnings
 from collections import defaultdict
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ from uq_nlp.calibration import DecisionRule
 from uq_nlp.data import Batch, Schema
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
-from uq_nlp.errors import DataWarning, quoted, require
+from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.prediction import Prediction
 from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
 from uq_nlp.scores import Predictive
@@ -76,11 +75,9 @@ class Collector:
     def warn_if_partial(self, table: PredictionTable | None) -> None:
         """Batches run from the longest rows down, so a limit on them leaves no fair sample."""
         if table is not None and (scored := len(table.sentence)) < self.split.num_items:
-            warnings.warn(
+            warn_of_data(
                 f"In {self.split.name}, only {scored} of {self.split.num_items} items were scored, those of its "
-                "longest rows, so its figures are biased. Limit the batches only to try a command out.",
-                DataWarning,
-                stacklevel=2,
+                "longest rows, so its figures are biased. Limit the batches only to try a command out."
             )
 
     def _describe(self, columns: dict[str, Tensor]) -> PredictionTable:

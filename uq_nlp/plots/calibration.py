@@ -26,9 +26,8 @@ def reliability_diagram(confidence: Tensor, correct: Tensor, num_bins: int = 15,
     top.set(xlim=(0, 1), ylim=(0, 1))
     finish(top, "", "accuracy", legend="best")
     bars = bottom.bar(centres, count, 0.92 / num_bins, color=GREY, log=True)
-    bottom.yaxis.set_major_formatter(
-        EngFormatter(sep="")
-    )  # Powers of ten would be typeset as mathematics, which is slow.
+    # Powers of ten would be typeset as mathematics, which is slow.
+    bottom.yaxis.set_major_formatter(EngFormatter(sep=""))
     if num_bins <= 30:
         bottom.bar_label(bars, count, fontsize=7, rotation=90 * (num_bins > 15))
     bottom.set_ylim(0.5, 8 * count.max(initial=1))

@@ -30,13 +30,9 @@ def duration(seconds: float) -> str:
     >>> [duration(seconds) for seconds in (42, 150, 9000)]
     ['42 s', '2.5 min', '2.5 h']
     """
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.1f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 class Progress:

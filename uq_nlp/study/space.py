@@ -15,7 +15,10 @@ from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
 
 HIGHER = ("task_score", "accuracy", "macro_f1", "span_f1", "token_tau", "sequence_tau", "auroc", "aupr")
 LOWER = ("nll", "brier", "ece", "sce", "ace", "span_ece", "span_aurc", "aurc", "fpr95")
-CHOOSE_ROWS = ("split_seed", "calibration_size", "val_size", "test_size", "ood_labels", "dataset", "data", *PLACES)
+CHOOSE_ROWS = (
+    *("split_seed", "calibration_size", "val_size", "test_size", "ood_labels", "group_column", "label_column"),
+    *("data", "dataset", "dataset_config", "dataset_splits", *PLACES),
+)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Sentences from a table with a record for each sentence."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +8,7 @@ from uq_nlp.data.readers.columns import Columns
 from uq_nlp.data.readers.tables import Table, as_label, as_name, as_text
 from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import Sentence
-from uq_nlp.errors import DataWarning, quoted, require
+from uq_nlp.errors import quoted, require, warn_of_data
 
 
 def read_records(table: Table, task: Task, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
@@ -39,8 +38,7 @@ def read_records(table: Table, task: Task, columns: Columns, labelled: bool, gro
             segments, labels, *(as_name(record.get(name), where) if name else None for name in (row_id, group))
         )
     if empty:
-        message = f"{table.name} has rows with no text, which are kept: {quoted(empty)}."
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn_of_data(f"{table.name} has rows with no text, which are kept: {quoted(empty)}.")
 
 
 def _words_and_labels(words: Any, labels: Any, where: str) -> tuple[list[str], list[str | None]]:

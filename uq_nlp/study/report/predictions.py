@@ -36,7 +36,8 @@ class Predictions:
         return column.to_numpy(zero_copy_only=False, writable=True)
 
     def score(self, name: str) -> np.ndarray | None:
-        return None if self._column(SCORE + name) is None else self[SCORE + name]
+        with self._file() as file:
+            return self[SCORE + name] if SCORE + name in file.schema_arrow.names else None
 
     @cached_property
     def num_labels(self) -> int:

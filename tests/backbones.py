@@ -1,0 +1,39 @@
+"""Tiny random encoders, with vocabularies from the sample corpora."""
+
+import torch
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+from tests.making import SAMPLES
+
+FAMILIES = ("bert", "distilbert", "roberta")
+
+
+def save_backbone(family, folder, width=32, vocab_size=900):
+    from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast
+
+    files = [str(SAMPLES / name) for name in ("intents_train.csv", "entities_train.conll")]
+    sizes = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 2 * width}
+    if family == "roberta":
+        specials = {"cls_token": "<s>", "pad_token": "<pad>", "sep_token": "</s>", "unk_token": "<unk>"}
+        backend = Tokenizer(models.BPE())
+        backend.pre_tokenizer, backend.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+        backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = trainers.BpeTrainer(
+            vocab_size=vocab_size, special_tokens=[*specials.values()], initial_alphabet=alphabet
+        )
+    else:
+        specials = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+        backend = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+        backend.normalizer = normalizers.BertNormalizer(lowercase=False)
+        backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        backend.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+        trainer = trainers.WordPieceTrainer(vocab_size=vocab_size, special_tokens=[*specials.values()])
+    if family == "distilbert":
+        sizes = {"dim": width, "n_layers": 2, "n_heads": 2, "hidden_dim": 2 * width}
+    backend.train(files, trainer)
+    PreTrainedTokenizerFast(tokenizer_object=backend, **specials).save_pretrained(folder)
+    config = AutoConfig.for_model(family, vocab_size=backend.get_vocab_size(), max_position_embeddings=66, **sizes)
+    torch.manual_seed(0)
+    AutoModel.from_config(config).save_pretrained(folder)
+    return str(folder)
