@@ -29,6 +29,7 @@ def test_a_run_is_an_ordinary_fit_and_test_and_all_methods_see_the_same_rows():
     assert "left." in printed
     assert printed.endswith(f"Report: {Path('out/report.html')}\n")
     assert {path.name for path in Path().iterdir()} == {"out", "study.yaml"}
+    assert not list(Path("out").rglob("events.out.*")), "trainer.logger is false"
 
     def rows(run):
         stored = torch.load(f"out/c/{run}/checkpoints/best.ckpt", weights_only=True)

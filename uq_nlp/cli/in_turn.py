@@ -93,6 +93,7 @@ def fit_and_test(config: Config, folder: Path) -> dict[str, Any]:
     fitted = time.perf_counter()
     accelerator = config["trainer"]["accelerator"]
     flags = [f"--trainer.accelerator={accelerator}"] * isinstance(accelerator, str)
+    flags += ["--trainer.logger=false"] * (config["trainer"]["logger"] is False)
     lightning.run("test", [f"--ckpt_path={folder / 'checkpoints' / 'best.ckpt'}", *flags, *ONE_QUIET_DEVICE])
     hardware = f"{device.type}, threads: {torch.get_num_threads()}"
     return {
