@@ -1,0 +1,96 @@
+"""What users have stored, in any format that was ever written, opens whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+
+import uq_nlp as package
+from tests.cli.running import metrics_of, printed_checkpoint, uq_nlp
+from tests.study.making import rows_of
+from uq_nlp import checkpoint
+from uq_nlp.results import storage
+from uq_nlp.study import records
+
+HERE = Path(__file__).parent
+FORMATS = sorted(HERE.glob("format_*"))
+each_format = pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
+each_run = pytest.mark.parametrize(
+    "run", sorted(HERE.glob("format_*/study/*/*/all/0")), ids=lambda path: "-".join([path.parts[-6], *path.parts[-4:-2]])
+)
+
+
+def moved_data(run):
+    """The flags that say where a run's files are now."""
+    given = yaml.safe_load((run / "config.yaml").read_text())["data"]["init_args"]
+
+    def now(path):
+        return str(run.parents[4] / "data" / Path(path).name)
+
+    ood = json.dumps({name: now(path) for name, path in given["ood_files"].items()})
+    return [*(f"--data.{key}={now(given[key])}" for key in ("train_file", "test_file")), f"--data.ood_files={ood}"]
+
+
+def figures(metrics):
+    return {key: value for key, value in metrics.items() if key.startswith(("test/", "other/"))}
+
+
+def test_the_present_format_is_kept():
+    newest = max(module.FORMAT_VERSION for module in (checkpoint, storage, records))
+    assert HERE / f"format_{newest}" in FORMATS
+
+
+@each_run
+def test_a_checkpoint_gives_its_stored_results(run):
+    path = run / "checkpoints" / "best.ckpt"
+    now = metrics_of(path, *moved_data(run), "--trainer.logger=false", output="again")
+    then = json.loads((run / "metrics.json").read_text())
+    assert now.keys() >= then.keys()
+    kept = [key for key in then if key.startswith(("settings/", "fitted/"))]
+    assert {key: now[key] for key in kept} == pytest.approx({key: then[key] for key in kept})
+
+    predictor, rows = package.load(path, "cpu"), pd.read_parquet(run / "predictions" / "test.parquet")
+    tagging = predictor.schema.task == "tagging"
+    results = predictor.predict(rows.groupby("sentence").text.agg(list))
+    confidence = [item["confidence"] for result in results for item in (result["words"] if tagging else [result])]
+    # Another build of PyTorch may draw other samples from the same seed.
+    tolerance = 0.05 if predictor.method.is_random else 1e-5
+    assert confidence == pytest.approx([probs.max() for probs in rows.calibrated_probs], abs=tolerance)
+    assert now["test/nll"] == pytest.approx(then["test/nll"], abs=tolerance)
+
+
+@each_run
+def test_predictions_give_their_stored_figures(run):
+    test, other = (run / "predictions" / f"{name}.parquet" for name in ("test", "other"))
+    now = figures(package.evaluate(test, {"other": other}).metrics)
+    then = json.loads((run / "metrics.json").read_text())
+    assert {"test/ece", "other/auroc/entropy"} <= now.keys() & then.keys()
+    shared = now.keys() & then.keys()
+    assert {key: now[key] for key in shared} == pytest.approx({key: then[key] for key in shared})
+
+
+@each_format
+def test_a_config_fits_and_a_fit_resumes(stored):
+    run = stored / "study/entities/lstm/all/0"
+    assert printed_checkpoint(uq_nlp("fit", f"--config={run / 'config.yaml'}", *moved_data(run))).exists()
+
+    Path("resumed/checkpoints").mkdir(parents=True)
+    last = shutil.copy(stored / "last.ckpt", "resumed/checkpoints")
+    before = torch.load(last)
+    uq_nlp("fit", f"--ckpt_path={last}", "--trainer.max_epochs=3", *moved_data(run))
+    [moments, *_] = torch.load(last)["optimizer_states"][0]["state"].values()
+    assert moments["step"] == before["global_step"] * 3 / 2
+
+
+@each_format
+def test_a_study_stays_finished_and_reports_the_same(stored):
+    shutil.copytree(stored, ".", dirs_exist_ok=True)
+    assert "and 0 to do" in uq_nlp("study", "study.yaml", "--output=study", "--dry-run")
+    Path("study/runs.csv").unlink()
+    uq_nlp("report", "study")
+    for now, then in zip(rows_of("study", times=True), rows_of(stored / "study", times=True), strict=True):
+        assert now.items() >= then.items()
