@@ -20,7 +20,9 @@ HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format_*"))
 each_format = pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
 each_run = pytest.mark.parametrize(
-    "run", sorted(HERE.glob("format_*/study/*/*/all/0")), ids=lambda path: "-".join([path.parts[-6], *path.parts[-4:-2]])
+    "run",
+    sorted(HERE.glob("format_*/study/*/*/all/0")),
+    ids=lambda path: "-".join([path.parts[-6], *path.parts[-4:-2]]),
 )
 
 
