@@ -9,7 +9,7 @@ corpora:
       bayesian_lstm: ../clinc_plus/bayesian_lstm.yaml
       st_tau_lstm: ../clinc_plus/st_tau_lstm.yaml
       lstm_ensemble: ../clinc_plus/lstm_ensemble.yaml
-      transformer: ../clinc_plus/transformer.yaml
-      variational_transformer: ../clinc_plus/variational_transformer.yaml
-      sngp_transformer: ../clinc_plus/sngp_transformer.yaml
-      ddu_transformer: ../clinc_plus/ddu_transformer.yaml
+      transformer: {config: ../clinc_plus/transformer.yaml, trainer.precision: bf16-mixed}
+      variational_transformer: {config: ../clinc_plus/variational_transformer.yaml, trainer.precision: bf16-mixed}
+      sngp_transformer: {config: ../clinc_plus/sngp_transformer.yaml, trainer.precision: bf16-mixed}
+      ddu_transformer: {config: ../clinc_plus/ddu_transformer.yaml, trainer.precision: bf16-mixed}

@@ -9,6 +9,6 @@ corpora:
       bayesian_lstm: ../danplus/bayesian_lstm.yaml
       st_tau_lstm: ../danplus/st_tau_lstm.yaml
       lstm_ensemble: ../danplus/lstm_ensemble.yaml
-      variational_transformer: ../danplus/variational_transformer.yaml
-      sngp_transformer: ../danplus/sngp_transformer.yaml
-      ddu_transformer: ../danplus/ddu_transformer.yaml
+      variational_transformer: {config: ../danplus/variational_transformer.yaml, trainer.precision: bf16-mixed}
+      sngp_transformer: {config: ../danplus/sngp_transformer.yaml, trainer.precision: bf16-mixed}
+      ddu_transformer: {config: ../danplus/ddu_transformer.yaml, trainer.precision: bf16-mixed}

@@ -9,6 +9,6 @@ corpora:
       bayesian_lstm: ../finnish_ud/bayesian_lstm.yaml
       st_tau_lstm: ../finnish_ud/st_tau_lstm.yaml
       lstm_ensemble: ../finnish_ud/lstm_ensemble.yaml
-      variational_transformer: ../finnish_ud/variational_transformer.yaml
-      sngp_transformer: ../finnish_ud/sngp_transformer.yaml
-      ddu_transformer: ../finnish_ud/ddu_transformer.yaml
+      variational_transformer: {config: ../finnish_ud/variational_transformer.yaml, trainer.precision: bf16-mixed}
+      sngp_transformer: {config: ../finnish_ud/sngp_transformer.yaml, trainer.precision: bf16-mixed}
+      ddu_transformer: {config: ../finnish_ud/ddu_transformer.yaml, trainer.precision: bf16-mixed}
