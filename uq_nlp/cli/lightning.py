@@ -1,5 +1,6 @@
 """``fit``, ``validate`` and ``test``: LightningCLI, with runs that need only their checkpoint."""
 
+import gc
 import math
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.files import write_text
 from uq_nlp.methods import Method
+
+# The imported libraries stay to the end. Searching their objects for garbage takes half a second each time.
+gc.freeze()
 
 
 def run(command: str, args: list[str]) -> "CLI":
