@@ -1,11 +1,14 @@
 """Every shipped config through the real command, on its real corpus, shrunk to a tiny network and a few steps."""
 
+from functools import cache
+
 import pytest
 import yaml
 
 from tests.cli.running import metrics_of, printed_checkpoint, small_flags, uq_nlp
 from tests.making import METHODS, REPOSITORY
 from uq_nlp.cli.run_folder import snake_case
+from uq_nlp.data.readers import read_sentences
 
 CLASSES = {snake_case(name): name for name in METHODS}
 CONFIGS = sorted(path for path in REPOSITORY.glob("configs/*/*.yaml") if path.parent.name not in ("study", "search"))
@@ -17,6 +20,9 @@ SIZES = {
 }
 
 
+read_once = cache(read_sentences)
+
+
 def test_each_corpus_has_each_method():
     names = {(config.parent.name, config.stem) for config in CONFIGS}
     assert names == {(corpus, method) for corpus in SIZES for method in CLASSES}
@@ -25,6 +31,7 @@ def test_each_corpus_has_each_method():
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: f"{config.parent.name}/{config.stem}")
 def test_a_config_fits_and_scores_every_word(monkeypatch, corpora, backbones, config):
     monkeypatch.setenv("UQ_NLP_DATA", str(corpora))
+    monkeypatch.setattr("uq_nlp.data.corpora.read_sentences", read_once)
     name = CLASSES[config.stem]
     tiny = [*small_flags(name, backbones["distilbert"])[1:], "--trainer.max_steps=3", "--trainer.limit_val_batches=2"]
     tiny += ["--data.max_length=64"] * ("Transformer" in name)  # The tiny encoder reads little more.
