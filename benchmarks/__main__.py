@@ -12,6 +12,7 @@ import torch
 from benchmarks import parts, testing, training
 from benchmarks.race import Contestant, Result, race
 from benchmarks.setting import Setting
+from uq_nlp.cli.options import at_least
 from uq_nlp.cli.precision import cpu_has_bf16
 from uq_nlp.methods.transformer import MULTILINGUAL
 
@@ -120,12 +121,17 @@ def trials(folder: Path, precision: str) -> Iterator[Race]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    names = [name for kind in (races, trials) for name, _, _ in kind(Path(), "32-true")]
+    listed = f"The races are {', '.join(names)}."
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__, epilog=listed)
     parser.add_argument("only", nargs="*", help="Run only the races whose names begin so, such as fit, test_st or try.")
-    parser.add_argument("--repeats", type=int, default=3, help="Each time is the median of this many.")
+    parser.add_argument("--repeats", type=at_least(1), default=3, help="Each time is the median of this many.")
     default = "bf16-mixed" if torch.cuda.is_available() or cpu_has_bf16() else "32-true"
     parser.add_argument("--precision", default=default, help="The transformers' (default here: %(default)s).")
     options = parser.parse_args()
+    for start in options.only:
+        if not any(name.startswith(start) for name in names):
+            parser.error(f"No race's name begins with {start!r}. {listed}")
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{torch.get_num_threads()} CPU threads"
     print(f"On {device}, transformers in {options.precision}, median of {options.repeats}.\n")
     print("| Work | Baseline | Time (s) | Baseline's (s) | Ratio | At most | Peak memory (GB) |\n" + "|---" * 7 + "|")
