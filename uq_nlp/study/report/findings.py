@@ -59,8 +59,8 @@ def _on_measure(measure: Measure, methods: Mapping[str, Sequence[Result]]) -> It
         lead = f"{' and '.join([best, *tied])} {'share' if tied else 'has'} the best mean {_name(measure)} ({figure})"
         by_aso = [name for name in others if comparison.beats(best, name)]
         if by_aso or comparison.rejected:
-            tests = f"ASO puts it ahead of {_some(by_aso, others)}"
-            tests += f", and the permutation test of {_some(comparison.rejected, others)}" * comparison.can_reject
+            tests = f"it beats {_some(by_aso, others)} by the ASO test"
+            tests += f", and {_some(comparison.rejected, others)} by the permutation test" * comparison.can_reject
             yield f"{lead}; {tests}."
         elif comparison.can_reject or any(comparison.eps_min[best, name] is not None for name in others):
             yield f"{lead}, but no test tells it from another method."
@@ -77,7 +77,9 @@ def _on_measure(measure: Measure, methods: Mapping[str, Sequence[Result]]) -> It
 def _some(names: Sequence[str], of: Sequence[str]) -> str:
     if len(of) > 1 and len(names) == len(of):
         return "every other method"
-    return "none" if not names else " and ".join(names) if len(names) < 3 else f"{len(names)} of the {len(of)} others"
+    if not names:
+        return "no method"
+    return " and ".join(names) if len(names) < 3 else f"{len(names)} of the {len(of)} others"
 
 
 def _on_seeds(counts: Sequence[int]) -> Iterator[str]:

@@ -39,7 +39,7 @@ def legend(results: Sequence[Result]) -> str:
         "Cells give the mean ± the standard deviation over seeds. Tau, AURC, AUROC and AUPR are those of each method's "
         "headline score. Bold: by Almost Stochastic Order (ASO) it beats every other method, of those with five seeds "
         "or more. †: the permutation test tells it from every other method."
-        + f" Coverage is best near {' or '.join(f'{1 - alpha:g}' for alpha in alphas)}."
+        + f" Coverage is judged by each seed's distance from {' or '.join(f'{1 - alpha:g}' for alpha in alphas)}."
         * bool(alphas)
     )
 
