@@ -60,7 +60,8 @@ def test_each_measure_is_judged_in_its_own_direction_and_by_the_headline_score()
     assert [a["ECE ↓"], b["ECE ↓"]] == ["0.2020 ± 0.0016", "**0.0220 ± 0.0016** †"]
     assert [a["Coverage"], b["Coverage"]] == ["0.992 ± 0.002", "**0.942 ± 0.002** †"]
     assert [b["Score"], b["AUROC ↑"], cells("(baseline)")["AUROC ↑"]] == ["density", "0.700 ± 0.000", "0.960"]
-    assert "b has the best mean ECE (0.0220 ± 0.0016); it beats a by the ASO test, and a by the permutation" in text
+    verdict = "it beats a by the ASO test, and a by the permutation test."
+    assert f"b has the best mean ECE (0.0220 ± 0.0016); {verdict}" in text
     assert "Length alone has 0.960, which no method's headline score beats." in text
     assert "too few" not in text
 
