@@ -79,8 +79,8 @@ class SNGPTransformer(Sampling, SpectralTransformer):
             return Prediction(logits[None], batch.sentence)
         logits, variance = to_float64(logits), self.variance(features)
         scaled = self.variance.scale * variance
-        with seeded_noise(logits.device):  # All items share the noise, so that none depends on its batch.
-            noise = torch.randn(self.num_samples, 1, logits.shape[1], dtype=torch.float64, device=logits.device)
+        with seeded_noise(torch.device("cpu")):  # All items share the noise, so none depends on its batch or device.
+            noise = torch.randn(self.num_samples, 1, logits.shape[1], dtype=torch.float64).to(logits.device)
         draws = Predictive(logits + scaled.sqrt()[:, None] * noise)
         scores = {
             "variance": draws.variance(),

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from uq_nlp.networks.noise import noise_device
+
 
 @dataclass(frozen=True)
 class ScaleMixture:
@@ -49,7 +51,8 @@ class BayesianNetwork(nn.Module):
         """The weights, and the standard deviations that they were drawn with."""
         means = map(self.means.get_parameter, self.names)
         stds = [nn.functional.softplus(rho) for rho in self.rho]
-        return [mean.addcmul(std, torch.randn_like(std)) for mean, std in zip(means, stds, strict=True)], stds
+        noise = (torch.randn_like(std, device=noise_device(self, std)).to(std.device) for std in stds)
+        return [mean.addcmul(std, eps) for mean, std, eps in zip(means, stds, noise, strict=True)], stds
 
     def forward(self, batch: Any) -> Tensor:
         """The output under one draw."""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from uq_nlp.networks.lstm import LSTMEncoder, plain_lstm
+from uq_nlp.networks.noise import noise_device
 
 
 class FixedDropout(nn.Module):
@@ -22,8 +23,8 @@ class FixedDropout(nn.Module):
         self.share = share
 
     def forward(self, states: Tensor) -> Tensor:
-        ones = states.new_ones(len(states) if self.training else 1, 1, states.shape[-1], dtype=torch.float32)
-        return states * nn.functional.dropout(ones, self.share).to(states.dtype)
+        ones = torch.ones(len(states) if self.training else 1, 1, states.shape[-1], device=noise_device(self, states))
+        return states * nn.functional.dropout(ones, self.share).to(states)
 
 
 class RecurrentDropoutLSTM(nn.Module):
@@ -35,8 +36,8 @@ class RecurrentDropoutLSTM(nn.Module):
 
     def forward(self, inputs: Tensor) -> Any:
         weight = self.lstm.get_parameter("weight_hh_l0")
-        mask = nn.functional.dropout(weight.new_ones(weight.shape[1]), self.share)
-        return functional_call(self.lstm, {"weight_hh_l0": weight * mask}, inputs)
+        mask = nn.functional.dropout(weight.new_ones(weight.shape[1], device=noise_device(self, weight)), self.share)
+        return functional_call(self.lstm, {"weight_hh_l0": weight * mask.to(weight.device)}, inputs)
 
 
 class VariationalLSTMEncoder(LSTMEncoder):
@@ -48,8 +49,8 @@ class VariationalLSTMEncoder(LSTMEncoder):
 
     def drop_pieces(self, input_ids: Tensor) -> Tensor:
         """Replace some types of piece, wherever they occur, by the unknown one."""
-        dropped = torch.rand(self.embedding.num_embeddings, device=input_ids.device) < self.piece_dropout
-        return input_ids.masked_fill(dropped[input_ids], self.unk_id)
+        dropped = torch.rand(self.embedding.num_embeddings, device=noise_device(self, input_ids)) < self.piece_dropout
+        return input_ids.masked_fill(dropped.to(input_ids.device)[input_ids], self.unk_id)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         return self.dropout(super().forward(input_ids, attention_mask))
