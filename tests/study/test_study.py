@@ -114,6 +114,7 @@ def test_the_demo_learns_and_ends_with_its_report():
     printed = uq_nlp("demo", "--seeds=1")
     assert printed.endswith(f"Report: {Path('runs/demo/report.html')}\n")
     assert "too few seeds" in printed
+    assert all("model-written" in Path("runs/demo", name).read_text("utf-8") for name in ("report.html", "table.md"))
     assert 0.4 < float(rows_of("runs/demo")[0]["test/accuracy"]) < 0.95
     drawn = {path.name for path in Path("runs/demo/figures/entities").iterdir()}
     names = ("size_test", "size_chat", "quality", "reliability", "risk_coverage", "training", "data_and_model")

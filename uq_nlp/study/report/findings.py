@@ -114,6 +114,8 @@ def cautions(study: Study) -> list[str]:
     if study.missing:
         done = study.planned - len(study.missing)
         found.append(f"The study is unfinished: {done} of its {study.planned} runs stand behind these figures.")
+    if samples := [corpus.name for corpus in study.corpora if corpus.is_sample]:
+        found.append(f"The text and labels of {quoted(samples)} are model-written. The figures say nothing of quality.")
     for corpus in study.corpora:
         keys = [f"settings/{name}" for name in SHARED_SETTINGS] + [f"{split}/num_items" for split in corpus.splits]
         uneven = [key for key in keys if len({run.metrics[key] for run in corpus.results if key in run.metrics}) > 1]

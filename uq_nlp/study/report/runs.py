@@ -1,5 +1,6 @@
 """The finished runs in a study's folder, by corpus, size and method."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -73,6 +74,12 @@ class Corpus:
     @property
     def is_tagging(self) -> bool:
         return any(key.startswith("test/token_tau/") for key in self.keys)
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether the runs trained on one of the small corpora that ship with the package."""
+        configs = (path for run in self.results for path in run.folder.glob("config.yaml"))
+        return any(re.search(rb"train_file: .*uq_nlp[/\\]samples", path.read_bytes()) for path in configs)
 
     def at(self, size: int) -> dict[str, list[Result]]:
         """Each method's runs at one size."""
