@@ -108,6 +108,7 @@ def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
         assert [*rows.text] == [text for segments in data.splits[split]["segments"] for text in segments]
         figures = {"num_sentences": rows.sentence.nunique(), "num_items": len(rows), "num_labelled": rows.label.count()}
         figures |= {"num_unknown_labels": 0, "num_truncated": 0}
+        figures |= {f"mean/{name}": rows[f"score/{name}"].mean() for name in SCORES}
         if rows.label.count():
             figures |= labelled_figures(rows, labels, make is entities, aggregation)
         figures |= post_hoc_figures(rows, labels, make is entities)

@@ -93,6 +93,6 @@ def test_a_study_stays_finished_and_reports_the_same(stored):
     shutil.copytree(stored, ".", dirs_exist_ok=True)
     assert "and 0 to do" in uq_nlp("study", "study.yaml", "--output=study", "--dry-run")
     Path("study/runs.csv").unlink()
-    uq_nlp("report", "study")
+    assert "is model uncertainty" in uq_nlp("report", "study")
     for now, then in zip(rows_of("study", times=True), rows_of(stored / "study", times=True), strict=True):
         assert now.items() >= then.items()

@@ -164,3 +164,9 @@ def test_results_on_other_rows_or_in_the_wrong_place_are_left_out_and_named():
     assert "c/relabelled/50/0 is left out. Its test texts or labels" in Path("out/table.md").read_text("utf-8")
     assert "c/seedless/50 is left out" in Path("out/table.md").read_text("utf-8")
     assert not stale.exists()
+
+
+def test_the_models_share_of_the_uncertainty_needs_no_predictions():
+    for seed, model in enumerate((0.1, 0.3)):
+        put(f"c/m/50/{seed}", **{"test/mean/expected_entropy": 0.6, "test/mean/mutual_information": model})
+    assert "25% of the uncertainty on the test set is model uncertainty" in write_report("out")[-1]

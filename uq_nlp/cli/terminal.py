@@ -23,6 +23,8 @@ from uq_nlp.results import Evaluation
 from uq_nlp.results.table import LENGTH
 
 SCORE_MEASURES = ("token_tau", "sequence_tau", "aurc", "auroc", "aupr", "fpr95")
+BY_SCORE = (*SCORE_MEASURES, "mean")
+"""The means are not printed, as they would take the table past 80 columns."""
 SHOWN_IF_ANY = ("num_unknown_labels", "num_truncated")
 
 
@@ -90,7 +92,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     """A table of each split's measures, then for each split a table of its scores."""
     metrics, splits = evaluation.metrics, list(evaluation.tables)
     keys = (key.split("/", 1) for key in metrics)
-    measures = dict.fromkeys(key for split, key in keys if split in splits and key.split("/")[0] not in SCORE_MEASURES)
+    measures = dict.fromkeys(key for split, key in keys if split in splits and key.split("/")[0] not in BY_SCORE)
     rows = [[measure, *(metrics.get(f"{split}/{measure}", "") for split in splits)] for measure in measures]
     print_table(["measure", *splits], [row for row in rows if row[0] not in SHOWN_IF_ANY or any(row[1:])])
     for split in splits:

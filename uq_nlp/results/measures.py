@@ -121,6 +121,8 @@ class Evaluation:
         if table.calibrated and split in self.decisions:
             yield from _calibrated(table.calibrated, self.settings)
             yield from _decided(table.calibrated, self.decisions[split])
+        for name, values in table.scores.items():
+            yield f"mean/{name}", values.mean()
         for name, curve in self.detection.get(split, {}).items():
             yield f"auroc/{name}", curve.auroc()
             yield f"aupr/{name}", curve.aupr()

@@ -128,7 +128,6 @@ def summary(values: Sequence[float], decimals: int) -> str:
 
 def entropy_parts(runs: Sequence[Result], split: str) -> tuple[float, float] | None:
     """The mean data and model uncertainty over items and runs. None for a method with one sample."""
-    files = filter(None, (run.predictions(split) for run in runs))
-    parts = [(file.score("expected_entropy"), file.score("mutual_information")) for file in files]
-    means = [(data.mean(), model.mean()) for data, model in parts if data is not None and model is not None]
+    parts = [[run.mean_score(split, name) for name in ("expected_entropy", "mutual_information")] for run in runs]
+    means = [(data, model) for data, model in parts if data is not None and model is not None]
     return tuple(np.mean(means, 0).tolist()) if means else None

@@ -40,6 +40,13 @@ class Result:
         path = self.folder / "predictions" / f"{split}.parquet"
         return Predictions(path) if path.exists() else None
 
+    def mean_score(self, split: str, name: str) -> float | None:
+        """Over the split's items. A ``metrics.json`` of an earlier release lacks it, but the predictions give it."""
+        if (key := f"{split}/mean/{name}") in self.metrics:
+            return self.metrics[key]
+        values = file.score(name) if (file := self.predictions(split)) else None
+        return None if values is None else float(values.mean())
+
 
 @dataclass(frozen=True)
 class Corpus:
