@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -149,3 +150,17 @@ def test_the_temperature_is_learned():
 def test_settings_that_cannot_work_are_refused(name, option, value):
     with pytest.raises(InputError, match=option):
         small(name, None, **{option: value})
+
+
+@pytest.mark.parametrize("name", ["VariationalLSTM", "BayesianLSTM"])
+def test_evaluation_draws_its_networks_from_the_cpus_generator_on_any_device(monkeypatch, name):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # The meta device has none.
+    method, batch = connected(small(name, None))
+    states = []
+    for device in ("cpu", "meta"):
+        torch.manual_seed(0)
+        start = torch.get_rng_state()
+        method.network.to(device)(batch.to(device))
+        states.append(torch.get_rng_state())
+    assert states[0].equal(states[1])
+    assert not states[0].equal(start)
