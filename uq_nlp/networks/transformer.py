@@ -6,12 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from uq_nlp.errors import InputError, first_line, quoted, require
-
-ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH, SDPBackend.OVERRIDEABLE]
-"""All but cuDNN's, which makes a new plan for each shape. Batches are padded to their longest row, so shapes abound."""
 
 
 class TransformerEncoder(nn.Module):
@@ -76,5 +72,4 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """From two ``[rows, pieces]`` tensors to ``[rows, pieces, width]``."""
-        with sdpa_kernel(ATTENTION):
-            return self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        return self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
