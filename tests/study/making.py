@@ -1,6 +1,7 @@
 """Study files on the sample corpus, and what their studies leave."""
 
 import csv
+import json
 from pathlib import Path
 
 import yaml
@@ -36,3 +37,10 @@ def written(folder):
     return {
         str(path.parent.relative_to(folder)): path.stat().st_mtime_ns for path in Path(folder).rglob("metrics.json")
     }
+
+
+def put(name, **figures):
+    """A run of which only the metrics were kept."""
+    figures = {"test/num_items": 10, "test/accuracy": 0.9, "test/ece": 0.1, "settings/alpha": 0.05} | figures
+    Path("out", name).mkdir(parents=True)
+    Path("out", name, "metrics.json").write_text(json.dumps({"format_version": 1, **figures}))

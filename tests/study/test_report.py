@@ -1,7 +1,6 @@
 """Reports on folders that `evaluate` fills, where the right answers are known."""
 
 import csv
-import json
 import re
 import shutil
 from html.parser import HTMLParser
@@ -12,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 import uq_nlp
-from tests.study.making import rows_of
+from tests.study.making import put, rows_of
 from uq_nlp.errors import InputError
 from uq_nlp.study.report import examples, figures, write_report
 from uq_nlp.study.report.runs import read_study
@@ -23,13 +22,6 @@ ODD_NAME, ODD_TEXT = "=a_b & c%$x$ [1]", "<script>alert(1)</script> & <b>"
 @pytest.fixture
 def _no_figures(monkeypatch):
     monkeypatch.setattr("uq_nlp.study.report.plates", lambda corpus: [])
-
-
-def put(name, **figures):
-    """A run of which only the metrics were kept."""
-    figures = {"test/num_items": 10, "test/accuracy": 0.9, "test/ece": 0.1, "settings/alpha": 0.05} | figures
-    Path("out", name).mkdir(parents=True)
-    Path("out", name, "metrics.json").write_text(json.dumps({"format_version": 1, **figures}))
 
 
 def cells(method):

@@ -55,10 +55,10 @@ def main_tables(corpus: Corpus, size: int) -> list[Table]:
         ranking = available([*measures.DETECTION, *measures.RANKING], split, runs)
         cost = [time for time in measures.COST if split == "test" and time.values(runs)]
         if quality:
-            tables.append(_by_method(f"{title}: task and calibration", methods, quality))
+            tables.append(by_method(f"{title}: task and calibration", methods, quality))
         if ranking or cost:
             subject = "uncertainty and cost" if cost else "uncertainty"
-            tables.append(_by_method(f"{title}: {subject}", methods, [*ranking, *cost], scored=True))
+            tables.append(by_method(f"{title}: {subject}", methods, [*ranking, *cost], scored=True))
     return tables
 
 
@@ -68,10 +68,11 @@ def after_training(corpus: Corpus, size: int) -> Iterator[Table]:
     for split in corpus.splits:
         columns = available(measures.AFTER_TRAINING, split, [run for own in methods.values() for run in own])
         if len(columns) > 1:
-            yield _by_method(f"{split}: after temperature scaling", methods, columns)
+            yield by_method(f"{split}: after temperature scaling", methods, columns)
 
 
-def _by_method(title: str, methods: Methods, columns: list[Measure], scored: bool = False) -> Table:
+def by_method(title: str, methods: Methods, columns: list[Measure], scored: bool = False) -> Table:
+    """A row for each method. Its second cell is the number of seeds or, if ``scored``, the headline score."""
     comparisons = {measure: found for measure in columns if (found := measure.compare(methods))}
     rows = []
     for name, runs in methods.items():

@@ -1,0 +1,42 @@
+"""The tables of docs/results.md, and the script that makes them."""
+
+from pathlib import Path
+
+import pytest
+
+from benchmarks.claims import tables
+from tests.making import REPOSITORY
+from tests.study.making import put
+from uq_nlp.study.report.formats import markdown
+from uq_nlp.study.report.runs import read_study
+
+
+@pytest.fixture
+def rows():
+    """lstm and noisy gain 0.1 with more data, and so does steady, which lies 0.05 above lstm."""
+    for seed in range(6):
+        for size, gain in ((10, 0), (20, 0.1)):
+            for name, start, step in (("lstm", 0.5, 0.001), ("steady", 0.55, 0.001), ("noisy", 0.2, 0.1)):
+                figures = {"test/accuracy": start + gain + seed * step, "ood/num_items": 5, "ood/auroc/entropy": 0.7}
+                parts = {"test/mean/expected_entropy": 0.3, "test/mean/mutual_information": 0.1 + gain}
+                put(f"c/{name}/{size}/{seed}", **figures, **(parts if name == "noisy" else {}))
+    return {
+        table.title: {name.text: cell.text + "†" * cell.confirmed for name, cell, *_ in table.rows}
+        for table in tables(read_study(Path("out")).corpora)
+    }
+
+
+def test_a_change_is_marked_only_if_it_stands_out_from_the_seeds(rows):
+    assert rows["c: against lstm"] == {"steady": "+0.050†", "noisy": "-0.052"}
+    assert rows["c: from 10 to 20 sentences, test"] == {"lstm": "+0.100†", "steady": "+0.100†", "noisy": "+0.100"}
+
+
+def test_the_models_share_is_of_the_whole_entropy(rows):
+    assert rows["Model uncertainty, test / OOD"] == {"noisy": "25%"}
+
+
+def test_the_page_has_the_tables_of_the_stored_runs():
+    page = (REPOSITORY / "docs/results.md").read_text("utf-8")
+    folders = (REPOSITORY / "docs/results" / name for name in ("danplus", "clinc_plus", "finnish_ud"))
+    for table in tables([corpus for folder in folders for corpus in read_study(folder).corpora]):
+        assert markdown([table], []).split("\n\n")[1] in page
