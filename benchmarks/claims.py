@@ -40,10 +40,14 @@ def changes(title: str, pairs: Pairs, columns: Sequence[Measure]) -> Table:
     return Table(title, ["Method", *(one.title + one.arrow for one in columns)], rows, 1)
 
 
-def against_baseline(corpus: Corpus) -> Table:
-    methods = corpus.at(corpus.sizes[-1])
+def end_sizes(corpus: Corpus) -> list[int]:
+    return list(dict.fromkeys([corpus.sizes[0], corpus.sizes[-1]]))
+
+
+def against_baseline(corpus: Corpus, size: int) -> Table:
+    methods = corpus.at(size)
     pairs = {name: (methods[BASELINE], runs) for name, runs in methods.items() if name != BASELINE}
-    return changes(f"{corpus.name}: against {BASELINE}", pairs, headline_measures(corpus))
+    return changes(f"{corpus.name}: {size:,} sentences, against {BASELINE}", pairs, headline_measures(corpus))
 
 
 def with_more_data(corpus: Corpus) -> Iterator[Table]:
@@ -56,11 +60,7 @@ def with_more_data(corpus: Corpus) -> Iterator[Table]:
 
 def model_shares(corpora: Sequence[Corpus]) -> Table:
     """Mutual information's share of the mean entropy, on the test set and on the OOD set."""
-    columns = {
-        f"{corpus.name}, {size:,}": corpus.at(size)
-        for corpus in corpora
-        for size in dict.fromkeys([corpus.sizes[0], corpus.sizes[-1]])
-    }
+    columns = {f"{corpus.name}, {size:,}": corpus.at(size) for corpus in corpora for size in end_sizes(corpus)}
     rows = []
     for name in dict.fromkeys(name for corpus in corpora for name in corpus.methods):
         parts = [[entropy_parts(runs.get(name, []), split) for split in ("test", "ood")] for runs in columns.values()]
@@ -72,10 +72,10 @@ def model_shares(corpora: Sequence[Corpus]) -> Table:
 
 def tables(corpora: Sequence[Corpus]) -> Iterator[Table]:
     for corpus in corpora:
-        title = f"{corpus.name}: {corpus.sizes[-1]:,} sentences"
-        yield by_method(title, corpus.at(corpus.sizes[-1]), headline_measures(corpus))
+        for size in end_sizes(corpus):
+            yield by_method(f"{corpus.name}: {size:,} sentences", corpus.at(size), headline_measures(corpus))
         if len(corpus.sizes) > 1:
-            yield against_baseline(corpus)
+            yield against_baseline(corpus, corpus.sizes[0])
             yield from with_more_data(corpus)
     yield model_shares(corpora)
 
