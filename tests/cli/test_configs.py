@@ -11,13 +11,16 @@ from uq_nlp.cli.run_folder import snake_case
 from uq_nlp.data.readers import read_sentences
 
 CLASSES = {snake_case(name): name for name in METHODS}
+TESTED_ELSEWHERE = ("study", "search", "record")
+CONFIGS = sorted(path for path in REPOSITORY.glob("configs/*/*.yaml") if path.parent.name not in TESTED_ELSEWHERE)
 # The study's largest training size; the sentences and items of the test set, then of the OOD set.
 SIZES = {
     "clinc_plus": (15000, [4500, 4500, 1000, 1000]),
     "danplus": (4000, [565, 10023, 110, 5086]),
     "finnish_ud": (10000, [1555, 21070, 2122, 19382]),
 }
-CONFIGS = sorted(path for corpus in SIZES for path in REPOSITORY.glob(f"configs/{corpus}/*.yaml"))
+
+
 read_once = cache(read_sentences)
 
 
