@@ -75,7 +75,7 @@ def tables(corpora: Sequence[Corpus]) -> Iterator[Table]:
         for size in end_sizes(corpus):
             yield by_method(f"{corpus.name}: {size:,} sentences", corpus.at(size), headline_measures(corpus))
         if len(corpus.sizes) > 1:
-            yield against_baseline(corpus, corpus.sizes[0])
+            yield from (against_baseline(corpus, size) for size in end_sizes(corpus))
             yield from with_more_data(corpus)
     yield model_shares(corpora)
 

@@ -27,7 +27,8 @@ def rows():
 
 
 def test_a_change_is_marked_only_if_it_stands_out_from_the_seeds(rows):
-    assert rows["c: 10 sentences, against lstm"] == {"steady": "+0.050†", "noisy": "-0.052"}
+    for size in (10, 20):
+        assert rows[f"c: {size} sentences, against lstm"] == {"steady": "+0.050†", "noisy": "-0.052"}
     assert rows["c: from 10 to 20 sentences, test"] == {"lstm": "+0.100†", "steady": "+0.100†", "noisy": "+0.100"}
 
 
