@@ -2,12 +2,13 @@
 
 import argparse
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from uq_nlp.study.report import formats, measures
-from uq_nlp.study.report.measures import Measure, available, entropy_parts
+from uq_nlp.study.report.measures import Measure, available, entropy_parts, summary
 from uq_nlp.study.report.runs import Corpus, Result, read_study
 from uq_nlp.study.report.tables import Cell, Table, by_method
 from uq_nlp.study.significance import ALPHA, holm, permutation_p
@@ -26,6 +27,11 @@ def headline_measures(corpus: Corpus) -> list[Measure]:
 def ood_measures(corpus: Corpus) -> list[Measure]:
     chosen = [measures.ECE, measures.SPAN_ECE, measures.TOKEN_TAU, measures.SEQUENCE_TAU, measures.AUROC]
     return available([measures.task_score(corpus), *chosen], "ood", corpus.results)
+
+
+def scaled(measure: Measure) -> Measure:
+    """The same measure after temperature scaling."""
+    return replace(measure, key=f"calibrated/{measure.key}")
 
 
 def changes(title: str, pairs: Pairs, columns: Sequence[Measure]) -> Table:
@@ -56,13 +62,37 @@ def with_more_data(corpus: Corpus) -> Iterator[Table]:
     title = f"{corpus.name}: from {least:,} to {most:,} sentences"
     yield changes(f"{title}, test", pairs, [one for one in headline_measures(corpus) if one.split == "test"])
     yield changes(f"{title}, OOD", pairs, ood_measures(corpus))
+    columns = [
+        replace(one, title=f"{one.title}, {name}")
+        for split, name in (("test", "test"), ("ood", "OOD"))
+        for one in available(map(scaled, (measures.ECE, measures.SPAN_ECE)), split, corpus.results)
+    ]
+    yield changes(f"{title}, after temperature scaling", pairs, columns)
+
+
+def settings(corpora: Sequence[Corpus]) -> dict[str, Mapping[str, Sequence[Result]]]:
+    """Each method's runs, for each corpus at its least and greatest size."""
+    return {f"{corpus.name}, {size:,}": corpus.at(size) for corpus in corpora for size in end_sizes(corpus)}
+
+
+def method_names(corpora: Sequence[Corpus]) -> list[str]:
+    return list(dict.fromkeys(name for corpus in corpora for name in corpus.methods))
+
+
+def scaled_ece(corpora: Sequence[Corpus]) -> Table:
+    columns, ece = settings(corpora), scaled(measures.ECE).on("test")
+    rows = [
+        [Cell(name), *(Cell(summary(ece.values(runs.get(name, [])), ece.decimals)) for runs in columns.values())]
+        for name in method_names(corpora)
+    ]
+    return Table("ECE after temperature scaling", ["Method", *columns], rows, 1)
 
 
 def model_shares(corpora: Sequence[Corpus]) -> Table:
     """Mutual information's share of the mean entropy, on the test set and on the OOD set."""
-    columns = {f"{corpus.name}, {size:,}": corpus.at(size) for corpus in corpora for size in end_sizes(corpus)}
+    columns = settings(corpora)
     rows = []
-    for name in dict.fromkeys(name for corpus in corpora for name in corpus.methods):
+    for name in method_names(corpora):
         parts = [[entropy_parts(runs.get(name, []), split) for split in ("test", "ood")] for runs in columns.values()]
         texts = [" / ".join(f"{one[1] / sum(one):.0%}" for one in both if one) for both in parts]
         if any(texts):
@@ -77,6 +107,7 @@ def tables(corpora: Sequence[Corpus]) -> Iterator[Table]:
         if len(corpus.sizes) > 1:
             yield from (against_baseline(corpus, size) for size in end_sizes(corpus))
             yield from with_more_data(corpus)
+    yield scaled_ece(corpora)
     yield model_shares(corpora)
 
 

@@ -18,6 +18,7 @@ def rows():
         for size, gain in ((10, 0), (20, 0.1)):
             for name, start, step in (("lstm", 0.5, 0.001), ("steady", 0.55, 0.001), ("noisy", 0.2, 0.1)):
                 figures = {"test/accuracy": start + gain + seed * step, "ood/num_items": 5, "ood/auroc/entropy": 0.7}
+                figures["test/calibrated/ece"] = 0.05 - gain / 5
                 parts = {"test/mean/expected_entropy": 0.3, "test/mean/mutual_information": 0.1 + gain}
                 put(f"c/{name}/{size}/{seed}", **figures, **(parts if name == "noisy" else {}))
     return {
@@ -30,6 +31,11 @@ def test_a_change_is_marked_only_if_it_stands_out_from_the_seeds(rows):
     for size in (10, 20):
         assert rows[f"c: {size} sentences, against lstm"] == {"steady": "+0.050†", "noisy": "-0.052"}
     assert rows["c: from 10 to 20 sentences, test"] == {"lstm": "+0.100†", "steady": "+0.100†", "noisy": "+0.100"}
+
+
+def test_the_tables_after_scaling_have_the_scaled_ece(rows):
+    assert rows["ECE after temperature scaling"]["lstm"] == "0.0500 ± 0.0000"
+    assert rows["c: from 10 to 20 sentences, after temperature scaling"]["lstm"] == "-0.0200†"
 
 
 def test_the_models_share_is_of_the_whole_entropy(rows):
