@@ -52,7 +52,7 @@ def test_each_measure_is_judged_in_its_own_direction_and_by_the_headline_score()
     assert [a["ECE ↓"], b["ECE ↓"]] == ["0.2020 ± 0.0016", "**0.0220 ± 0.0016** †"]
     assert [a["Coverage"], b["Coverage"]] == ["0.992 ± 0.002", "**0.942 ± 0.002** †"]
     assert [b["Score"], b["AUROC ↑"], cells("(baseline)")["AUROC ↑"]] == ["density", "0.700 ± 0.000", "0.960"]
-    verdict = "it beats a by the ASO test, and a by the permutation test."
+    verdict = "it beats a by the ASO test and by the permutation test."
     assert f"b has the best mean ECE (0.0220 ± 0.0016); {verdict}" in text
     assert "Length alone has 0.960, which no method's headline score beats." in text
     assert "too few" not in text
@@ -79,6 +79,18 @@ def test_an_undefined_figure_is_no_zero_and_unlike_settings_are_named():
     assert "not comparable" in Path("out/table.tex").read_text("utf-8")
     assert cells("a")["ECE ↓"] == "0.1000 (of 1)"
     assert [row["test/ece"] for row in rows_of("out")] == ["", "0.1"]
+
+
+@pytest.mark.usefixtures("_no_figures")
+def test_equal_totals_tie_however_their_means_round():
+    lower, higher = sorted(([4341, 4338, 4338], [4351, 4342, 4324]), key=lambda right: np.mean(np.divide(right, 4500)))
+    assert np.mean(np.divide(lower, 4500)) < np.mean(np.divide(higher, 4500))
+    for name, counts in (("a/50", lower), ("a/100", higher), ("b/100", lower)):
+        for seed, right in enumerate(counts):
+            put(f"c/{name}/{seed}", **{"test/accuracy": right / 4500})
+    text = write_report("out")[-1]
+    assert "a and b share the best mean accuracy (0.964)" in text
+    assert "improves the mean accuracy for 0 of 1 methods" in text
 
 
 def test_what_cannot_be_reported_on():

@@ -1,5 +1,6 @@
 """What a study's numbers support, and what should give a reader pause, in plain sentences."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -44,6 +45,11 @@ def _name(measure: Measure) -> str:
     return title + f" on {measure.split}" * (measure.split != "test")
 
 
+def _lead(a: float, b: float) -> float:
+    """How far one mean lies above another. Means of equal totals can differ by rounding, which is no lead."""
+    return 0.0 if math.isclose(a, b, rel_tol=1e-12) else a - b
+
+
 def _on_measure(measure: Measure, methods: Mapping[str, Sequence[Result]]) -> Iterator[str]:
     means = {name: mean for name, runs in methods.items() if (mean := measure.mean(runs)) is not None}
     if not means:
@@ -55,22 +61,27 @@ def _on_measure(measure: Measure, methods: Mapping[str, Sequence[Result]]) -> It
         yield f"{best} has {_name(measure)} {figure}."
     else:
         others = list(comparison.p_values)
-        tied = [name for name in others if means[name] == means[best]]
+        tied = [name for name in others if not _lead(means[name], means[best])]
+        if tied:  # Only the mean is shared, not the spread.
+            figure = summary([means[best]], measure.decimals)
         lead = f"{' and '.join([best, *tied])} {'share' if tied else 'has'} the best mean {_name(measure)} ({figure})"
         by_aso = [name for name in others if comparison.beats(best, name)]
         if by_aso or comparison.rejected:
-            tests = f"it beats {_some(by_aso, others)} by the ASO test"
-            tests += f", and {_some(comparison.rejected, others)} by the permutation test" * comparison.can_reject
-            yield f"{lead}; {tests}."
+            tests = f"{_some(by_aso, others)} by the ASO test"
+            if by_aso == comparison.rejected:
+                tests += " and by the permutation test"
+            elif comparison.can_reject:
+                tests += f", and {_some(comparison.rejected, others)} by the permutation test"
+            yield f"{lead}; {best if tied else 'it'} beats {tests}."
         elif comparison.can_reject or any(comparison.eps_min[best, name] is not None for name in others):
-            yield f"{lead}, but no test tells it from another method."
+            yield f"{lead}, but no test tells {best if tied else 'it'} from another method."
         else:
             yield f"{lead}."
     if measure.title == measures.AUROC.title and means[best] < 0.5:
         yield "That is worse than chance: the methods are more certain there than on the test set."
     by_length = measure.on(str(measure.split), LENGTH).mean(methods[best]) if "{}" in measure.key else None
     if by_length is not None:
-        verdict = "which no method's headline score beats" if by_length >= means[best] else None
+        verdict = "which no method's headline score beats" if _lead(by_length, means[best]) >= 0 else None
         yield f"Length alone has {by_length:.3f}{f', {verdict}' if verdict else ''}."
 
 
@@ -101,7 +112,7 @@ def _on_size(corpus: Corpus, chosen: Sequence[Measure]) -> Iterator[str]:
     parts: list[str] = []
     for measure in chosen if least < most else []:
         pairs = [(measure.mean(runs), measure.mean(large.get(name, []))) for name, runs in small.items()]
-        changes = [after - before for before, after in pairs if before is not None and after is not None]
+        changes = [_lead(after, before) for before, after in pairs if before is not None and after is not None]
         better = sum(change > 0 if measure.better == "higher" else change < 0 for change in changes)
         parts += [f"{_name(measure)} for {better} of {len(changes)}" + " methods" * (not parts)] * bool(changes)
     if parts:
