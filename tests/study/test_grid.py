@@ -21,6 +21,7 @@ def test_the_papers_grid_needs_no_download_to_be_checked(monkeypatch):
     names = [line.split()[1].split("/") for line in printed.splitlines() if line.endswith(" new")]
     assert len({*map(tuple, names)}) == 8 * 3 * 3 * 5
     assert {size for corpus, _, size, _ in names if corpus == "finnish_ud"} == {"5000", "7500", "10000"}
+    assert printed.count("a run listed as finished may have had other rows") == 3
     assert not list(Path().iterdir())
 
 

@@ -95,7 +95,10 @@ def _recipes(grid: Sequence[Run], download: bool) -> dict[str, Recipe]:
     for corpus, first in {one.corpus: one for one in grid}.items():
         data = Unfitted(config_flags(first.config)).datamodule
         if data.needs_download and not download:
-            print(f"{corpus} is not downloaded yet, so its training sizes are not checked.")
+            print(
+                f"{corpus} is not downloaded yet, so its training sizes are not checked, and a run listed as finished "
+                "may have had other rows. --prepare downloads it."
+            )
             continue
         try:
             splits = data.whole_splits()
