@@ -93,6 +93,15 @@ def test_equal_totals_tie_however_their_means_round():
     assert "improves the mean accuracy for 0 of 1 methods" in text
 
 
+@pytest.mark.usefixtures("_no_figures")
+def test_each_test_has_its_own_verdict_where_they_disagree():
+    # ASO needs five seeds, which c lacks. With four against six, the permutation test can reach 2 / 210.
+    for name, level, seeds in (("a", 0.9, 6), ("b", 0.8, 6), ("c", 0.7, 4)):
+        for seed in range(seeds):
+            put(f"c/{name}/50/{seed}", **{"test/accuracy": level + seed / 1000})
+    assert "it beats b by the ASO test, and every other method by the permutation test." in write_report("out")[-1]
+
+
 def test_what_cannot_be_reported_on():
     with pytest.raises(InputError, match="no folder"):
         write_report("out")
