@@ -1,5 +1,6 @@
 """What the package raises and warns of when the cause lies in its input."""
 
+import reprlib
 import warnings
 from collections.abc import Iterable
 
@@ -39,8 +40,13 @@ def quoted(values: Iterable[object], most: int = 10) -> str:
     >>> quoted(["a", "b", "c"], most=2)
     "'a', 'b' and 1 more"
     """
-    shown = [text if len(text) <= 40 else f"{text[:37]}..." for text in map(repr, values)]
+    shown = [text if len(text) <= 40 else f"{text[:37]}..." for text in map(_short_repr, values)]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def _short_repr(value: object) -> str:
+    # A file can hold lists that are nested more deeply than repr can follow.
+    return reprlib.repr(value) if isinstance(value, list | dict) else repr(value)
 
 
 def first_line(error: BaseException) -> str:

@@ -1,8 +1,12 @@
-"""Write a file whole or not at all, and read back those that carry a format version."""
+"""Write a file whole or not at all, never over the user's own, and read back those that carry a format version."""
 
 import csv
+import errno
 import io
 import json
+import os
+import re
+import stat
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,20 +15,52 @@ from typing import Any
 
 from uq_nlp.errors import InputError, require
 
+CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
+
+
+def local_path(name: str | os.PathLike[str]) -> Path:
+    """A place to write. `Path` would make a local folder of an address such as ``s3://bucket``."""
+    require(
+        not re.match(r"[a-zA-Z][\w+.-]+:/", os.fspath(name)),
+        f"{name} is no local path. Write to a folder on this machine, or to one that is mounted on it.",
+    )
+    return Path(name).expanduser()
+
+
+def is_own(path: Path, mark: str) -> bool:
+    """Whether a file has the text that this package puts in all files of its kind."""
+    return path.is_file() and mark.encode() in path.read_bytes()
+
+
+def refuse_others(paths: Iterable[Path]) -> None:
+    """Refuse to go on if any of these paths is taken."""
+    for path in paths:
+        require(not path.exists(), f"{path} would be replaced, and uq_nlp did not write it. Choose another folder.")
+
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces ``path`` if the block succeeds.
+    """Yield a scratch path that replaces ``path`` if the block succeeds. A file that was there passes on its mode.
 
     The scratch file lies in the same folder, because a rename is atomic only within one file system.
     """
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     try:
+        scratch.touch(0o666 if mode is None else 0o600)
         yield scratch
+        if mode is not None:
+            scratch.chmod(mode)
         scratch.replace(path)
+    except OSError as error:
+        if error.errno in CANNOT_WRITE:
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
     finally:
-        scratch.unlink(missing_ok=True)
+        if scratch.exists():
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -51,7 +87,7 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         version = int(content["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or was not written by uq_nlp. Move it away.") from error
     require(
         version <= newest_format,

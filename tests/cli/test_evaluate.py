@@ -1,6 +1,7 @@
 import json
 import math
 import re
+import tracemalloc
 from pathlib import Path
 
 import datasets
@@ -15,7 +16,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import uq_nlp as package
 from tests.cli.running import ENTITIES, INTENTS, fit, metrics_of, small_flags, uq_nlp
 from tests.making import write
-from uq_nlp.errors import DataWarning
+from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.external.columns import PredictionColumns
 
 CLEAN = "label,no,yes\nno,0.75,0.25\nyes,0.4,0.6\nno,0.1,0.9\n"
 PROBS = [[0.75, 0.25], [0.4, 0.6], [0.1, 0.9]]
@@ -174,3 +176,40 @@ def test_mistakes(refused, content, flags, message):
     write("metrics.json", '{"format_version": 1, "settings/num_bins": 15}')
     write("b.csv", "prob/no,prob/yes,prob/maybe\n0.2,0.3,0.5\n")
     refused(message, "evaluate", "--test", write("a.csv", content), "--output=.", *flags)
+
+
+def test_a_gold_label_is_its_class_whatever_its_case():
+    with pytest.warns(DataWarning, match="'No' as 'no'"):
+        assert package.evaluate(write("a.csv", CLEAN.replace("\nno,", "\nNo,"))).metrics["test/nll"] == pytest.approx(
+            NLL
+        )
+
+
+def test_a_stray_tag_is_named():
+    table = {"label": ["B-X", "I+X"], "sentence": [0, 0], "position": [0, 1], "O": [0, 0], "B-X": [1, 0], "I-X": [0, 1]}
+    with pytest.raises(InputError, match=r"row 2: 'I\+X' is no entity tag"):
+        package.evaluate(table)
+
+
+def test_copies_in_the_calibration_table_count_once():
+    rows = overconfident(400, 0).assign(text=[f"text {row}" for row in range(400)])
+    with pytest.warns(DataWarning, match="400 calibration sentences repeat"):
+        twice = package.evaluate(overconfident(50, 1), calibration=pd.concat([rows, rows])).metrics
+    assert twice == package.evaluate(overconfident(50, 1), calibration=rows).metrics
+
+
+def test_work_in_chunks_gives_the_same_figures(monkeypatch):
+    options = {"calibration": overconfident(700, 1), "conformal_score": "aps"}
+    whole = package.evaluate(overconfident(700, 0), **options).metrics
+    monkeypatch.setattr("uq_nlp.tensors.CHUNK_VALUES", 100)
+    assert package.evaluate(overconfident(700, 0), **options).metrics == whole
+
+
+def test_a_wide_table_takes_little_more_memory_than_its_numbers():
+    pd.DataFrame(np.random.default_rng(0).dirichlet([1] * 100, 8000)).assign(label=0).to_csv("a.csv", index=False)
+    tracemalloc.start()
+    try:
+        PredictionColumns.read("a.csv", "test", "label", [], "utf-8")
+        assert tracemalloc.get_traced_memory()[1] < 3 * 8 * 100 * 8000
+    finally:
+        tracemalloc.stop()

@@ -69,13 +69,8 @@ def test_ids_and_subsamples_do_not_depend_on_the_hash_seed():
 
 
 def test_number_labels_keep_their_order():
-    path = write("a.csv", "text,label\n" + "".join(f"a,{row % 12}\n" for row in range(48)))
+    path = write("a.csv", "text,label\n" + "".join(f"a{row},{row % 12}\n" for row in range(48)))
     assert ready(intents(train_file=path)).labels == [str(label) for label in range(12)]
-
-
-def test_labels_that_differ_in_case_are_warned_of():
-    with pytest.warns(DataWarning, match="'Spam', 'spam'"):
-        ready(intents(train_file=write("a.csv", "text,label\n" + "a,Spam\nb,spam\n" * 10)))
 
 
 @pytest.mark.parametrize("make", [intents, entities])
@@ -114,8 +109,6 @@ def test_training_text_in_a_held_out_set_is_warned_of(order):
         later.setup("test")
     if order == "state, then test":
         later.load_state_dict(state)
-    if order != "fit":
-        Path("a.csv").unlink()
     step = {"fit": later.setup, "state, then test": lambda: later.setup("test")}
     with pytest.warns(DataWarning, match="In test, 1 of 3 sentences are also in the training rows"):
         step.get(order, lambda: later.load_state_dict(state))()
@@ -125,7 +118,7 @@ def test_held_out_rows_that_changed_since_fit_are_refused():
     content = (SAMPLES / "intents_train.csv").read_text()
     options = {"train_file": write("a.csv", content), "test_file": None}
     state = ready(intents(**options)).state_dict()
-    write("a.csv", content + "a new row,new\n" * 9)
+    write("a.csv", content + "".join(f"new row {row},new\n" for row in range(40)))
     later = intents(**options)
     later.load_state_dict(state)
     with pytest.raises(InputError, match="may have trained on them"):

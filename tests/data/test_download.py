@@ -4,7 +4,9 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
+import pooch
 import pytest
 
 from uq_nlp.data import DanPlusDataModule
@@ -18,13 +20,19 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        self.send_response(404 if self.path.startswith("/missing") else 200)
+        is_busy = self.path.startswith("/busy") and len(self.server.requests) < 3
+        self.send_response(404 if self.path.startswith("/missing") else 429 if is_busy else 200)
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
         self.wfile.write(CONTENT[:100] if self.path.startswith("/cut") else CONTENT)
 
     def log_message(self, *args):
         pass
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(monkeypatch):
+    monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=lambda seconds: None))
 
 
 @pytest.fixture
@@ -48,6 +56,11 @@ def test_a_corpus_is_downloaded_once_into_the_data_folder(server, monkeypatch):
     assert len(server.requests) == 5
     assert Path("cache/danplus/train.tsv").read_bytes() == CONTENT
     assert len(datamodule.splits["test"]) == 1000
+
+
+def test_too_many_requests_is_tried_again(server):
+    assert RemoteFile(f"{server.url}/busy", SHA256).fetch(Path()).read_bytes() == CONTENT
+    assert len(server.requests) == 3
 
 
 def test_a_git_blob_id_verifies_a_download(server):

@@ -136,13 +136,18 @@ def test_another_encoding_must_be_stated(encoding):
         ("a.csv", "text,label\n", "holds no rows"),
         ("a.csv", "", "holds no rows"),
         ("a.jsonl", '{"text": "a", "label": "x"}\n{"text": \n', "line 2: not valid JSON"),
-        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}\n', "one text or label is due"),
+        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}\n', "line 1: .* several labels for a row are not supported"),
         ("a.parquet", "text,label", "as Parquet"),
-        ("a.xlsx", "", "Save it as CSV"),
+        ("a.xlsx", "text,label", "as a workbook"),
+        ("a.xls", "", "Save it as .xlsx"),
+        ("a.csv.gz", "text,label", "Not a gzipped file"),
+        ("a.jsonl", '{"text": ' + "[" * 100_000 + "}", "line 1: .* nested too deeply"),
+        ("a.json", '{"text": "a", "label": ' + "9" * 5000 + "}", "line 1: .* too many digits"),
         ("a.conll", "a\tO\nb\n", "line 2 has 1 columns"),
         ("a.conll", "a\tO\tO\n", "Set label_column"),
         ("a.conllu", "a\tO\n", "line 1: CoNLL-U needs ten"),
     ],
+    ids=lambda value: value[:40],
 )
 def test_bad_input_names_the_file_and_the_cause(name, content, message):
     with pytest.raises(InputError, match=message) as caught:

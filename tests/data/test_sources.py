@@ -5,6 +5,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import chain
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pandas as pd
@@ -13,7 +14,7 @@ import torch
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
 from tests.cli.running import INTENTS, fit, metrics_of, uq_nlp_process
-from tests.making import SAMPLES, entities, intents, ready, small_lstm, trainer
+from tests.making import SAMPLES, entities, intents, ready, small_lstm, trainer, write
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.data import (
     ClincPlusDataModule,
@@ -22,6 +23,7 @@ from uq_nlp.data import (
     TextClassificationDataModule,
     TokenClassificationDataModule,
 )
+from uq_nlp.data.overlap import text_keys
 from uq_nlp.errors import InputError
 
 COMMIT = "0" * 40
@@ -52,6 +54,16 @@ def test_a_data_set_gives_the_rows_of_its_files(parts, saved):
         dataset="saved" if saved else parts, dataset_splits={"other": "oos"}, tokenizer="train"
     )
     assert rows_of(ready(data)) == rows_of(ready(intents()))
+
+
+def test_a_folder_of_csv_files_is_read_as_the_files_are():
+    labels = ["007", "1.1", "1.10", "None"]
+    Path("folder").mkdir()
+    for split in ("train", "test"):
+        write(f"folder/{split}.csv", "text;label\n" + "".join(f"{split} {at};{labels[at % 4]}\n" for at in range(40)))
+    folder = ready(TextClassificationDataModule(dataset="folder", tokenizer="train"))
+    files = ready(TextClassificationDataModule("folder/train.csv", test_file="folder/test.csv", tokenizer="train"))
+    assert (folder.labels, rows_of(folder)) == (labels, rows_of(files))
 
 
 def test_one_data_set_of_word_lists_is_enough_and_stays_out_of_the_checkpoint():
@@ -155,6 +167,14 @@ def test_finnish_by_genre(corpora):
     }
 
 
+def assert_same_rows(own, corpus):
+    """But for the copies among the validation rows, which only the user's own files lose."""
+    validation = ("val", "calibration")
+    rows = [{name: rows for name, rows in rows_of(data).items() if name not in validation} for data in (own, corpus)]
+    texts = [[text for name in validation for text in text_keys(data.splits[name])] for data in (own, corpus)]
+    assert (rows[0], sorted(texts[0]), own.labels) == (rows[1], sorted(set(texts[1])), corpus.labels)
+
+
 def test_clinc_as_csv_gives_its_datamodules_rows(corpora):
     content = json.loads((corpora / "clinc_plus" / "data_oos_plus.json").read_text("utf-8"))
     for key, rows in content.items():
@@ -163,7 +183,7 @@ def test_clinc_as_csv_gives_its_datamodules_rows(corpora):
     files = ("train.csv", "val.csv", "test.csv", {"ood": "oos_test.csv"})
     own = ready(TextClassificationDataModule(*files, ood_val_file="oos_val.csv", tokenizer="train"))
     corpus = ready(ClincPlusDataModule(corpora, tokenizer="train"))
-    assert (rows_of(own), own.schema) == (rows_of(corpus), corpus.schema)
+    assert_same_rows(own, corpus)
 
 
 def test_danplus_as_plain_conll_gives_its_datamodules_rows(corpora):
@@ -177,7 +197,7 @@ def test_danplus_as_plain_conll_gives_its_datamodules_rows(corpora):
         )
     )
     corpus = ready(DanPlusDataModule(corpora, tokenizer="train"))
-    assert (rows_of(own), own.schema) == (rows_of(corpus), corpus.schema)
+    assert_same_rows(own, corpus)
     lines = [line.split("\t")[:2] for line in train.read_text("utf-8").split("\n") if line.strip()]
     assert [
         [*pair] for row in own.splits["train"] for pair in zip(row["segments"], row["labels"], strict=True)

@@ -1,6 +1,7 @@
 """What a fit makes of its validation data, for every method."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,9 @@ def test_every_method_is_calibrated_on_the_right_rows_and_predicts_as_it_tests(b
     assert metrics["fitted/temperature"] != 1
     assert metrics["val/calibrated/nll"] < metrics["val/nll"]
     count = len(table.sentence)
-    assert metrics["calibration/conformal/coverage"] * count == pytest.approx(math.ceil((count + 1) * 0.8 - 1e-9))
+    method.promises = replace(method.promises, conformal_score="lac")  # It draws nothing, so the count is exact.
+    covered = measured(method, dataloaders=held_out).metrics["calibration/conformal/coverage"] * count
+    assert covered == pytest.approx(math.ceil((count + 1) * 0.8 - 1e-9))
 
     torch.manual_seed(123)
     state = torch.get_rng_state()
@@ -46,7 +49,7 @@ def test_the_calibration_rows_have_no_part_in_the_temperature():
             train_file=write("a.csv", "text,label\nx,a\ny,b\n"),
             test_file="a.csv",
             ood_files=None,
-            val_file=write("b.csv", "text,label\n" + "z,a\n" * 6 + "w,b\n" * 2),
+            val_file=write("b.csv", "text,label\n" + "".join(f"z{row},{'aaab'[row % 4]}\n" for row in range(8))),
         )
         data.setup()
         data.splits["calibration"] = data.splits["calibration"].map(lambda _: {"labels": [calibration_labels]})

@@ -97,7 +97,10 @@ def detection_figures(test, ood, aggregation):
 
 @pytest.mark.parametrize(("make", "aggregation"), [(intents, "mean"), (entities, "mean"), (entities, "max")])
 def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
-    method, data = small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation, max_error=0.7), make(batch_size=8)
+    method, data = (
+        small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation, max_error=0.7),
+        make(batch_size=8, val_size=0.3),
+    )
     run = trainer(max_epochs=6, callbacks=[ResultFiles(tmp_path)])
     run.fit(method, datamodule=data)
     run.test(method, datamodule=data, verbose=False)
@@ -124,7 +127,8 @@ def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
 
 def test_ids_stay_text_and_undefined_values_are_null(tmp_path):
     file = write("rows.csv", "key,text,label\n007,same,a\n1e3,same,b\n")
-    data = intents(train_file=file, val_file=file, test_file=file, ood_files=None, id_column="key")
+    other = write("other.csv", "key,text,label\n1,one,a\n2,two,b\n")
+    data = intents(train_file=other, val_file=other, test_file=file, ood_files=None, id_column="key")
     trainer(callbacks=[ResultFiles(tmp_path)]).test(small_lstm(), datamodule=data, verbose=False)
     assert [*pd.read_parquet("predictions/test.parquet").id] == ["007", "1e3"]
     assert '"test/sequence_tau/entropy": null' in (tmp_path / "metrics.json").read_text()

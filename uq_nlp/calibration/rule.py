@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from uq_nlp.calibration.abstention import Certificate, certify, worthwhile
@@ -13,6 +14,7 @@ from uq_nlp.calibration.promises import Promises
 from uq_nlp.calibration.temperature import LOG_GRID
 from uq_nlp.errors import quoted, warn_of_data
 from uq_nlp.scores import per_sentence
+from uq_nlp.tensors import row_chunks
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,15 @@ class DecisionRule:
 
     def decide(self, probs: Tensor, u: Tensor) -> Decisions:
         """For calibrated ``probs`` ``[items, classes]``, given a uniform draw ``u`` ``[items]``."""
+        sets, members = map(torch.cat, zip(*(self._sets(*part) for part in row_chunks(probs, u)), strict=True))
+        threshold = self.certificate.threshold if self.certificate else math.inf
+        return Decisions(sets, members, None if self.promises.max_error is None else probs.amax(-1) <= threshold)
+
+    def _sets(self, probs: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
         standing = Standing.of(probs, u)
         sets = standing.scores(self.promises) <= self.set_thresholds
         item, label = sets.nonzero().unbind(1)
-        members = label[(item * probs.shape[-1] + standing.rank[sets]).argsort()]
-        threshold = self.certificate.threshold if self.certificate else math.inf
-        return Decisions(sets, members, None if self.promises.max_error is None else probs.amax(-1) <= threshold)
+        return sets, label[(item * probs.shape[-1] + standing.rank[sets]).argsort()]
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,10 @@ class Calibration:
     @classmethod
     def of(cls, temperature: float, probs: Tensor, target: Tensor, sentence: Tensor, u: Tensor) -> "Calibration":
         """From ``probs`` ``[items, classes]`` under the temperature, and three ``[items]`` tensors."""
-        gold = Standing.of(probs, u).of_target(target)
+        parts = (
+            vars(Standing.of(part, draws).of_target(ids)).values() for part, draws, ids in row_chunks(probs, u, target)
+        )
+        gold = Standing(*map(torch.cat, zip(*parts, strict=True)))
         return cls(temperature, gold, target, sentence, probs.amax(-1), probs.argmax(-1) == target)
 
     def to_dict(self) -> dict[str, Any]:

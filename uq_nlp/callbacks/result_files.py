@@ -1,6 +1,7 @@
 """The files that a test leaves."""
 
 import hashlib
+import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from uq_nlp.checkpoint import class_path
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import require
+from uq_nlp.files import local_path
 from uq_nlp.methods import Method
 from uq_nlp.results.storage import conflict, write_results
 
@@ -35,9 +37,10 @@ class ResultFiles(Callback):
 
     def check(self, trainer: Trainer, method: Method, loaders: Any) -> None:
         """Refuse a test on these loaders if its results would replace others."""
-        self._folder = Path(self.folder or trainer.log_dir or trainer.default_root_dir)
+        self._folder = local_path(self.folder or trainer.log_dir or trainer.default_root_dir)
         self._settings = _settings(trainer, method, loaders)
-        reason = trainer.strategy.broadcast(conflict(self._folder, self._settings) if trainer.is_global_zero else None)
+        reason = conflict(self._folder, self._settings, _defaults(method)) if trainer.is_global_zero else None
+        reason = trainer.strategy.broadcast(reason)
         require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -64,6 +67,18 @@ def _settings(trainer: Trainer, method: Method, loaders: Any) -> dict[str, Any]:
     }
     if repr(trainer.limit_test_batches) != "1.0":  # The whole number 1 is one batch, and 1.0 is all.
         settings["limit_test_batches"] = trainer.limit_test_batches
+    return _plain(settings)
+
+
+def _defaults(method: Method) -> dict[str, Any]:
+    """Those of the method's arguments, under the names that `_settings` may give them."""
+    constructors = [vars(cls)["__init__"] for cls in reversed(type(method).__mro__) if "__init__" in vars(cls)]
+    parameters = (one for init in constructors for one in inspect.signature(init).parameters.values())
+    defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+    return _plain(defaults | {f"model/{name}": value for name, value in defaults.items()})
+
+
+def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value if isinstance(value, str | int | float | None) else str(value) for name, value in settings.items()
     }

@@ -15,7 +15,7 @@ from uq_nlp.data.batching import LengthGroupedBatchSampler, WholeBatchSampler, c
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.held_out import HELD_OUT, HeldOutLabels
 from uq_nlp.data.sampling import split_off, subsample
-from uq_nlp.data.schema import Schema, Task, label_set
+from uq_nlp.data.schema import SPLIT_VERSION, Schema, Task, label_set
 from uq_nlp.data.tokenizer import TRAIN, Tokenizer
 from uq_nlp.errors import InputError, quoted, require
 
@@ -49,6 +49,9 @@ class TextDataModule(LightningDataModule, ABC):
     """Names the folders of this module's runs and downloads."""
     language: ClassVar[str] = "en"
     """Chooses a transformer's default backbone."""
+    is_public: ClassVar[bool] = False
+    """Whether anyone may read the text, so that a vocabulary may keep its numbers."""
+    split_version = SPLIT_VERSION
 
     def __init__(
         self,
@@ -99,6 +102,14 @@ class TextDataModule(LightningDataModule, ABC):
     def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
         """The rows that the label set comes from, given what `read_training` read."""
         return [training["train"], training["val"]]
+
+    def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
+        """The selection rows and the calibration rows."""
+        return split_off(rows, self.calibration_size, self.split_seed, "calibration_size")
+
+    def use_split_version(self, version: int) -> None:
+        """Read and split by the rules that a model was fitted under."""
+        self.split_version = version
 
     @property
     def needs_download(self) -> bool:
@@ -156,9 +167,9 @@ class TextDataModule(LightningDataModule, ABC):
         )
         whole, sources = self._whole_training()
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
-        val, calibration = split_off(whole["val"], self.calibration_size, self.split_seed, "calibration_size")
+        val, calibration = self.split_validation(whole["val"])
         if self._schema is None:
-            self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train))
+            self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train), self.split_version)
         splits = {**whole, "train": train, "val": val, "calibration": calibration}
         self.splits.update({name: splits[name] for name in FIT_SPLITS if name in splits})
 
@@ -167,7 +178,7 @@ class TextDataModule(LightningDataModule, ABC):
             return Tokenizer.from_pretrained(str(self.tokenizer_name))
         texts = (" ".join(segments) for segments in train["segments"][:])
         # Case marks names and parts of speech, but in classification it mostly thins out scarce data.
-        return Tokenizer.train(texts, self._vocab_size, lowercase=self.task == "classification")
+        return Tokenizer.train(texts, self._vocab_size, self.task == "classification", merge_digits=self.is_public)
 
     @property
     def schema(self) -> Schema:
@@ -183,6 +194,7 @@ class TextDataModule(LightningDataModule, ABC):
         )
         if schema != self._schema:
             self._schema, self._encoded = schema, {}
+            self.use_split_version(schema.split_version)
 
     @property
     def labels(self) -> list[str]:

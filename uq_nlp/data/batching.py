@@ -28,6 +28,7 @@ class Batch(UserDict[str, Tensor]):
 
     The keys are ``input_ids`` and ``attention_mask``, both ``[rows, pieces]``, and ``labels``: ``[rows]`` in
     classification, and in tagging ``[rows, pieces]`` with a word's label on its first piece and -100 elsewhere.
+    ``token_type_ids`` is there if the tokenizer gives any but 0, as BERT's does for a pair of texts.
 
     Attributes:
         sentence: ``[items]``, the index in its split of each item's sentence.
@@ -63,6 +64,11 @@ def collate(rows: Sequence[Row], pad_id: int, task: Task) -> Batch:
     input_ids = np.full(mask.shape, pad_id, dtype=np.int64)
     input_ids[mask] = [piece for row in rows for piece in row.input_ids]
     batch = Batch(input_ids=torch.from_numpy(input_ids), attention_mask=torch.from_numpy(mask).long())
+    if rows[0].type_ids is not None:
+        batch["token_type_ids"] = torch.zeros_like(batch["input_ids"])
+        batch["token_type_ids"][torch.from_numpy(mask)] = torch.tensor(
+            [kind for row in rows for kind in row.type_ids or []]
+        )
     items = torch.tensor([(index, row.sentence, *item) for index, row in enumerate(rows) for item in row.items])
     batch.row, batch.sentence, batch.position, batch.first_piece, batch.last_piece, batch.target = items.T.contiguous()
     if task == "tagging":

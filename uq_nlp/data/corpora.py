@@ -10,6 +10,7 @@ from datasets import Dataset
 from uq_nlp.data.base import TextDataModule
 from uq_nlp.data.download import RemoteFile
 from uq_nlp.data.readers import Columns, read_sentences
+from uq_nlp.data.readers.json_records import read_json
 from uq_nlp.data.readers.text import File
 from uq_nlp.data.sentences import Sentence, select, to_dataset
 from uq_nlp.errors import require
@@ -31,6 +32,7 @@ class CorpusDataModule(TextDataModule):
     files: ClassVar[dict[str, RemoteFile]]
     """The file of each split."""
     columns: ClassVar[Columns] = Columns()
+    is_public = True
 
     def __init__(self, data_dir: str | Path | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -71,7 +73,7 @@ class ClincPlusDataModule(CorpusDataModule):
 
     def read_split(self, split: str) -> Dataset:
         path, key = self.files[split].fetch(self.folder), self.keys[split]
-        content = File.at(path).json()
+        content = read_json(File.at(path))
         rows: Any = content.get(key) if isinstance(content, dict) else None
         require(
             isinstance(rows, list)

@@ -1,6 +1,7 @@
 """Pinned, verified downloads."""
 
 import hashlib
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,9 @@ import pooch
 
 from uq_nlp.errors import InputError, require
 from uq_nlp.files import whole_file
+
+RETRIES = 3
+"""pooch waits one second before the first, and a second more before each next one."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class RemoteFile:
         advice = f"or put the file in {folder}, or point data_dir or UQ_NLP_DATA at a folder that has it."
         try:
             with whole_file(path) as scratch:
-                pooch.HTTPDownloader(chunk_size=1 << 16)(self.url, str(scratch), None)
+                scratch.write_bytes(self._download())
                 found = self._checksum_of(scratch.read_bytes())
                 require(
                     found == self.checksum,
@@ -46,6 +50,12 @@ class RemoteFile:
                 f"Check the network and that the folder is writable, {advice}"
             ) from error
         return path
+
+    def _download(self) -> bytes:
+        # Not into the data folder, where pooch's file would be readable by its owner alone.
+        with tempfile.TemporaryDirectory() as folder:
+            source = pooch.Pooch(Path(folder), "", {self.name: None}, {self.name: self.url}, retry_if_failed=RETRIES)
+            return Path(source.fetch(self.name, downloader=pooch.HTTPDownloader(chunk_size=1 << 16))).read_bytes()
 
     def _checksum_of(self, content: bytes) -> str:
         if self.algorithm == "git-blob":

@@ -22,11 +22,13 @@ class Row:
         sentence: The sentence's index in its split.
         items: For each item that this row answers for: its position in the sentence, the indices of its first and
             last pieces in the row, and its label id.
+        type_ids: Each piece's ``token_type_ids``, if the model reads them and they are not all 0.
     """
 
     input_ids: list[int]
     sentence: int
     items: list[tuple[int, int, int, int]]
+    type_ids: list[int] | None = None
 
 
 class EncodedSplit(torch.utils.data.Dataset[Row]):
@@ -76,8 +78,10 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         return [[ids.get(label, IGNORE_INDEX) for label in row] for row in labels]
 
     def _classified_rows(self, segments: list[list[str]], targets: list[list[int]]) -> Iterator[Row]:
-        before, between, after = self.schema.tokenizer.frame
-        pieces = iter(self.schema.tokenizer.pieces(list(chain(*segments))))
+        tokenizer = self.schema.tokenizer
+        before, between, after = tokenizer.frame
+        prompted = [text for first, *others in segments for text in (tokenizer.prompt + first, *others)]
+        pieces = iter(tokenizer.pieces(prompted, self._room + 1))
         for sentence, (texts, [target]) in enumerate(zip(segments, targets, strict=True)):
             parts = [next(pieces) for _ in texts]
             room = self._room - len(between) * (len(parts) - 1)
@@ -86,7 +90,7 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
                 self.truncated.add((sentence, 0))
                 parts = _cut_longest(parts, room)
             ids = [*before, *parts[0], *chain(*(between + part for part in parts[1:])), *after]
-            yield Row(ids, sentence, [(0, 0, len(ids) - 1, target)])
+            yield Row(ids, sentence, [(0, 0, len(ids) - 1, target)], tokenizer.type_ids([*map(len, parts)]))
 
     def _tagged_rows(self, segments: list[list[str]], targets: list[list[int]]) -> Iterator[Row]:
         before, _, after = self.schema.tokenizer.frame
@@ -98,7 +102,8 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
             for seen, owned in windows(offsets, self._room):
                 shift = len(before) - offsets[seen.start]
                 items = [(word, offsets[word] + shift, offsets[word + 1] + shift - 1, target[word]) for word in owned]
-                yield Row([*before, *chain(*pieces[seen.start : seen.stop]), *after], sentence, items)
+                own = list(chain(*pieces[seen.start : seen.stop]))
+                yield Row([*before, *own, *after], sentence, items, self.schema.tokenizer.type_ids([len(own)]))
 
 
 def windows(offsets: Sequence[int], room: int) -> Iterator[tuple[range, range]]:

@@ -1,6 +1,5 @@
 """An OOD set made of classes that the model never sees."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
@@ -10,6 +9,7 @@ from uq_nlp.data.readers.columns import label_name
 from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import select
 from uq_nlp.errors import quoted, require
+from uq_nlp.tags import read_tags
 
 HELD_OUT = "held_out"
 """The name of that OOD set."""
@@ -26,7 +26,8 @@ class HeldOutLabels:
         return self.names & {name for label in labels if label for name in (label, self._entity_type(label))}
 
     def _entity_type(self, label: str) -> str:
-        return re.sub("^[BIESLU][-_]", "", label) if self.task == "tagging" else label
+        [tag] = read_tags([label])
+        return tag.type if tag and self.task == "tagging" else label
 
     def check(self, splits: Iterable[Dataset]) -> None:
         """Refuse a name that stands for no label of the splits."""
@@ -36,7 +37,9 @@ class HeldOutLabels:
 
     def part(self, split: Dataset, name: str) -> tuple[Dataset, Dataset]:
         """The sentences that have no such label, and those that have one."""
-        held = [bool(self.among(labels)) for labels in split["labels"][:]]
+        rows = split["labels"][:]
+        held_labels = {label for label in set(chain(*rows)) if self.among([label])}
+        held = [not held_labels.isdisjoint(labels) for labels in rows]
         require(not all(held), f"ood_labels leaves no {name} sentence. Hold out fewer or rarer labels.")
         kept, out = (select(split, (row for row, one in enumerate(held) if one == side)) for side in (False, True))
         return kept, out

@@ -1,27 +1,31 @@
-"""Held-out sentences that the model has trained on, found without keeping the training text."""
+"""Copies of a text, and held-out sentences that the model has trained on."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-import torch
 from datasets import Dataset
-from torch import Tensor
 
 from uq_nlp.data.readers.columns import clean
 from uq_nlp.errors import warn_of_data
 
 
-def text_hashes(split: Dataset) -> Tensor:
-    """A 64-bit number for each sentence's text, whatever its case and spacing."""
-    texts = (" ".join(clean(" ".join(segments)).casefold().split()) for segments in split["segments"][:])
-    hashes = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return torch.tensor([int.from_bytes(one, signed=True) for one in hashes], dtype=torch.int64)
+def text_key(text: str) -> str:
+    """What a text shares with its copies: all but case and spacing."""
+    return " ".join(clean(text).casefold().split())
 
 
-def warn_of_overlap(trained_on: Tensor, held_out: Mapping[str, Dataset]) -> None:
-    """Name each split that has sentences among the `text_hashes` of the training rows."""
+def text_keys(split: Dataset) -> list[str]:
+    return [text_key(" ".join(segments)) for segments in split["segments"][:]]
+
+
+def count_among(split: Dataset, keys: Collection[str]) -> int:
+    """How many of a split's sentences are copies of those with some `text_keys`."""
+    return sum(key in keys for key in text_keys(split))
+
+
+def warn_of_overlap(trained_on: Collection[str], held_out: Mapping[str, Dataset]) -> None:
+    """Name each split that has sentences among the `text_keys` of the training rows."""
     for name, split in held_out.items():
-        if seen := int(torch.isin(text_hashes(split), trained_on).sum()):
+        if seen := count_among(split, trained_on):
             warn_of_data(
                 f"In {name}, {seen} of {len(split)} sentences are also in the training rows, which can bias its "
                 "figures. Remove the copies, unless new text will repeat the training text as often."

@@ -1,22 +1,25 @@
 """DataModules for the user's own files."""
 
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from datasets import Dataset, DatasetDict
-from torch import Tensor
 
 from uq_nlp.data.base import FIT_SPLITS, TextDataModule, check_size
 from uq_nlp.data.held_out import HELD_OUT
 from uq_nlp.data.hub import load_splits
-from uq_nlp.data.overlap import text_hashes, warn_of_overlap
-from uq_nlp.data.readers import Columns, read_dataset, read_sentences
-from uq_nlp.data.sampling import split_off
+from uq_nlp.data.labels import label_mapping, labels_in, note_doubtful_labels, respelled
+from uq_nlp.data.overlap import text_keys, warn_of_overlap
+from uq_nlp.data.readers import Columns, Source, read_sentences
+from uq_nlp.data.sampling import sentences_wanted, split_off, subsample
 from uq_nlp.data.sentences import digest
-from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.data.splitting import hold_out, without_copies
+from uq_nlp.errors import DataWarning, InputError, quoted, require, warn_of_data
 
 # The other splits, and the other prefixes in metrics.json.
 RESERVED_NAMES = (*FIT_SPLITS, "test", "validation", "selection", "settings", "fitted")
@@ -31,10 +34,10 @@ class FileDataModule(TextDataModule):
         val_file: Labelled rows to validate on. All but calibration_size of them choose the checkpoint.
         test_file: Labelled rows to report on.
         ood_files: Out-of-distribution test sets, labelled or not, as in '{"forum": "forum.csv"}'.
-        text_column: The name of the text's column, or in classification a list of them. In CoNLL, an index from 0.
-            Unset: "text" in classification; "words", "tokens", "word", "token" or the first column in tagging.
-        label_column: The name of the label's column. In CoNLL, an index from 0, needed if there are more than two
-            columns. Unset: "label" in classification; "labels", "tags", "label", "tag" or UPOS in tagging.
+        text_column: The name of the text's column, or in classification a list of them. Without a header, an index
+            from 0. Unset: "text" in classification; "words", "tokens", "word", "token" or the first in tagging.
+        label_column: The name of the label's column. Without a header, an index from 0, which CoNLL needs for more
+            than two columns. Unset: "label" in classification; "labels", "tags", "label", "tag" or UPOS in tagging.
         id_column: A column that names each row in the predictions. With a row for each word, it names the sentence.
         group_column: Rows that share a value of this column, such as a document's, are never split apart.
         encoding: The text files' encoding, such as cp1252 or utf-16.
@@ -47,6 +50,11 @@ class FileDataModule(TextDataModule):
         dataset_config: Which configuration of the data set to load, if it has several.
         dataset_splits: Which of its splits serves as train, val, test and ood_val, where the names do not say, as in
             '{"test": "validation"}'. null leaves a split unused, and any other key names an OOD set.
+        label_names: New names for labels, as in '{"pos": "positive"}', or a list for the labels 0, 1 and so on, as in
+            '[O, B-PER, I-PER]'. null means no label, as in '{"-1": null}': such rows are left out.
+        case_sensitive_labels: Labels that differ only in case, such as Spam and spam, are different classes.
+        split_version: 1 reads labels and splits rows as uq_nlp 0.1 did, to repeat a run of it. Copies can then cross
+            the splits. A checkpoint keeps its own.
     """
 
     def __init__(
@@ -66,6 +74,9 @@ class FileDataModule(TextDataModule):
         dataset: str | Dataset | DatasetDict | None = None,
         dataset_config: str | None = None,
         dataset_splits: dict[str, str | None] | None = None,
+        label_names: dict[str | int, str | int | None] | list[str | int | None] | None = None,
+        case_sensitive_labels: bool = False,
+        split_version: Literal[1, 2] = 2,
         **kwargs: Any,
     ) -> None:
         require(
@@ -75,6 +86,7 @@ class FileDataModule(TextDataModule):
         super().__init__(**kwargs)
         check_size("val_size", val_size)
         check_size("test_size", test_size)
+        require(split_version in (1, 2), f"split_version must be 1 or 2, not {split_version!r}.")
         self.dataset_splits = dataset_splits or {}
         ood_splits = [name for name, split in self.dataset_splits.items() if split and name not in OWN_SPLITS]
         self._ood_names = [*(ood_files or {}), *ood_splits]
@@ -91,27 +103,58 @@ class FileDataModule(TextDataModule):
         self.columns = Columns(text_column, label_column, id_column, group_column)
         self.encoding = encoding
         self.held_out_sizes = {"test": test_size, "val": val_size}
+        self.label_names, self.case_sensitive_labels = label_mapping(label_names), case_sensitive_labels
+        self.split_version = split_version
         self._digests_at_fit: dict[str, str] | None = None
-        self._trained_on: Tensor | None = None
         self._compared = {"train"}
 
     def setup(self, stage: str | None = None) -> None:
+        is_new = self._schema is None and self._method_schema is None
         super().setup(stage)
-        if self._trained_on is None and "train" in self.splits:
-            self._trained_on = text_hashes(self.splits["train"])
+        if is_new:
+            note_doubtful_labels(self.labels, self.task)
         self._warn_of_overlap()
 
+    def use_split_version(self, version: int) -> None:
+        if version != self.split_version:
+            self.split_version, had = version, set(self.splits)
+            self.splits.clear()
+            for name in ("_dataset_parts", "_training_parts"):
+                vars(self).pop(name, None)
+            if "train" in had:
+                self._setup_training()
+            if "test" in had:
+                self._setup_tests()
+
     def _warn_of_overlap(self) -> None:
-        if self._trained_on is not None:
-            new = {name: split for name, split in self.splits.items() if name not in self._compared}
+        new = {name: split for name, split in self.splits.items() if name not in self._compared}
+        if new and (train := self._trained_on()) is not None:
             self._compared |= new.keys()
-            warn_of_overlap(self._trained_on, new)
+            warn_of_overlap(set(text_keys(train)), new)
+
+    def _trained_on(self) -> Dataset | None:
+        """The training rows, if they are at hand and as they were at fit. A checkpoint keeps no trace of each."""
+        if "train" in self.splits:
+            return self.splits["train"]
+        with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
+            if self._digests_at_fit and self._digests_at_fit["train"] == digest(self._training_parts["train"]):
+                return subsample(self._whole_training()[0]["train"], self.train_size, self.subsample_seed)
+        return None
 
     def read_training(self) -> dict[str, Dataset]:
         splits = {split: self._labelled(split) for split in ("train", "val")}
+        if self.split_version > 1:
+            given, splits["val"] = len(splits["val"]), without_copies(splits["val"], self.split_seed)
+            if copies := given - len(splits["val"]):
+                warn_of_data(f"{copies:,} validation rows repeat another one's text. Each text counts once.")
         if self._is_given("ood_val"):
             splits["ood_val"] = self._read("ood_val", labelled=False)
         return splits
+
+    def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
+        if self.split_version == 1 or self._is_given("val"):
+            return super().split_validation(rows)
+        return hold_out(rows, self.calibration_size, self.split_seed, "calibration_size")
 
     def read_tests(self) -> dict[str, Dataset]:
         return {"test": self._labelled("test"), **{name: self._read(name, labelled=False) for name in self._ood_names}}
@@ -121,24 +164,42 @@ class FileDataModule(TextDataModule):
         return [*self._training_parts.values(), training["val"]]
 
     @cached_property
-    def _dataset_parts(self) -> dict[str, tuple[str, Dataset]]:
-        return {} if self.dataset is None else load_splits(self.dataset, self.dataset_config, self.dataset_splits)
+    def _dataset_parts(self) -> dict[str, list[Source]]:
+        if self.dataset is None:
+            return {}
+        as_files = self.split_version > 1
+        return load_splits(self.dataset, self.dataset_config, self.dataset_splits, self.encoding, as_files)
 
     def _is_given(self, split: str) -> bool:
         """Whether a split has rows of its own, or must be split from the training rows."""
         return split in self.files or split in self.ood_files or split in self._dataset_parts
 
     def _read(self, split: str, labelled: bool = True) -> Dataset:
-        needs = {"labelled": labelled, "grouped": split == "train"}
-        if path := (self.files | self.ood_files).get(split):
-            return read_sentences(Path(path), self.task, self.columns, self.encoding, **needs)
+        path = (self.files | self.ood_files).get(split)
         require(
-            split in self._dataset_parts,
+            path or split in self._dataset_parts,
             f"{type(self).__name__} needs a train_file, or a dataset with a split for {split!r}. "
             "A checkpoint keeps no data set that was given as an object.",
         )
-        name, rows = self._dataset_parts[split]
-        return read_dataset(rows, name, self.task, self.columns, **needs)
+        rows = read_sentences(
+            Path(path) if path else self._dataset_parts[split],
+            self.task,
+            self.columns,
+            self.encoding,
+            labelled=labelled,
+            grouped=split == "train",
+            label_names=self.label_names,
+            check_labels=self.split_version > 1 and (labelled or self.task == "tagging"),
+        )
+        if self.split_version == 1 or self.case_sensitive_labels:
+            return rows
+        return respelled(rows, self._known_labels(split), path or f"the split {split!r}")
+
+    def _known_labels(self, split: str) -> Collection[str]:
+        """Those whose spelling a split's labels take."""
+        if self._schema is not None:
+            return self._schema.labels
+        return [] if split == "train" else sorted(set().union(*map(labels_in, self._training_parts.values())))
 
     def _labelled(self, split: str) -> Dataset:
         if split != "train" and self._is_given(split):
@@ -150,11 +211,19 @@ class FileDataModule(TextDataModule):
     def _training_parts(self) -> dict[str, Dataset]:
         """The training file, as the held-out splits that have no file of their own and the rest."""
         parts = {"train": self._read("train")}
-        total = len(parts["train"])
+        rows = len(parts["train"])
+        divide, total = (split_off, rows) if self.split_version == 1 else (hold_out, len({*text_keys(parts["train"])}))
         for split, size in self.held_out_sizes.items():
             if not self._is_given(split):
-                count = size if size >= 1 else max(round(size * total), 1)
-                parts["train"], parts[split] = split_off(parts["train"], count, self.split_seed, f"{split}_size")
+                count = sentences_wanted(size, total)
+                parts["train"], parts[split] = divide(parts["train"], count, self.split_seed, f"{split}_size")
+                require(len(parts["train"]) and len(parts[split]), "The groups are all copies of one another's rows.")
+        if len(parts) > 1 and total < rows:
+            left_out = rows - sum(map(len, parts.values()))
+            warn_of_data(
+                f"{rows - total:,} of the {rows:,} training rows repeat another one's text. Copies stay on one side of "
+                f"each split, and a held-out text counts once, which leaves out {left_out:,}."
+            )
         return parts
 
     def _check_unchanged(self, split: str) -> None:
@@ -170,7 +239,7 @@ class FileDataModule(TextDataModule):
     def state_dict(self) -> dict[str, Any]:
         if self._digests_at_fit is None:
             self._digests_at_fit = {split: digest(rows) for split, rows in self._training_parts.items()}
-        return {**super().state_dict(), "held_out": self._digests_at_fit, "trained_on": self._trained_on}
+        return {**super().state_dict(), "held_out": self._digests_at_fit}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
@@ -178,14 +247,11 @@ class FileDataModule(TextDataModule):
         for split in ("val", "test"):
             if split in self.splits and not self._is_given(split):
                 self._check_unchanged(split)
-        stored, own = state_dict.get("trained_on"), self._trained_on
-        if stored is not None and (own is None or not own.equal(stored.cpu())):
-            self._trained_on, self._compared = stored.cpu(), {"train"}
-            self._warn_of_overlap()
+        self._warn_of_overlap()
 
 
 class TextClassificationDataModule(FileDataModule):
-    """Sentence classification from CSV, TSV, JSON Lines, JSON or Parquet files, or from a data set."""
+    """Sentence classification from CSV, TSV, Excel, JSON Lines, JSON or Parquet files, or from a data set."""
 
     task = "classification"
     corpus = "text_classification"

@@ -46,7 +46,7 @@ class Query:
             text, spans = joined([as_text(word, where) or "" for word in value])
         else:
             text = as_text(value, where) or ""
-            spans = word_spans(text, pretokenized)
+            spans = word_spans(text, where, pretokenized)
         check_words(len(spans), where)
         return cls(head | {"text": text}, [text[start:end] for start, end in spans], spans)
 

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
 
 import numpy as np
 from datasets import Dataset
@@ -76,26 +77,32 @@ def split_off(split: Dataset, size: float, seed: int, option: str) -> tuple[Data
 
     ``option`` is the name of the setting that ``size`` came from, for messages.
     """
-    wanted = int(size) if size >= 1 else max(round(size * len(split)), size > 0)
     groups = defaultdict(list)
     for row, group in enumerate(split["group"][:]):
         groups[row if group is None else group].append(row)
     order = _order_units(split, list(groups.values()), seed)
-    taken, kept, count = [], [], 0
-    for rows in order:
-        # A group is taken if that brings the count nearer to its aim.
-        if count + len(rows) / 2 <= wanted:
-            taken.append(rows)
-            count += len(rows)
-        else:
-            kept.append(rows)
+    taken = take_units([*map(len, order)], sentences_wanted(size, len(split)), f"{option} {size}", "sentences")
+    return select(split, chain(*compress(order, map(not_, taken)))), select(split, chain(*compress(order, taken)))
+
+
+def sentences_wanted(size: float, total: int) -> int:
+    """A share or a count as a count."""
+    return int(size) if size >= 1 else max(round(size * total), int(size > 0))
+
+
+def take_units(sizes: Sequence[int], wanted: int, setting: str, counted: str) -> list[bool]:
+    """For each unit in turn, whether taking it brings the count nearer to what is ``wanted``."""
+    taken, count = [], 0
+    for size in sizes:
+        taken.append(count + size / 2 <= wanted)
+        count += size if taken[-1] else 0
+    groups = f" in {len(sizes)} groups" if len(sizes) < sum(sizes) else ""
     require(
-        kept and (taken or not wanted),
-        f"{option} {size} cannot be split from {len(split)} sentences"
-        + (f" in {len(groups)} groups" if len(groups) < len(split) else "")
-        + f": one side would be empty. Change {option}, or give more data.",
+        not all(taken) and (count or not wanted),
+        f"{setting} cannot be split from {sum(sizes)} {counted}{groups}: one side would be empty. "
+        "Change it, or give more data.",
     )
-    return select(split, chain(*kept)), select(split, chain(*taken))
+    return taken
 
 
 def _order_units(split: Dataset, units: list[list[int]], seed: int) -> list[list[int]]:

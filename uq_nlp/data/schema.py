@@ -1,7 +1,7 @@
 """What a model and its data must agree on."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -12,15 +12,21 @@ from uq_nlp.data.tokenizer import Tokenizer
 from uq_nlp.errors import quoted, require, warn_of_data
 
 Task = Literal["classification", "tagging"]
+SPLIT_VERSION = 2
+"""That of the rules by which the user's own files give labels and held-out rows. Checkpoints of format 1 have 1."""
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`."""
+    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`.
+
+    ``split_version`` goes with them, since under other rules a model would be tested on rows that it trained on.
+    """
 
     task: Task
     labels: tuple[str, ...]
     tokenizer: Tokenizer
+    split_version: int = SPLIT_VERSION
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, which ``torch.load(weights_only=True)`` accepts."""
@@ -28,7 +34,9 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
-        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]))
+        return cls(
+            stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored.get("split_version", 1)
+        )
 
 
 def label_set(splits: Iterable[Dataset]) -> tuple[str, ...]:
@@ -42,10 +50,4 @@ def label_set(splits: Iterable[Dataset]) -> tuple[str, ...]:
         warn_of_data(
             f"Nearly every item has a label of its own ({quoted(labels, 3)}). Is label_column the right column?"
         )
-    spellings = defaultdict(list)
-    for label in labels:
-        spellings[" ".join(label.casefold().split())].append(label)
-    for alike in spellings.values():
-        if len(alike) > 1:
-            warn_of_data(f"The labels {quoted(alike)} differ only in case or spacing, and count as separate classes.")
     return tuple(labels)

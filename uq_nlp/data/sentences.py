@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from datasets import Dataset, Features, List, Value
 
@@ -21,12 +21,14 @@ class Sentence:
         labels: One for each item, so one for each word in tagging and a single one in classification.
         id: The user's name for the row.
         group: Rows that share it stay in one split.
+        places: Where in its file each label stands, for messages. A split does not keep them.
     """
 
     segments: list[str]
     labels: list[str | None]
     id: str | None = None
     group: str | None = None
+    places: list[str] = field(default_factory=list)
 
 
 def to_dataset(sentences: Iterable[Sentence]) -> Dataset:

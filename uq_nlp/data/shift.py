@@ -7,12 +7,11 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import torch
 from datasets import Dataset
 from scipy.stats import entropy
 
 from uq_nlp.data.ngrams import KneserNey
-from uq_nlp.data.overlap import text_hashes
+from uq_nlp.data.overlap import count_among, text_keys
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def divergence(a: Mapping[Any, int], b: Mapping[Any, int]) -> float | None:
 
 def shift_table(train: Dataset, others: Mapping[str, Dataset]) -> dict[str, dict[str, float | None]]:
     """For ``train`` itself and each other set, by name, its figures against ``train``."""
-    whole, trained_on = Profile.of(train), text_hashes(train)
+    whole, trained_on = Profile.of(train), set(text_keys(train))
     model = KneserNey(whole.sentences)
     table: dict[str, dict[str, float | None]] = {}
     for name, split in {"train": train, **others}.items():
@@ -62,6 +61,6 @@ def shift_table(train: Dataset, others: Mapping[str, Dataset]) -> dict[str, dict
             "word_divergence": divergence(whole.words, profile.words),
             "unseen_words": unseen / words if words else None,
             "perplexity": model.perplexity(profile.sentences),
-            "rows_in_train": int(torch.isin(text_hashes(split), trained_on).sum()),
+            "rows_in_train": count_among(split, trained_on),
         }
     return table

@@ -1,16 +1,20 @@
 """Text to piece ids, with a pretrained vocabulary or one made from the training text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, trainers
 
 from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.sentence_models import default_prompt
 
 TRAIN = "train"
 DEFAULT_MAX_LENGTH = 512
+BATCH_CHARACTERS = 500_000
+"""About the most that is tokenized at once. It takes far more memory than its ids do."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Tokenizer:
         pad_id: The id that fills out a row.
         unk_id: The id that stands for a text or word without pieces.
         max_length: The default for the most pieces in a row.
+        has_type_ids: Whether its model reads ``token_type_ids``, which tell the texts of a pair apart.
+        prompt: What its model puts before a text to embed it.
     """
 
     name: str = field(compare=False)
@@ -30,6 +36,8 @@ class Tokenizer:
     pad_id: int
     unk_id: int
     max_length: int = DEFAULT_MAX_LENGTH
+    has_type_ids: bool = False
+    prompt: str = ""
 
     @classmethod
     def from_pretrained(cls, name: str) -> "Tokenizer":
@@ -49,19 +57,26 @@ class Tokenizer:
         backend.no_truncation()
         pad_id = loaded.pad_token_id or 0
         unk_id = pad_id if loaded.unk_token_id is None else loaded.unk_token_id
-        return cls(name, backend.to_str(), pad_id, unk_id, min(loaded.model_max_length, DEFAULT_MAX_LENGTH))
+        max_length, has_type_ids = (
+            min(loaded.model_max_length, DEFAULT_MAX_LENGTH),
+            "token_type_ids" in loaded.model_input_names,
+        )
+        return cls(name, backend.to_str(), pad_id, unk_id, max_length, has_type_ids, default_prompt(name))
 
     @classmethod
-    def train(cls, texts: Iterable[str], vocab_size: int, lowercase: bool) -> "Tokenizer":
-        """Learn a byte-pair vocabulary. The same texts always give the same ids."""
+    def train(cls, texts: Iterable[str], vocab_size: int, lowercase: bool, merge_digits: bool = False) -> "Tokenizer":
+        """Learn a byte-pair vocabulary. The same texts always give the same ids.
+
+        Each digit is a piece of its own unless ``merge_digits``, or a card number in a few rows would become one.
+        """
         # WordPiece's trainer numbers its continuation pieces in hash order, so ranks and reruns would disagree.
         backend = tokenizers.Tokenizer(models.BPE(unk_token="[UNK]"))
         backend.normalizer = normalizers.Sequence(
             [normalizers.NFC(), *([normalizers.Lowercase()] if lowercase else [])]
         )
-        backend.pre_tokenizer = pre_tokenizers.Sequence(
-            [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()]
-        )
+        splitters = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()]
+        digits = [] if merge_digits else [pre_tokenizers.Digits(individual_digits=True)]
+        backend.pre_tokenizer = pre_tokenizers.Sequence([*splitters, *digits])
         trainer = trainers.BpeTrainer(
             vocab_size=vocab_size, min_frequency=2, special_tokens=["[PAD]", "[UNK]"], show_progress=False
         )
@@ -96,13 +111,76 @@ class Tokenizer:
                 texts_seen = text + 1
         return runs[0], runs[1], runs[2]
 
-    def pieces(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, without special ones, and never none."""
-        encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
-        return [encoding.ids or [self.unk_id] for encoding in encodings]
+    def type_ids(self, lengths: Sequence[int]) -> list[int] | None:
+        """For the `frame` around texts with these numbers of pieces. None if they would say nothing to the model."""
+        runs = self._type_runs[len(lengths) > 1] if self.has_type_ids else None
+        if runs is None:
+            return None
+        before, first, between, later, after = runs
+        return [*before, *first * lengths[0], *chain(*(between + later * count for count in lengths[1:])), *after]
+
+    @cached_property
+    def _type_runs(self) -> list[list[list[int]] | None]:
+        """For one text and for a pair: the types before the texts, of the first, between, of the second, and after."""
+        found: list[list[list[int]] | None] = []
+        for encoding in (self.backend.encode("a"), self.backend.encode("a", "a")):
+            runs: list[list[int]] = [[], [], [], [], []]
+            at = 0
+            for kind, text in zip(encoding.type_ids, encoding.sequence_ids, strict=True):
+                if text is None:
+                    runs[at].append(kind)
+                else:
+                    runs[2 * text + 1], at = [kind], 4 if text == encoding.n_sequences - 1 else 2
+            found.append(runs if any(encoding.type_ids) else None)
+        return found
+
+    def pieces(self, texts: Sequence[str], most: int | None = None) -> list[list[int]]:
+        """The first ids of each text, without special ones, and never none."""
+        batches = (self.backend.encode_batch_fast(batch, add_special_tokens=False) for batch in _batches(texts))
+        return [self._as_text(encoding.ids[:most]) or [self.unk_id] for batch in batches for encoding in batch]
+
+    @cached_property
+    def _special(self) -> dict[int, str]:
+        added = self.backend.get_added_tokens_decoder()
+        return {piece: token.content for piece, token in added.items() if token.special}
+
+    def _as_text(self, ids: list[int]) -> list[int]:
+        """A SentencePiece vocabulary also has its special tokens as ordinary pieces. Those are spelled out."""
+        if all(piece == self.unk_id for piece in self._special.keys() & ids):
+            return ids
+        spelled = []
+        for piece in ids:
+            if piece in self._special and piece != self.unk_id:
+                spelled += [
+                    token.id for letter in self._special[piece] for token in self.backend.model.tokenize(letter)
+                ]
+            else:
+                spelled.append(piece)
+        return spelled
+
+    def unknown_share(self, texts: Sequence[str]) -> float:
+        """The share of the texts' characters that become the unknown token."""
+        unknown = total = 0
+        for encoding in self.backend.encode_batch(list(texts), add_special_tokens=False):
+            for piece, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+                total += end - start
+                unknown += end - start if piece == self.unk_id and piece in self._special else 0
+        return unknown / max(total, 1)
 
     def word_pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """The ids of each distinct word, as it would be split within running text."""
         distinct = list(dict.fromkeys(words))
         # Byte-level vocabularies such as RoBERTa's mark the start of a word by the space before it.
         return dict(zip(distinct, self.pieces([f" {word}" for word in distinct]), strict=True))
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    characters = 0
+    for text in texts:
+        batch.append(text)
+        characters += len(text)
+        if characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    yield batch

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,17 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from uq_nlp.calibration import Calibration, Promises, fit_temperature
+from uq_nlp.data.overlap import text_key
 from uq_nlp.data.own_files import check_ood_names
 from uq_nlp.data.readers.tables import as_label
 from uq_nlp.data.schema import Task
 from uq_nlp.errors import quoted, require, warn_of_data
-from uq_nlp.external.reading import gold_nll, prediction_table
-from uq_nlp.external.sheet import Sheet
-from uq_nlp.files import whole_file
+from uq_nlp.external.columns import PredictionColumns
+from uq_nlp.external.reading import gold_values, prediction_table
+from uq_nlp.files import local_path, refuse_others, whole_file
 from uq_nlp.plots.evaluation import reliability_figures, uncertainty_figures
 from uq_nlp.results import Evaluation, PredictionTable, Settings
-from uq_nlp.results.storage import conflict, write_results
+from uq_nlp.results.storage import METRICS_FILE, conflict, write_results
 
 
 def evaluate(
@@ -64,11 +66,12 @@ def evaluate(
     sources = {"test": test, **(ood or {}), **({} if calibration is None else {"calibration": calibration})}
     tables: dict[str, PredictionTable] = {}
     for split, source in sources.items():
-        sheet = Sheet.read(source, split, [label_column, "probs", "text", "id", *(names or [])], encoding)
+        given = PredictionColumns.read(source, split, label_column, names or [], encoding)
         labelled = split in ("test", "calibration")
-        table = tables[split] = prediction_table(sheet, label_column, labelled, names, task, normalize)
+        table = tables[split] = prediction_table(given, label_column, labelled, names, task, normalize)
         if split == "test":
-            names, task, stored = list(table.labels), table.task, sheet.metadata.get("settings", {})
+            names, task, stored = list(table.labels), table.task, given.metadata.get("settings", {})
+        del given  # It holds a second copy of the probabilities.
     settings = Settings(**{one.name: stored[one.name] for one in fields(Settings) if one.name in stored} | options)
     scores = tables["test"].scores
     require(headline_score in (None, *scores), f"There is no score {headline_score!r}, only {quoted(scores)}.")
@@ -86,7 +89,7 @@ def evaluate(
         rule = fitted.rule(promises, tables["test"].labels)
     evaluation = Evaluation(tables, settings, headline, rule)
     if output is not None:
-        _write(Path(output).expanduser(), evaluation, record)
+        _write(local_path(output), evaluation, record, sources.values())
     return evaluation
 
 
@@ -100,6 +103,7 @@ def _warn_of_shared_text(test: PredictionTable, calibration: PredictionTable) ->
 
 def _calibrate(table: PredictionTable) -> Calibration:
     """A fixed, random half of the sentences fits the temperature, since the thresholds' rows may have no part in it."""
+    table = _without_copies(table)
     sentences = table.sentence[table.labelled].unique()
     shuffled = sentences[torch.randperm(len(sentences), generator=torch.Generator().manual_seed(0))]
     selection = torch.isin(table.sentence, shuffled[: len(sentences) // 2])
@@ -109,27 +113,48 @@ def _calibrate(table: PredictionTable) -> Calibration:
     return _scaled(replace(table, gold=unseen), temperature).calibration(temperature)
 
 
+def _without_copies(table: PredictionTable) -> PredictionTable:
+    """Only the first of the sentences that have one text keeps its labels, so that it counts once."""
+    seen: set[str] = set()
+    is_copy = []
+    for key in map(text_key, table.sentence_texts):
+        is_copy.append(key != "" and key in seen)
+        seen.add(key)
+    if any(is_copy):
+        warn_of_data(f"{sum(is_copy):,} calibration sentences repeat another one's text. Each text counts once.")
+    items = torch.tensor(is_copy).repeat_interleave(torch.tensor(table.sentence_lengths)).tolist()
+    return replace(table, gold=[None if copy else label for copy, label in zip(items, table.gold, strict=True)])
+
+
 def _scaled(table: PredictionTable, temperature: float) -> PredictionTable:
-    log_probs = (table.probs.log() / temperature).log_softmax(-1)
-    return table.with_calibrated(log_probs.exp(), gold_nll(table, log_probs))
+    log_probs = table.probs.log().div_(temperature).log_softmax(-1)
+    nll = gold_values(table, log_probs).neg()
+    return table.with_calibrated(log_probs.exp_(), nll)
 
 
 def _fingerprint(table: PredictionTable) -> str:
     hashed = hashlib.sha256(json.dumps([table.labels, table.text, table.gold, list(table.scores)]).encode())
     for values in (table.sentence, table.probs, *table.scores.values()):
-        hashed.update(values.numpy().tobytes())
+        hashed.update(values.contiguous().numpy().data)
     return hashed.hexdigest()[:16]
 
 
-def _write(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any]) -> None:
-    reason = conflict(folder, settings)
+def _write(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any], sources: Iterable[Any]) -> None:
+    reason = conflict(folder, settings, asdict(Settings()) | asdict(Promises()))
+    inputs = {Path(source).expanduser().resolve() for source in sources if isinstance(source, str | os.PathLike)}
+    for split in evaluation.tables:
+        if (path := folder / "predictions" / f"{split}.parquet").resolve() in inputs:
+            reason = f"The results would replace the input {path}."
     require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
+    figures = dict([*reliability_figures(evaluation), *uncertainty_figures(evaluation)])
+    if not (folder / METRICS_FILE).exists():
+        refuse_others(folder / "figures" / f"{tag}.png" for tag in figures)
+    write_results(folder, evaluation, settings)
     with SummaryWriter(str(folder)) as board:
         for key, value in evaluation.metrics.items():
             if value is not None:
                 board.add_scalar(key, value, 0)
-        for tag, figure in [*reliability_figures(evaluation), *uncertainty_figures(evaluation)]:
+        for tag, figure in figures.items():
             board.add_figure(tag, figure, 0, close=False)
             with whole_file(folder / "figures" / f"{tag}.png") as scratch:
                 figure.savefig(scratch, format="png", dpi=150)
-    write_results(folder, evaluation, settings)

@@ -1,41 +1,50 @@
-"""From a sheet of labels and probabilities to a `PredictionTable`."""
+"""From columns of labels and probabilities to a `PredictionTable`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from uq_nlp.data.readers.columns import column_key, label_name
+from uq_nlp.data.labels import respellings
+from uq_nlp.data.readers.columns import column_key, is_number, label_key, label_name
+from uq_nlp.data.readers.labels import stray_tags
 from uq_nlp.data.schema import Task
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
-from uq_nlp.external.sheet import Sheet
+from uq_nlp.external.columns import LISTS, PredictionColumns
 from uq_nlp.metrics.base import SUM_TOLERANCE
 from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
 from uq_nlp.scores import Predictive
+from uq_nlp.tags import are_entity_tags
+from uq_nlp.tensors import row_chunks
 
 PROB_COLUMN = re.compile(r"\s*(?:prob|proba|probability)[/_:](.+)", re.IGNORECASE | re.DOTALL)
 OTHER_COLUMNS = {"", "unnamed: 0", "__index_level_0__", "index", "text", "id", "sentence", "position", "prediction"}
 
 
 def prediction_table(
-    sheet: Sheet, label_column: str, labelled: bool, labels: Sequence[str] | None, task: Task | None, normalize: bool
+    given: PredictionColumns,
+    label_column: str,
+    labelled: bool,
+    labels: Sequence[str] | None,
+    task: Task | None,
+    normalize: bool,
 ) -> PredictionTable:
-    """Check a sheet, and put its rows in order. If it is ``labelled``, some row must have one of the model's labels."""
-    find = sheet.table.find
-    gold_column = sheet.table.need("label_column", label_column) if labelled else find(label_column)
-    labels, probs = _probabilities(sheet, gold_column, labels, normalize)
-    probs = _checked(sheet, probs, labels, normalize)
-    task = task or sheet.metadata.get("task") or _task(sheet)
-    sentence, position, order = _places(sheet, task)
-    predictive = Predictive(probs.log()[None])
-    scores = {"max_prob": 1 - probs.amax(-1), "softmax_gap": predictive.softmax_gap(), "entropy": predictive.entropy()}
-    for column in (name for name in sheet.table.columns if name.startswith(SCORE)):
+    """Check a table, and put its rows in order. If it is ``labelled``, some row must have one of the model's labels."""
+    find = given.table.find
+    gold_column = given.table.need("label_column", label_column) if labelled else find(label_column)
+    labels, probs = _probabilities(given, gold_column, labels, normalize)
+    probs = _checked(given, probs, labels, normalize)
+    task = task or given.metadata.get("task") or _task(given)
+    sentence, position, order = _places(given, task)
+    scores = {"max_prob": 1 - probs.amax(-1), **_softmax_scores(probs)}
+    for column in (name for name in given.table.columns if name.startswith(SCORE)):
         require(column != SCORE + LENGTH, f"{LENGTH!r} names the baseline. Give the column {column!r} another name.")
-        scores[column.removeprefix(SCORE)] = torch.from_numpy(sheet.numbers(column))
-    texts = (sheet.texts(find("text")), sheet.names(find("id")), sheet.labels(gold_column))
+        scores[column.removeprefix(SCORE)] = torch.from_numpy(given.numbers(column))
+    texts = (given.texts(find("text")), given.names(find("id")), _gold(given, gold_column, labels, task))
     text, row_id, gold = ([values[row] for row in order.tolist()] for values in texts)
     table = PredictionTable(
         task=task,
@@ -45,42 +54,65 @@ def prediction_table(
         text=text,
         id=row_id,
         gold=gold,
-        probs=probs[order],
+        probs=probs if task == "classification" else probs[order],
         nll=torch.empty(0),
         scores={name: values[order] for name, values in scores.items()},
-        num_truncated=sheet.metadata.get("num_truncated", 0),
+        num_truncated=given.metadata.get("num_truncated", 0),
     )
-    _check_labels(table, sheet.table.name, labelled)
-    nll = gold_nll(table, table.probs.log())
-    if sheet.metadata and find("nll"):  # Ours is exact where the probability has rounded to 0 or 1.
-        stored = torch.from_numpy(np.array([value for value, _ in sheet.cells("nll")], dtype=float))[order]
+    _check_labels(table, given.table.name, labelled)
+    nll = gold_values(table, table.probs).log().neg()
+    if given.metadata and find("nll"):  # Ours is exact where the probability has rounded to 0 or 1.
+        stored = torch.from_numpy(given.optional_numbers("nll"))[order]
         nll = stored.where((nll.neg().exp() - stored.neg().exp()).abs() < 1e-9, nll)
     if impossible := int(nll.isinf().sum()):
         warn_of_data(
-            f"In {sheet.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined."
+            f"In {given.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined."
         )
     return replace(table, nll=nll)
 
 
-def gold_nll(table: PredictionTable, log_probs: Tensor) -> Tensor:
+def gold_values(table: PredictionTable, values: Tensor) -> Tensor:
     """``[items]`` from ``[items, classes]``; NaN where the gold label is none of the model's."""
-    return log_probs.gather(1, (table.target * table.known)[:, None])[:, 0].neg().where(table.known, torch.nan)
+    return values.gather(1, (table.target * table.known)[:, None])[:, 0].where(table.known, torch.nan)
+
+
+def _softmax_scores(probs: Tensor) -> dict[str, Tensor]:
+    parts = (Predictive(part.log()[None]) for [part] in row_chunks(probs))
+    gap, entropy = zip(*((part.softmax_gap(), part.entropy()) for part in parts), strict=True)
+    return {"softmax_gap": torch.cat(gap), "entropy": torch.cat(entropy)}
+
+
+def _gold(given: PredictionColumns, column: str | None, labels: list[str], task: Task) -> list[str | None]:
+    """The gold labels, spelled as the classes are. A run's own file stays as the run had it."""
+    gold = given.labels(column)
+    if given.metadata:
+        return gold
+    changes = respellings(gold, labels, given.table.name)
+    gold = [label and changes.get(label, label) for label in gold]
+    if task == "tagging":
+        for stray in stray_tags(Counter(filter(None, [*gold, *labels])))[:1]:
+            where = given.where(gold.index(stray)) if stray in gold else given.table.name
+            raise InputError(f"{where}: {stray!r} is no entity tag, where the other labels are. Mend it.")
+        if not are_entity_tags(labels) and ("O" in labels or all(map(is_number, labels))):
+            warn_of_data("The classes are not named as entity tags, such as B-LOC, so there are no entity measures.")
+    return gold
 
 
 def _probabilities(
-    sheet: Sheet, gold_column: str | None, wanted: Sequence[str] | None, normalize: bool
+    given: PredictionColumns, gold_column: str | None, wanted: Sequence[str] | None, normalize: bool
 ) -> tuple[list[str], Tensor]:
     """The labels, in the ``wanted`` order if there is one, and ``[rows, labels]``."""
-    table = sheet.table
-    if listed := table.find("probs"):
-        keys = (key for value, _ in sheet.cells(listed) if isinstance(value, Mapping) for key in value)
-        names = sheet.metadata.get("labels") or list(dict.fromkeys([*keys, *(wanted or [])]))
+    table = given.table
+    if listed := table.find(LISTS):
+        keys = given.mapped_labels()
+        names = given.metadata.get("labels") or list(dict.fromkeys([*keys, *(wanted or [])]))
         require(names, f"{table.name} lists probabilities without their labels. Give --labels, in the lists' order.")
-        probs = sheet.number_lists(listed, names)
+        probs = given.number_lists(listed, names)
     else:
         columns = [(match[1], name) for name in table.columns if (match := PROB_COLUMN.fullmatch(name))]
         guessed = not (columns or wanted)
-        columns = columns or [(name, name) for name in table.columns if _is_class(name, gold_column, wanted)]
+        named = set(wanted or [])
+        columns = columns or [(name, name) for name in table.columns if _is_class(name, gold_column, named)]
         require(
             len(columns) > 1,
             f"{table.name} needs a column of probabilities for each label, named as the label or prob/LABEL, or a "
@@ -88,35 +120,39 @@ def _probabilities(
         )
         names = [label for label, _ in columns]
         # Only the rows' sums would show that a column is no class, and normalising hides them.
-        doubtful = sorted({*map(label_name, names)} - {*sheet.labels(gold_column)}) if guessed and normalize else []
+        gold = {label_key(label) for label in given.labels(gold_column) if label}
+        doubtful = sorted(name for name in names if guessed and normalize and label_key(label_name(name)) not in gold)
         require(
             not doubtful, f"In {table.name}, no item has the label {quoted(doubtful)}. Name the classes with --labels."
         )
-        probs = np.column_stack([_class_column(sheet, column, gold_column) for _, column in columns])
+        probs = np.column_stack([_class_column(given, column, gold_column) for _, column in columns])
     found = [label_name(str(name)) for name in names]
     require(len(set(found)) == len(found) > 1, f"{table.name} needs two or more distinct labels, not {quoted(found)}.")
     wanted = list(wanted or found)
     differing = sorted(set(wanted) ^ set(found))
     require(not differing, f"{table.name} differs from the test table or --labels in the labels {quoted(differing)}.")
-    return wanted, torch.from_numpy(probs)[:, [found.index(label) for label in wanted]]
+    index = {label: at for at, label in enumerate(found)}
+    return wanted, torch.from_numpy(
+        probs if wanted == found else probs[:, [index[label] for label in wanted]]
+    ).contiguous()
 
 
-def _class_column(sheet: Sheet, column: str, gold_column: str | None) -> np.ndarray:
+def _class_column(given: PredictionColumns, column: str, gold_column: str | None) -> np.ndarray:
     try:
-        return sheet.numbers(column, are_probabilities=True)
+        return given.numbers(column, are_probabilities=True)
     except InputError as error:
-        if PROB_COLUMN.fullmatch(column) or label_name(column) in sheet.labels(gold_column):
+        if PROB_COLUMN.fullmatch(column) or label_name(column) in given.labels(gold_column):
             raise
         raise InputError(f"{error}\nIf that is no label's column, name the labels with --labels.") from error
 
 
-def _is_class(column: str, gold_column: str | None, labels: Sequence[str] | None) -> bool:
+def _is_class(column: str, gold_column: str | None, labels: Collection[str]) -> bool:
     if labels:
         return label_name(column) in labels and column != gold_column
     return column != gold_column and column_key(column) not in OTHER_COLUMNS and not column.startswith(SCORE)
 
 
-def _checked(sheet: Sheet, probs: Tensor, labels: list[str], normalize: bool) -> Tensor:
+def _checked(given: PredictionColumns, probs: Tensor, labels: list[str], normalize: bool) -> Tensor:
     total = probs.sum(-1, keepdim=True)
     faults = {
         "a probability lies outside 0 to 1. For logits or log probabilities, apply a softmax first": (
@@ -129,41 +165,41 @@ def _checked(sheet: Sheet, probs: Tensor, labels: list[str], normalize: bool) ->
     }
     for fault, found in faults.items():
         for row in found.any(-1).nonzero()[:1, 0].tolist():
-            raise InputError(f"{sheet.where(row)}: {fault.format(total=total[row].item(), labels=quoted(labels, 20))}.")
+            raise InputError(f"{given.where(row)}: {fault.format(total=total[row].item(), labels=quoted(labels, 20))}.")
     return probs / total if normalize else probs
 
 
-def _task(sheet: Sheet) -> Task:
-    sentence, position = sheet.table.find("sentence"), sheet.table.find("position")
+def _task(given: PredictionColumns) -> Task:
+    sentence, position = given.table.find("sentence"), given.table.find("position")
     if sentence and position:
-        return "tagging" if sheet.numbers(position).any() else "classification"
-    names = sheet.names(sentence) if sentence else []
+        return "tagging" if given.numbers(position).any() else "classification"
+    names = given.names(sentence) if sentence else []
     require(
         len(set(names)) == len(names),
-        f"Rows of {sheet.table.name} share a 'sentence', so they may be words. Give --task tagging or classification.",
+        f"Rows of {given.table.name} share a 'sentence', so they may be words. Give --task tagging or classification.",
     )
     return "classification"
 
 
-def _places(sheet: Sheet, task: Task) -> tuple[Tensor, Tensor, Tensor]:
+def _places(given: PredictionColumns, task: Task) -> tuple[Tensor, Tensor, Tensor]:
     """Each row's sentence and position, and the order that sorts the rows by them."""
     if task == "classification":
-        rows = torch.arange(len(list(sheet.table.records)))
+        rows = torch.arange(len(given.places))
         return rows, torch.zeros_like(rows), rows
-    column = sheet.table.find("sentence")
-    require(column, f"{sheet.table.name} needs a column 'sentence' for tagging, which names each word's sentence.")
-    names, seen, ids, counted = sheet.names(column), {}, {}, []  # type: ignore[var-annotated]
+    column = given.table.find("sentence")
+    require(column, f"{given.table.name} needs a column 'sentence' for tagging, which names each word's sentence.")
+    names, seen, ids, counted = given.names(column), {}, {}, []  # type: ignore[var-annotated]
     for row, name in enumerate(names):
         if name is None:
-            raise InputError(f"{sheet.where(row)}: the word has no 'sentence'. Fill it in.")
+            raise InputError(f"{given.where(row)}: the word has no 'sentence'. Fill it in.")
         ids.setdefault(name, len(ids))
         seen[name] = seen.get(name, -1) + 1
         counted.append(seen[name])
     sentence = np.array([ids[name] for name in names])
-    position = sheet.numbers(given) if (given := sheet.table.find("position")) else np.array(counted)
+    position = given.numbers(column) if (column := given.table.find("position")) else np.array(counted)
     order = np.lexsort((position, sentence))
     for row in order[1:][(np.diff(sentence[order]) == 0) & (np.diff(position[order]) == 0)][:1]:
-        raise InputError(f"{sheet.where(row)}: another word has the same 'sentence' and 'position'. Mend them.")
+        raise InputError(f"{given.where(row)}: another word has the same 'sentence' and 'position'. Mend them.")
     return torch.from_numpy(sentence), torch.from_numpy(position).long(), torch.from_numpy(order)
 
 

@@ -1,6 +1,5 @@
 """Entities in tag sequences, read as conlleval reads IOB1, IOB2 and BIOES."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +9,8 @@ from torch import Tensor
 
 from uq_nlp.errors import quoted, require
 from uq_nlp.metrics.base import RowMetric, check_label_ids, labelled_positions
+from uq_nlp.tags import Tag, read_tags
 from uq_nlp.tensors import IGNORE_INDEX
-
-# L and U are BILOU's names for E and S.
-ENTITY_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?")
-
-
-def are_entity_tags(labels: Sequence[str]) -> bool:
-    """Whether every label is ``O`` or a tag such as ``B-LOC``, and some open or continue an entity."""
-    tags = [ENTITY_TAG.fullmatch(label) for label in labels if label != "O"]
-    return all(tags) and any(tag and tag[1] in "BI" for tag in tags)
 
 
 @dataclass(frozen=True)
@@ -39,12 +30,14 @@ class Entities:
     @classmethod
     def of(cls, tags: Tensor, sentence: Tensor, labels: Sequence[str]) -> "Entities":
         """Read ``tags`` ``[words]``, ids into ``labels``. ``sentence`` ``[words]`` says where sentences end."""
-        kinds: dict[str | None, int] = {}
+        kinds: dict[str, int] = {}
         table = []
-        for label in labels:
+        for label, tag in zip(labels, read_tags(labels), strict=True):
             # A stray gold label of another form is a one-word entity that no prediction can match.
-            prefix, name = match.groups() if (match := ENTITY_TAG.fullmatch(label)) else ("S", f" {label}")
-            table.append((label != "O", prefix in "BSU", prefix in "ESLU", kinds.setdefault(name, len(kinds))))
+            tag = tag or Tag("S", f" {label}")
+            table.append(
+                (tag.place != "O", tag.place in "BS", tag.place in "ES", kinds.setdefault(tag.type, len(kinds)))
+            )
         inside, opens, closes, kind = torch.tensor(table, device=tags.device)[tags].unbind(1)
         joined = (sentence.diff() == 0) & (kind.diff() == 0) & (closes[:-1] == 0) & (opens[1:] == 0)
         is_first, is_last = inside.bool(), inside.bool()
@@ -95,7 +88,7 @@ class SpanF1(RowMetric):
     higher_is_better = True
 
     def __init__(self, labels: Sequence[str], ignore_index: int | None = IGNORE_INDEX, **kwargs: Any) -> None:
-        stray = [label for label in labels if label != "O" and not ENTITY_TAG.fullmatch(label)]
+        stray = [label for label, tag in zip(labels, read_tags(labels), strict=True) if tag is None]
         require(not stray, f"SpanF1 needs entity tags such as O, B-LOC and I-LOC, not {quoted(stray)}.")
         super().__init__(tuple(labels), ignore_index, **kwargs)
         self.labels = list(labels)

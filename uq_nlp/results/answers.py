@@ -9,9 +9,10 @@ import torch
 from uq_nlp.calibration import DecisionRule
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.queries import Query
-from uq_nlp.metrics.spans import Entities, are_entity_tags
+from uq_nlp.metrics.spans import Entities
 from uq_nlp.results.table import LENGTH, PredictionTable
 from uq_nlp.scores import Aggregation
+from uq_nlp.tags import are_entity_tags, read_tags
 
 Result = dict[str, Any]
 
@@ -30,6 +31,9 @@ def answers(
         return [query.head | (next(items) if query.segments else _no_label(abstain)) for query in queries]
     scores = table.sentence_scores(aggregation) if table else {}
     sentences = _rows({name: values for name, values in scores.items() if name != LENGTH})
+    labels = split.schema.labels
+    types = {label: tag.type for label, tag in zip(labels, read_tags(labels), strict=True) if tag}
+    has_entities = are_entity_tags(labels)
     results = []
     for query in queries:
         words = [
@@ -40,8 +44,8 @@ def answers(
         ]
         result = query.head | {"abstain": _abstain(words) if words else abstain}
         result |= {"uncertainty": next(sentences) if words else {}, "words": words}
-        if are_entity_tags(split.schema.labels):
-            result["entities"] = _entities(query.head["text"], words)
+        if has_entities:
+            result["entities"] = _entities(query.head["text"], words, types)
         results.append(result)
     return results
 
@@ -91,19 +95,20 @@ def _abstain(words: Sequence[Result]) -> bool | None:
     return None if words[0]["abstain"] is None else any(word["abstain"] for word in words)
 
 
-def _entities(text: str, words: list[Result]) -> list[Result]:
+def _entities(text: str, words: list[Result], types: dict[str, str]) -> list[Result]:
+    """``types`` has the entity type of each of the model's labels."""
     if not words:
         return []
-    # Each word's label gets an id of its own, which spares looking it up.
-    places = torch.arange(len(words))
-    found = Entities.of(places, torch.zeros_like(places), [word["label"] for word in words])
+    labels = list(types)
+    tags = torch.tensor([labels.index(word["label"]) for word in words])
+    found = Entities.of(tags, torch.zeros_like(tags), labels)
     spans = (words[first : last + 1] for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True))
     return [
         {
             "text": text[span[0]["start"] : span[-1]["end"]],
             "start": span[0]["start"],
             "end": span[-1]["end"],
-            "label": span[0]["label"][2:],
+            "label": types[span[0]["label"]],
             "confidence": min(word["confidence"] for word in span),
             "abstain": _abstain(span),
         }

@@ -19,6 +19,7 @@ from uq_nlp.metrics.sets import mass_sets
 from uq_nlp.metrics.spans import span_counts, span_f1
 from uq_nlp.results.table import PredictionTable
 from uq_nlp.scores import Aggregation, per_sentence
+from uq_nlp.tensors import row_chunks
 
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
@@ -139,18 +140,20 @@ def _counts(table: PredictionTable) -> Figures:
 
 def _task_and_calibration(table: PredictionTable, settings: Settings) -> Figures:
     labelled = table.labelled
-    probs, target, correct = table.probs[labelled], table.target[labelled], table.correct[labelled]
+    probs = table.probs if labelled.all() else table.probs[labelled]
+    target, correct = table.target[labelled], table.correct[labelled]
     yield "accuracy", correct.double().mean()
     yield "macro_f1", macro_f1(table.prediction[labelled], target)
     yield "nll", table.nll[table.known].mean()
-    yield "brier", squared_errors(probs, target).mean()
+    yield "brier", torch.cat([squared_errors(*part) for part in row_chunks(probs, target)]).mean()
     yield "ece", calibration_error(table.confidence[labelled], correct, settings.num_bins)
     yield "sce", classwise_calibration_error(probs, target, settings.num_bins)
     yield "ace", classwise_calibration_error(probs, target, settings.num_bins, equal_mass=True)
 
 
 def _mass_sets(table: PredictionTable, settings: Settings) -> Figures:
-    covered, width = mass_sets(table.probs[table.labelled], table.target[table.labelled], settings.alpha)
+    parts = (mass_sets(probs, target, settings.alpha) for probs, target in row_chunks(table.probs, table.target))
+    covered, width = (torch.cat(values)[table.labelled] for values in zip(*parts, strict=True))
     yield "coverage", covered.double().mean()
     yield "width", width.double().mean()
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,21 +32,31 @@ def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, A
     write_text(folder / METRICS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
-def conflict(folder: Path, settings: Mapping[str, Any]) -> str | None:
-    """Why results with these settings must not replace those in the folder, if they must not."""
-    path = folder / METRICS_FILE
-    if not path.exists():
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-    except ValueError:
-        stored = None
-    if not isinstance(stored, dict) or "format_version" not in stored:
-        return f"{path} exists, and holds no results of uq_nlp."
-    earlier = {key.removeprefix(SETTINGS): value for key, value in stored.items() if key.startswith(SETTINGS)}
-    now = json.loads(json.dumps(settings))
-    changed = [name for name in {**now, **earlier} if earlier.get(name) != now.get(name)]
-    return f"{path} holds the results of a test that differs in {quoted(changed, 4)}." if changed else None
+def conflict(folder: Path, settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> str | None:
+    """Why results with these settings must not replace what is in the folder, if they must not.
+
+    An option that the earlier results do not know of makes no difference while it has its value in ``defaults``.
+    """
+    splits = [name.removeprefix("data/") for name in settings if name.startswith("data/")]
+    now, usual = (json.loads(json.dumps(values)) for values in (settings, defaults))
+    for path in (folder / METRICS_FILE, *(folder / "predictions" / f"{split}.parquet" for split in splits)):
+        if not path.exists():
+            continue
+        if (earlier := _stored_settings(path)) is None:
+            return f"{path} exists, and holds no results of uq_nlp."
+        earlier = {name: value for name, value in usual.items() if name in now} | earlier
+        if changed := [name for name in {**now, **earlier} if earlier.get(name) != now.get(name)]:
+            return f"{path} holds the results of a test that differs in {quoted(changed, 4)}."
+    return None
+
+
+def _stored_settings(path: Path) -> dict[str, Any] | None:
+    with suppress(ValueError, KeyError, TypeError, RecursionError, pyarrow.ArrowException):
+        if path.suffix == ".parquet":
+            return dict(json.loads(pyarrow.parquet.read_schema(path).metadata[b"settings"]))
+        if isinstance(stored := json.loads(path.read_bytes()), dict) and "format_version" in stored:
+            return {key.removeprefix(SETTINGS): value for key, value in stored.items() if key.startswith(SETTINGS)}
+    return None
 
 
 def _to_arrow(table: PredictionTable, decisions: Decisions | None, settings: Mapping[str, Any]) -> pyarrow.Table:

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from uq_nlp.calibration import Calibration
 from uq_nlp.data.schema import Task
-from uq_nlp.metrics.spans import Entities, are_entity_tags
+from uq_nlp.metrics.spans import Entities
 from uq_nlp.scores import Aggregation, per_sentence
+from uq_nlp.tags import are_entity_tags
 from uq_nlp.tensors import IGNORE_INDEX
 
 LENGTH = "length"
@@ -61,7 +62,9 @@ class PredictionTable:
     def calibration(self, temperature: float) -> Calibration:
         """The labelled items as calibration items, given the temperature behind `calibrated`."""
         assert self.calibrated is not None
-        columns = (self.calibrated.probs, self.target, self.sentence, self.uniform_draws)
+        # Not `uniform_draws`: a checkpoint keeps these items, and a draw that its text seeds is a hash of that text.
+        draws = torch.from_numpy(np.random.default_rng(0).random(len(self.sentence)))
+        columns = (self.calibrated.probs, self.target, self.sentence, draws)
         return Calibration.of(temperature, *(column[self.labelled] for column in columns))
 
     @cached_property

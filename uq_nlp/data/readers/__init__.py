@@ -1,64 +1,108 @@
 """Files to sentences. A reader keeps every row, or stops with a message that names the file and the cause."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 from datasets import Dataset
 
 from uq_nlp.data.limits import MAX_LABELS
-from uq_nlp.data.readers.columns import Columns
+from uq_nlp.data.readers.columns import TEXT_NAMES, Columns, column_key
 from uq_nlp.data.readers.conll import read_conll, read_conllu
+from uq_nlp.data.readers.header import HeaderRule
+from uq_nlp.data.readers.labels import check_one_label_each, check_tags, renamed
 from uq_nlp.data.readers.records import read_records
 from uq_nlp.data.readers.tables import TYPED_ENDINGS, dataset_table, open_table
-from uq_nlp.data.readers.text import File
-from uq_nlp.data.readers.word_rows import names_sentences, read_word_rows
+from uq_nlp.data.readers.text import File, filled
+from uq_nlp.data.readers.word_rows import read_word_rows, sentence_column
 from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import InputError, quoted, require
 
-__all__ = ["Columns", "read_dataset", "read_sentences"]
+__all__ = ["Columns", "read_sentences"]
+
+Source = Path | File | tuple[str, Dataset]
+"""A file, or what messages call a data set, and its rows."""
 
 
 def read_sentences(
-    path: Path, task: Task, columns: Columns, encoding: str = "utf-8", *, labelled: bool = True, grouped: bool = False
+    source: Source | list[Source],
+    task: Task,
+    columns: Columns,
+    encoding: str = "utf-8",
+    *,
+    labelled: bool = True,
+    grouped: bool = False,
+    label_names: Mapping[str, str | None] | None = None,
+    check_labels: bool = True,
 ) -> Dataset:
-    """Read a file in the format that its ending names.
+    """Read a data set, or files in the formats that their endings name.
 
     Args:
-        path: The file.
+        source: What to read.
         task: Whether a row has one label, or one for each word.
         columns: Where the texts and labels are.
-        encoding: A text file's encoding.
+        encoding: That of a text file which is given by its path.
         labelled: Every item must have a label, and every row its id if there is an id column.
         grouped: The group column, if one is named, must be there.
+        label_names: New names for labels. None is no label.
+        check_labels: Refuse stray tags, and several labels in one cell.
     """
-    file = File.at(path, encoding)
-    if task == "classification" or file.ending in TYPED_ENDINGS:
-        sentences = read_records(open_table(file, columns.names(task)), task, columns, labelled, grouped)
-    else:
-        sentences = read_word_lines(file, columns, labelled, grouped)
-    return _gathered(sentences, file.name)
+    rows: list[Sentence] = []
+    for part in source if isinstance(source, list) else [source]:
+        part = File.at(part, encoding) if isinstance(part, Path) else part
+        name = part.name if isinstance(part, File) else part[0]
+        own = _gathered(_sentences(part, task, columns, labelled, grouped), name)
+        own = renamed(own, label_names, labelled, name) if label_names else own
+        require(own, f"{name} holds no rows. Check it.")
+        if check_labels:
+            counts = Counter(label for row in own for label in row.labels if label)
+            (check_tags if task == "tagging" else check_one_label_each)(own, counts, name)
+        rows += own
+    return to_dataset(rows)
 
 
-def read_dataset(
-    dataset: Dataset, name: str, task: Task, columns: Columns, *, labelled: bool = True, grouped: bool = False
-) -> Dataset:
-    """`read_sentences` for a data set, which messages call ``name``."""
-    return _gathered(read_records(dataset_table(dataset, name), task, columns, labelled, grouped), name)
+def _sentences(
+    source: File | tuple[str, Dataset], task: Task, columns: Columns, labelled: bool, grouped: bool
+) -> Iterator[Sentence]:
+    if not isinstance(source, File):
+        return read_records(dataset_table(source[1], source[0]), task, columns, labelled, grouped)
+    if task == "classification" or source.ending in TYPED_ENDINGS:
+        return read_records(open_table(source, header_rule(columns, task, labelled)), task, columns, labelled, grouped)
+    return read_word_lines(source, columns, labelled, grouped)
 
 
-def read_word_lines(file: File, columns: Columns, labelled: bool, grouped: bool = False) -> Iterator[Sentence]:
-    """Yield the tagged sentences of any text file that has a line for each word."""
-    if file.ending == ".csv" or (file.ending == ".tsv" and (columns.are_named or names_sentences(file))):
-        return read_word_rows(open_table(file, columns.names("tagging")), columns, labelled, grouped)
+def header_rule(columns: Columns, task: Task, labelled: bool) -> HeaderRule:
+    """A header names the text's column, and has room for the other columns that must be there."""
+    texts = columns.text_names(task)
+    return HeaderRule(texts[0], len(texts) + labelled, [] if columns.are_named else columns.numbers)
+
+
+def is_table_of_words(file: File, columns: Columns) -> bool:
+    """Whether tagged text is a table and not CoNLL. A TSV is if columns are named, or it names words and sentences."""
+    if file.ending != ".tsv" or columns.are_named:
+        return file.ending in (".csv", ".tsv", ".xlsx")
+    first = [column_key(cell) for _, line in islice(filled(file.lines()), 1) for cell in line.split("\t")]
+    return bool(set(first) & set(TEXT_NAMES["tagging"]) and sentence_column(first))
+
+
+def read_word_lines(
+    file: File, columns: Columns, labelled: bool, grouped: bool = False, tags: Collection[str] | None = None
+) -> Iterator[Sentence]:
+    """Yield the sentences of any file with a line for each word. ``tags`` are those of a model that is to tag them."""
+    if is_table_of_words(file, columns):
+        return read_word_rows(open_table(file, header_rule(columns, "tagging", labelled)), columns, labelled, grouped)
     require(
         not (labelled and columns.id) and not (grouped and columns.group),
         f"{file} is CoNLL, which has no id_column or group_column. Unset them, or use CSV or JSON Lines.",
     )
-    return (read_conllu if file.ending == ".conllu" else read_conll)(file, columns, labelled)
+    if file.ending == ".conllu":
+        return read_conllu(file, columns, labelled)
+    return read_conll(file, columns, labelled, tags)
 
 
-def _gathered(sentences: Iterable[Sentence], name: str) -> Dataset:
+def _gathered(sentences: Iterable[Sentence], name: str) -> list[Sentence]:
     rows: list[Sentence] = []
     labels: dict[str | None, None] = {}
     for sentence in sentences:
@@ -69,5 +113,4 @@ def _gathered(sentences: Iterable[Sentence], name: str) -> Dataset:
                 f"{name} has more than {MAX_LABELS:,} distinct labels ({quoted(list(labels)[:3])}, ...), which is the "
                 "limit. Is label_column the right column?"
             )
-    require(rows, f"{name} holds no rows. Check it.")
-    return to_dataset(rows)
+    return rows

@@ -11,11 +11,15 @@ NO_COLUMN = ""
 """As the label column: read no labels."""
 TEXT_NAMES = {"classification": ("text",), "tagging": ("words", "tokens", "word", "token")}
 LABEL_NAMES = {"classification": ("label",), "tagging": ("labels", "tags", "label", "tag")}
+USUAL_WORD_NAMES = {*TEXT_NAMES["tagging"], "form", "text"}
+USUAL_LABEL_NAMES = {*LABEL_NAMES["tagging"], "ner", "ner_tag", "ner_tags", "pos", "upos"}
+USUAL_NAMES = USUAL_WORD_NAMES | USUAL_LABEL_NAMES
+"""Where columns are given by index, these show that the first row is a header."""
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Column names, or indices for CoNLL. An unset text or label column means the format's default."""
+    """Column names, or indices from 0. An unset text or label column means the format's default."""
 
     text: int | list[str] | str | None = None
     label: int | str | None = None
@@ -35,15 +39,30 @@ class Columns:
         """The names that the label's column may have."""
         return LABEL_NAMES[task] if self.label is None else (str(self.label),)
 
-    def names(self, task: Task) -> list[str]:
-        """Every name by which a header can be known."""
-        return [name for names in (*self.text_names(task), self.label_names(task)) for name in names if name]
+    @property
+    def _given(self) -> list[str]:
+        texts = self.text if isinstance(self.text, list) else [self.text]
+        return [str(column) for column in (*texts, self.label, self.id, self.group) if column not in (None, NO_COLUMN)]
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that are given by index."""
+        return [column for column in self._given if is_number(column)]
 
     @property
     def are_named(self) -> bool:
         """Whether any column is given by name, so that a file must have a header."""
-        given = (self.text, self.label, self.id, self.group)
-        return any(column and not str(column).lstrip("-").isdigit() for column in given)
+        return self.numbers != self._given
+
+
+def is_number(text: str) -> bool:
+    """Whether it is a whole one."""
+    return bool(re.fullmatch("-?[0-9]{1,100}", text))
+
+
+def column_index(column: str, width: int) -> int | None:
+    """The index from 0 that a column's name stands for, if it is one. -1 is the last."""
+    return int(column) % width if is_number(column) and -width <= int(column) < width else None
 
 
 def clean(name: str) -> str:
@@ -54,6 +73,11 @@ def clean(name: str) -> str:
 def label_name(text: str) -> str:
     """`clean`, and ``1.0`` as ``1``, since pandas writes whole numbers so once a column has a gap."""
     return re.sub(r"^(-?[0-9]+)\.0$", r"\1", clean(text))
+
+
+def label_key(label: str) -> str:
+    """What the spellings of one label share."""
+    return " ".join(label.casefold().split())
 
 
 def column_key(name: str) -> str:

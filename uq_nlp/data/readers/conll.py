@@ -1,66 +1,117 @@
 """CoNLL columns and CoNLL-U: a word on each line, and blank lines between sentences."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain, groupby, islice
+from collections.abc import Collection, Iterator
+from itertools import chain, dropwhile, groupby, islice
+from typing import NamedTuple
 
 from uq_nlp.data.limits import MAX_WORDS, check_words
-from uq_nlp.data.readers.columns import NO_COLUMN, Columns, column_key, label_name
-from uq_nlp.data.readers.delimited import QUOTED_CELL
+from uq_nlp.data.readers.columns import (
+    NO_COLUMN,
+    USUAL_LABEL_NAMES,
+    USUAL_WORD_NAMES,
+    Columns,
+    column_index,
+    column_key,
+    label_name,
+)
 from uq_nlp.data.readers.text import File
 from uq_nlp.data.sentences import Sentence
 from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.tags import are_entity_tags
 
 CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-# In plain CoNLL only this form is a comment, since "#" and "#tag" are words.
+# Where the words come first only this form is a comment, since "#" and "#tag" are words.
 METADATA = re.compile(r"# ([\w. ]+?) = ([^\t]*)")
-HEADER_WORDS = {"word", "words", "token", "tokens", "form", "text"}
-HEADER_LABELS = {"label", "labels", "tag", "tags", "ner", "ner_tag", "ner_tags", "pos", "upos"}
+QUOTED_BY_SPREADSHEET = re.compile(r'"(?=.*[",].*")(?:[^"]|"")*+"')
+"""A spreadsheet puts quotes around a cell that holds a quote or a comma. Any other quotes are the word's."""
 
 
-def read_conll(file: File, columns: Columns, labelled: bool) -> Iterator[Sentence]:
-    """Yield the sentences of a file whose columns are separated by tabs or by spaces."""
-    blocks = _cell_blocks(file)
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+    has_tabs: bool
+
+
+def read_conll(file: File, columns: Columns, labelled: bool, tags: Collection[str] | None = None) -> Iterator[Sentence]:
+    """Yield the sentences of a file whose columns are separated by tabs or by spaces.
+
+    Given a model's ``tags``, it reads the words alone.
+    """
+    first_is_read = columns.text is None or "0" in (str(columns.text), str(columns.label))
+    blocks = _cell_blocks(file, first_is_read)
     if (first := next(blocks, None)) is None:
         return
-    start, width = first[0][0], len(first[0][1])
-    if columns.text is None and width > 1:
-        numbers = [cells[0] for _, cells in first]
-        counted = len(numbers) > 1 and any(numbers == [*map(str, range(at, at + len(numbers)))] for at in (0, 1))
-        require(
-            not counted, f"The first column of {file} numbers the words. Set text_column to theirs, counting from 0."
-        )
-    word, label = _word_and_label(file, columns, first[0][1], labelled)
+    _check_not_numbered(file, first, columns)
+    word, label = _word_and_label(file, columns, first[0].cells, labelled, tags is None)
+    from_end = int(str(columns.label)) if str(columns.label)[:1] == "-" != str(columns.text)[:1] else 0
+    shown_as_words = len(first[0].cells) == 1
     for block in chain([first], blocks):
-        for number, cells in block:
-            if len(cells) != width:
-                raise InputError(
-                    f"{file}, line {number} has {len(cells)} columns ({quoted(cells)}), but line {start} has {width}. "
-                    "Give every word the same columns, with tabs between them if words hold spaces."
-                )
-        yield _sentence(
-            file, [(at, cells[word], "" if label is None else cells[label]) for at, cells in block], labelled
-        )
+        for line in block:
+            _check_width(file, line, first[0], word + 1 - from_end if from_end else None)
+        shown_as_words = shown_as_words or _are_words(file, block, word, tags or ())
+        words = [(at, cells[word], "" if label is None else cells[from_end or label]) for at, cells, _ in block]
+        yield _sentence(file, words, labelled)
 
 
-def _cell_blocks(file: File) -> Iterator[list[tuple[int, list[str]]]]:
+def _cell_blocks(file: File, first_is_read: bool) -> Iterator[list[Line]]:
     """Each sentence's lines as cells, without comments or a header."""
-    begun = False
+    width = 0
     for lines in _blocks(file):
-        block = [(number, _cells(line)) for number, line in lines if not METADATA.fullmatch(line)]
-        if block and not begun:
-            begun, block = True, block[_is_header(block[0][1]) :]
-        if block:
-            yield block
+        if not first_is_read:
+            lines = list(dropwhile(lambda line: line[1].startswith("#"), lines))
+        lines = [(number, line) for number, line in lines if not METADATA.fullmatch(line)]
+        if lines and not width:
+            width = len(first := _cells(lines[0][1]))
+            lines = lines[_is_header(first) :]
+        if lines:
+            yield [Line(number, _plain_cells(line, width), "\t" in line) for number, line in lines]
 
 
-def _word_and_label(file: File, columns: Columns, cells: list[str], labelled: bool) -> tuple[int, int | None]:
+def _check_width(file: File, line: Line, first: Line, least: int | None) -> None:
+    """Lines may differ in width if the label is counted from their end, and they have the ``least`` columns."""
+    narrower = min(len(line.cells), len(first.cells))
+    # Without tabs, a word that holds a space would pass for a word and one more column.
+    if len(line.cells) == len(first.cells) or (least and narrower >= (least if line.has_tabs else least + 1)):
+        return
+    raise InputError(
+        f"{file}, line {line.number} has {len(line.cells)} columns ({quoted(line.cells)}), but line {first.number} has "
+        f"{len(first.cells)}. Give every word the same columns, with tabs between them if words hold spaces."
+    )
+
+
+def _check_not_numbered(file: File, block: list[Line], columns: Columns) -> None:
+    numbers = [cells[0] for _, cells, _ in block if len(cells) > 1 and not cells[0].startswith("#")]
+    counted = len(numbers) > 1 and any(numbers == [*map(str, range(at, at + len(numbers)))] for at in (0, 1))
+    require(
+        columns.text is not None or not counted,
+        f"The first column of {file} numbers the words. Set text_column to theirs, counting from 0.",
+    )
+
+
+def _are_words(file: File, block: list[Line], column: int, tags: Collection[str]) -> bool:
+    """Whether a sentence shows that a column holds the words. If it shows that it holds the tags, that is an error."""
+    cells = [line.cells[column] for line in block]
+    if len(cells) == 1 or set(cells) == {"O"}:
+        return False
+    if (are_entity_tags(cells) and max(map(len, cells)) > 1) or all(cell in tags for cell in cells):
+        raise InputError(
+            f"{file}, line {block[0].number}: column {column} holds tags ({quoted(cells, 3)}), not words. "
+            "Set text_column to the words' index, from 0."
+        )
+    return True
+
+
+def _word_and_label(
+    file: File, columns: Columns, cells: list[str], labelled: bool, with_labels: bool
+) -> tuple[int, int | None]:
     width = len(cells)
     if width == 1:
         require(not labelled, f"{file} has one column, so no labels. Put a tab and its label after each word.")
         return 0, None
-    word = _index(columns.text or 0, width, "text_column", file)
-    if columns.label == NO_COLUMN:
+    usual = 1 if width == 2 and str(columns.label) == "0" else 0
+    word = _index(usual if columns.text is None else columns.text, width, "text_column", file)
+    if columns.label == NO_COLUMN or not with_labels:
         return word, None
     require(
         width == 2 or columns.label is not None,
@@ -110,29 +161,29 @@ def _blocks(file: File) -> Iterator[list[tuple[int, str]]]:
 
 def _cells(line: str) -> list[str]:
     line = line.rstrip(" \t")
-    if "\t" not in line:
-        return re.split(" +", line.lstrip(" "))
-    cells = [cell.strip(" ") for cell in line.split("\t")]
-    return [_unquoted(cell) for cell in cells] if '"' in line else cells
+    return [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else re.split(" +", line.lstrip(" "))
 
 
-def _unquoted(cell: str) -> str:
-    """A spreadsheet puts quotes around a cell that holds a quote or a comma. Any other quotes are the word's."""
-    by_spreadsheet = QUOTED_CELL.fullmatch(cell) and re.search('[",]', cell[1:-1])
-    return cell[1:-1].replace('""', '"') if by_spreadsheet else cell
+def _plain_cells(line: str, width: int) -> list[str]:
+    cells = _cells(line)
+    if len(cells) < width and line.rstrip(" ").endswith("\t"):  # Its last cell is empty, and not left out.
+        cells.append("")
+    if "\t" in line and '"' in line:
+        return [cell[1:-1].replace('""', '"') if QUOTED_BY_SPREADSHEET.fullmatch(cell) else cell for cell in cells]
+    return cells
 
 
 def _is_header(cells: list[str]) -> bool:
     keys = {column_key(cell) for cell in cells}
-    return bool(keys & HEADER_WORDS and keys & HEADER_LABELS)
+    return bool(keys & USUAL_WORD_NAMES and keys & USUAL_LABEL_NAMES)
 
 
 def _index(column: int | list[str] | str, width: int, option: str, file: File) -> int:
-    if not re.fullmatch(r"-?[0-9]+", str(column)) or not -width <= int(str(column)) < width:
+    if (index := column_index(str(column), width)) is None:
         raise InputError(
             f"{file} has {width} columns, so {option} must be an index from 0 to {width - 1}, not {column!r}."
         )
-    return int(str(column)) % width
+    return index
 
 
 def _conllu_index(column: int | list[str] | str, option: str, file: File) -> int:
@@ -146,4 +197,4 @@ def _sentence(file: File, words: list[tuple[int, str, str]], labelled: bool, nam
     labels = [label_name(label) or None for _, _, label in words]
     if labelled and None in labels:
         raise InputError(f"{file}, line {words[labels.index(None)][0]}: a label is missing. Fill it in.")
-    return Sentence([word for _, word, _ in words], labels, name)
+    return Sentence([word for _, word, _ in words], labels, name, places=[f"line {at}" for at, _, _ in words])

@@ -1,22 +1,24 @@
 """New text to predict for, read as it comes: lines, or any format that training reads."""
 
 import csv
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
-from uq_nlp.data.readers import read_word_lines
-from uq_nlp.data.readers.columns import NO_COLUMN, Columns, column_key
-from uq_nlp.data.readers.conll import HEADER_LABELS, METADATA
-from uq_nlp.data.readers.delimited import DELIMITERS, HEADER_SEARCH_LINES
+from uq_nlp.data.readers import is_table_of_words, read_word_lines
+from uq_nlp.data.readers.columns import NO_COLUMN, TEXT_NAMES, Columns, column_key, is_number
+from uq_nlp.data.readers.delimited import DELIMITERS
+from uq_nlp.data.readers.header import SEARCHED_ROWS, HeaderRule
 from uq_nlp.data.readers.tables import TABLE_READERS, TYPED_ENDINGS, Record, Table, open_table
 from uq_nlp.data.readers.text import File, filled
+from uq_nlp.data.readers.word_rows import sentence_column
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import InputError, require
 
 LINES = ".lines"
 UNTOLD_ENDINGS = ("", ".txt", ".text")
 """These say nothing of a format, and are read as lines unless they look like something else."""
-FORMATS = ("lines", "csv", "tsv", "jsonl", "json", "parquet", "conll", "conllu")
+FORMATS = ("lines", "csv", "tsv", "xlsx", "jsonl", "json", "parquet", "conll", "conllu")
 
 
 def read_inputs(file: File, schema: Schema, given: Columns, at_fit: Columns) -> Iterator[Record]:
@@ -25,24 +27,26 @@ def read_inputs(file: File, schema: Schema, given: Columns, at_fit: Columns) -> 
     A column that is ``given`` must be there. Otherwise the one named ``at_fit`` serves, or the default.
     """
     if file.ending in (LINES, *UNTOLD_ENDINGS):
-        require(not given.are_named, f"{file} is read as lines, which have no columns. Give --format.")
+        require(given == Columns(), f"{file} is read as lines, which have no columns. Give --format.")
         return _lines(file, schema, at_fit)
     tagging = schema.task == "tagging"
+    if tagging and (file.ending not in TABLE_READERS or _is_conll(file, schema, given, at_fit)):
+        return _conll(file, schema, given, at_fit)
     require(
-        tagging or file.ending in TABLE_READERS,
-        f"{file} has an unknown ending. Give --format lines, or one of {', '.join(FORMATS[1:6])}.",
+        file.ending in TABLE_READERS,
+        f"{file} has an unknown ending. Give --format lines, or one of {', '.join(FORMATS[1:7])}.",
     )
-    text_names = (given if given.text is not None else at_fit).text_names(schema.task)
+    text_names = (at_fit if given.text is None else given).text_names(schema.task)
     if given.text is None and len(text_names) == 1:
-        text_names = [
-            (*(text_names[0] if at_fit.are_named or not tagging else ()), *Columns().text_names(schema.task)[0], "text")
-        ]
-    wanted = [*chain(*text_names), given.id or at_fit.id or "id"]
-    if file.ending in TABLE_READERS and (
-        not tagging or file.ending in TYPED_ENDINGS or _has_raw_text(file, text_names[0], given, at_fit)
-    ):
-        return _records(open_table(file, wanted), text_names, given.id, at_fit.id)
-    return _word_lines(file, given, at_fit)
+        # An index from the fit comes last, since this file may have a header.
+        text_names = [tuple(sorted((*text_names[0], *TEXT_NAMES[schema.task], "text"), key=is_number))]
+    rule = HeaderRule(text_names[0], len(text_names), [name for name in chain(*text_names) if is_number(name)])
+    if tagging and file.ending not in TYPED_ENDINGS:
+        table = open_table(file, rule)
+        column = table.need("--text_column", *text_names[0])
+        if _has_a_word_in_each_row(table, column, given.id or at_fit.id, at_fit):
+            return _words(file, Columns(column, NO_COLUMN, given.id or at_fit.id))
+    return _records(open_table(file, rule), text_names, given.id, at_fit.id)
 
 
 def _lines(file: File, schema: Schema, at_fit: Columns) -> Iterator[Record]:
@@ -57,7 +61,8 @@ def _format_shown(line: str, schema: Schema, at_fit: Columns) -> str | None:
     """The format that a first line gives away, if it is not plain text."""
     if line.lstrip().startswith(('{"', '[{"')):
         return "jsonl" if line.lstrip().startswith("{") else "json"
-    names = {column_key(name) for name in (*at_fit.names(schema.task), "text")}
+    known = (*chain(*at_fit.text_names(schema.task)), *at_fit.label_names(schema.task), "text")
+    names = {column_key(name) for name in known if not is_number(name)}
     for delimiter in DELIMITERS:
         cells = next(csv.reader([line[:1000]], delimiter=delimiter), [])
         if len(cells) > 1 and names & set(map(column_key, cells)) and all(len(cell.split()) < 3 for cell in cells):
@@ -67,23 +72,33 @@ def _format_shown(line: str, schema: Schema, at_fit: Columns) -> str | None:
     if line.startswith(("# sent_id", "# newdoc", "# text =")) or line.count("\t") == 9:
         return "conllu"
     cells = line.split()
-    return "conll" if line.startswith("-DOCSTART-") or (1 < len(cells) < 6 and cells[-1] in schema.labels) else None
+    tagged = 1 < len(cells) < 6 and (cells[-1] in schema.labels or (len(cells) == 2 and cells[0] in schema.labels))
+    return "conll" if line.startswith("-DOCSTART-") or tagged else None
 
 
-def _has_raw_text(file: File, names: Sequence[str], given: Columns, at_fit: Columns) -> bool:
-    """Whether a tagger's CSV or TSV input has a sentence in each row, and not a word."""
-    lines = [line for _, line in islice(filled(file.lines()), HEADER_SEARCH_LINES)]
-    if file.ending == ".tsv" and not {*map(column_key, names)} & {*map(column_key, "".join(lines[:1]).split("\t"))}:
-        # No header names a column, so this is CoNLL, unless its cells hold more than words.
-        cells = [cell for line in lines if not METADATA.fullmatch(line) for cell in line.split("\t") if "\t" in line]
-        return given.are_named or any(len(cell.split()) > 2 for cell in cells)
-    table = open_table(file, names)
-    found = table.need("--text_column", *names)
-    texts = [record.get(found, "") for _, record in islice(table.records, HEADER_SEARCH_LINES) if record]
+def _is_conll(file: File, schema: Schema, given: Columns, at_fit: Columns) -> bool:
+    """A tagger's TSV is CoNLL, as at fit, unless its header names a column of text, or its cells hold sentences."""
+    if file.ending != ".tsv" or is_table_of_words(file, given):
+        return False
+    rows = [line.split("\t") for _, line in islice(filled(file.lines()), SEARCHED_ROWS)]
+    names = {column_key(name) for name in ("text", *(at_fit.text_names("tagging")[0] if at_fit.are_named else ()))}
+    if any(names.intersection(map(column_key, cells)) and not set(cells) & set(schema.labels) for cells in rows[:1]):
+        return False
+    return not any(len(cell.split()) > 2 for cells in rows if len(cells) > 1 and cells[0][:1] != "#" for cell in cells)
+
+
+def _has_a_word_in_each_row(table: Table, column: str, id_column: str | None, at_fit: Columns) -> bool:
+    """So it has if few cells hold spaces, and the column is named for words or the rows are grouped in sentences."""
+    records = [record for _, record in islice(table.records, SEARCHED_ROWS)]
+    texts = [record.get(column, "") for record in records if record]
     if sum(len(text.split()) > 1 for text in texts) > len(texts) / 4:
+        return False
+    if column_key(column) in {*TEXT_NAMES["tagging"], column_key(str(at_fit.text))} - {"text"}:
         return True
-    word_names = {column_key(name) for name in (*Columns().text_names("tagging")[0], *at_fit.text_names("tagging")[0])}
-    return column_key(found) not in word_names - {"text"} and not table.find(*HEADER_LABELS)
+    if sentence := table.find(id_column, sentence_column(name for name in table.columns if name != column)):
+        ids = [record.get(sentence, "").strip() for record in records if record]
+        return any(first and later in ("", first) for first, later in pairwise(ids))
+    return len(table.columns) > 1 and any(later and not first for first, later in pairwise(records[1:]))
 
 
 def _records(
@@ -105,10 +120,14 @@ def _records(
         yield {**({"id": record.get(row_id)} if row_id else {}), "text": values if len(values) > 1 else values[0]}
 
 
-def _word_lines(file: File, given: Columns, at_fit: Columns) -> Iterator[Record]:
-    # What fit was told serves only where columns are told apart in the same way: by name, or by index.
-    by_name = file.ending == ".csv" or (file.ending == ".tsv" and (given.are_named or at_fit.are_named))
-    stored = at_fit if file.ending != ".conllu" and by_name == at_fit.are_named else Columns()
-    columns = Columns(stored.text if given.text is None else given.text, NO_COLUMN, given.id or stored.id)
-    for sentence in read_word_lines(file, columns, labelled=False):
+def _conll(file: File, schema: Schema, given: Columns, at_fit: Columns) -> Iterator[Record]:
+    # What fit was told serves only if it was told indices.
+    columns = Columns() if file.ending == ".conllu" or at_fit.are_named else at_fit
+    if given.text is not None:
+        columns = replace(columns, text=given.text)
+    return _words(file, columns, schema.labels)
+
+
+def _words(file: File, columns: Columns, tags: tuple[str, ...] = ()) -> Iterator[Record]:
+    for sentence in read_word_lines(file, columns, labelled=False, tags=tags):
         yield {**({"id": sentence.id} if sentence.id else {}), "text": sentence.segments}

@@ -1,8 +1,9 @@
-"""Records with named columns, one at a time: from CSV, TSV, JSON Lines, JSON, Parquet or a `datasets.Dataset`."""
+"""Records with named columns, one at a time: from a file in any table's format, or from a `datasets.Dataset`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -11,13 +12,16 @@ import pyarrow.parquet
 from datasets import ClassLabel, Dataset, Features
 
 from uq_nlp.data.limits import check_characters
-from uq_nlp.data.readers.columns import clean, column_key, label_name
-from uq_nlp.data.readers.delimited import is_blank, read_delimited
-from uq_nlp.data.readers.text import File, filled, parse_json
-from uq_nlp.errors import InputError, first_line, quoted, require
+from uq_nlp.data.readers.columns import clean, column_index, column_key, label_name
+from uq_nlp.data.readers.delimited import read_delimited
+from uq_nlp.data.readers.header import HeaderRule, Rows, is_blank
+from uq_nlp.data.readers.json_records import json_records
+from uq_nlp.data.readers.text import File
+from uq_nlp.data.readers.workbook import read_workbook
+from uq_nlp.errors import InputError, first_line, quoted, require, warn_of_data
 
 Record = dict[str, Any]
-BATCH_ROWS = 1024
+BATCH_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -28,27 +32,38 @@ class Table:
         name: What messages call it.
         columns: The columns' names. In JSON they are the first record's, and later ones may have others.
         records: Each record's place and values. A blank row has no values.
-        has_header: Whether the names came from a line of text, which a user may have left out.
+        has_header: Whether the names came from a row of text, which a user may have left out.
+        numbered: Whether a column may also be asked for by its index.
     """
 
     name: str
     columns: list[str]
     records: Iterable[tuple[str, Record]]
     has_header: bool = False
+    numbered: bool = False
 
     def loaded(self) -> "Table":
         """The table in memory, without blank rows, and with the columns of every record."""
         records = [(place, record) for place, record in self.records if record]
-        later = dict.fromkeys(name for _, record in records for name in record if name not in self.columns)
-        require(self.columns or later, f"{self.name} holds no rows. Check the file.")
-        return Table(self.name, [*self.columns, *later], records, self.has_header)
+        columns = dict.fromkeys(chain(self.columns, *(record for _, record in records)))
+        require(columns, f"{self.name} holds no rows. Check the file.")
+        return Table(self.name, list(columns), records)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for name in self.columns:
+            columns.setdefault(column_key(name), []).append(name)
+        return columns
 
     def find(self, *names: str | None) -> str | None:
         """The column that has the first of the names that any has, whatever its case and spacing."""
         for name in filter(None, names):
-            matches = [found for found in self.columns if found == name] or [
-                found for found in self.columns if column_key(found) == column_key(name)
-            ]
+            alike = self._by_key.get(column_key(name), [])
+            if not alike and self.numbered and (index := column_index(name, len(self.columns))) is not None:
+                name = self.columns[index]
+                alike = self._by_key[column_key(name)]
+            matches = [found for found in alike if found == name] or alike
             require(len(matches) < 2, f"{self.name} has {len(matches)} columns named {name!r}. Rename all but one.")
             if matches:
                 return matches[0]
@@ -57,15 +72,15 @@ class Table:
     def need(self, option: str, *names: str) -> str:
         """`find`, or an error that points to the option which names the column."""
         if (found := self.find(*names)) is None:
-            fix = f"Set {option}" + ", or add a header line" * self.has_header
+            fix = f"Set {option}, or add a header line" if self.has_header else f"Set {option}"
             raise InputError(f"{self.name} has no column {names[0]!r}, only {quoted(self.columns)}. {fix}.")
         return found
 
 
-def open_table(file: File, wanted: Sequence[str]) -> Table:
-    """Open a file by its ending. In CSV and TSV, the header is the line with the most ``wanted`` names."""
+def open_table(file: File, rule: HeaderRule) -> Table:
+    """Open a file by its ending."""
     require(file.ending in TABLE_READERS, f"{file} has an unknown ending. Use one of {', '.join(TABLE_READERS)}.")
-    return TABLE_READERS[file.ending](file, wanted)
+    return TABLE_READERS[file.ending](file, rule)
 
 
 def dataset_table(dataset: Dataset, name: str) -> Table:
@@ -104,70 +119,57 @@ def as_name(value: Any, where: str) -> str | None:
 
 
 def as_label(value: Any, where: str) -> str | None:
-    """A label; None if it is empty."""
+    """A label, or the only one in a list; None if it is empty."""
+    if isinstance(value, list):
+        if len(value) > 1:
+            raise InputError(f"{where}: found {quoted([value])}, but several labels for a row are not supported.")
+        value = value[0] if value else None
     return label_name(as_text(value, where) or "") or None
 
 
-def _delimited(file: File, wanted: Sequence[str]) -> Table:
-    header, rows = read_delimited(file, wanted)
-    records = (
-        (f"line {number}", {} if is_blank(cells) else dict(zip(header, cells, strict=False))) for number, cells in rows
-    )
-    return Table(file.name, header, records, has_header=True)
+def _of_rows(read: Callable[[File, HeaderRule], tuple[list[str], Rows]], file: File, rule: HeaderRule) -> Table:
+    header, rows = read(file, rule)
+    unit = "row" if read is read_workbook else "line"
+
+    def records() -> Iterator[tuple[str, Record]]:
+        for number, cells in rows:
+            if cells == header and len(header) > 1:  # As in exports that were joined.
+                warn_of_data(f"{file}, {unit} {number} repeats the header, and is left out.")
+            else:
+                yield f"{unit} {number}", {} if is_blank(cells) else dict(zip(header, cells, strict=False))
+
+    return Table(file.name, header, records(), has_header=True, numbered=bool(rule.numbers))
 
 
-def _json(file: File, _: Sequence[str]) -> Table:
-    records = _json_records(file)
+def _json(file: File, _: HeaderRule) -> Table:
+    records = json_records(file)
     first = list(islice(records, 1))
     return Table(file.name, [name for _, record in first for name in record], chain(first, records))
 
 
-def _json_records(file: File) -> Iterator[tuple[str, Record]]:
-    lines = filled(file.lines(limited=file.ending != ".json"))
-    first = list(islice(lines, 1 + (file.ending == ".json")))
-    values: Iterable[tuple[str, Any]]
-    values = ((f"line {number}", parse_json(line, file, number)) for number, line in chain(first, lines))
-    # datasets and pandas write JSON Lines under either ending, so the content decides.
-    on_lines = all(line.strip()[0] + line.strip()[-1] == "{}" for _, line in first[:1])
-    if file.path and (not on_lines or (file.ending == ".json" and len(first) == 1)):
-        values = _listed(file.json(), file)
-    for place, record in values:
-        require(isinstance(record, dict), f"{file}, {place}: each record must be an object with named fields.")
-        require(record, f"{file}, {place}: the record is empty. Fill it in, or remove it.")
-        yield place, record
-
-
-def _listed(content: Any, file: File) -> list[tuple[str, Any]]:
-    """The records of a list, of pandas' object of columns, of an object with one list of them, or a lone one."""
-    if isinstance(content, dict) and content:
-        values = list(content.values())
-        lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-        if all(isinstance(column, dict) and column.keys() == values[0].keys() for column in values):
-            content = [{name: column[row] for name, column in content.items()} for row in values[0]]
-        else:
-            wrapped = len(lists) == 1 and not content.keys() & {"text", "words", "tokens"}
-            content = lists[0] if wrapped else [content]
-    require(isinstance(content, list), f"{file} must hold a list of objects, or one object on each line.")
-    return [(f"record {number}", record) for number, record in enumerate(content, start=1)]
-
-
-def _parquet(file: File, _: Sequence[str]) -> Table:
-    def failure(error: Exception) -> InputError:
-        return InputError(f"Cannot read {file} as Parquet: {first_line(error)}.")
-
+def _parquet(file: File, _: HeaderRule) -> Table:
     def batches() -> Iterator[pyarrow.RecordBatch]:
         try:
-            with pyarrow.parquet.ParquetFile(file.path) as opened:
-                yield from opened.iter_batches(BATCH_ROWS)
-        except (OSError, pyarrow.ArrowException) as error:
-            raise failure(error) from error
+            with file.open() as binary:
+                yield from pyarrow.parquet.ParquetFile(binary).iter_batches(BATCH_ROWS)
+        except pyarrow.ArrowException as error:
+            raise _no_parquet(file, error) from error
 
-    try:
-        schema = pyarrow.parquet.read_schema(file.path)
-    except (OSError, pyarrow.ArrowException) as error:
-        raise failure(error) from error
+    schema = parquet_schema(file)
     features = Features.from_arrow_schema(schema) if b"huggingface" in (schema.metadata or {}) else Features()
     return Table(file.name, schema.names, _arrow_records(batches(), features))
+
+
+def parquet_schema(file: File) -> pyarrow.Schema:
+    try:
+        with file.open() as binary:
+            return pyarrow.parquet.read_schema(binary)
+    except pyarrow.ArrowException as error:
+        raise _no_parquet(file, error) from error
+
+
+def _no_parquet(file: File, error: Exception) -> InputError:
+    return InputError(f"Cannot read {file} as Parquet: {first_line(error)}.")
 
 
 def _arrow_records(batches: Iterable[Any], features: Features) -> Iterator[tuple[str, Record]]:
@@ -183,13 +185,10 @@ def _class_names(value: Any, classes: ClassLabel) -> Any:
     return None if value is None or value < 0 else classes.int2str(value)
 
 
-TABLE_READERS: dict[str, Callable[[File, Sequence[str]], Table]] = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".txt": _delimited,
-    ".jsonl": _json,
-    ".ndjson": _json,
-    ".json": _json,
+TABLE_READERS: dict[str, Callable[[File, HeaderRule], Table]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), partial(_of_rows, read_delimited)),
+    ".xlsx": partial(_of_rows, read_workbook),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _json),
     ".parquet": _parquet,
 }
 TYPED_ENDINGS = (".jsonl", ".ndjson", ".json", ".parquet")

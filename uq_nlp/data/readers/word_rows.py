@@ -1,34 +1,53 @@
-"""Sentences from a CSV or TSV table with a row for each word, as a spreadsheet holds tagged text."""
+"""Sentences from a table with a row for each word, as a spreadsheet holds tagged text."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
 
 from uq_nlp.data.limits import check_words
-from uq_nlp.data.readers.columns import TEXT_NAMES, Columns, column_key
+from uq_nlp.data.readers.columns import Columns, column_key
 from uq_nlp.data.readers.tables import Table, as_label, as_name
-from uq_nlp.data.readers.text import File, filled
 from uq_nlp.data.sentences import Sentence
-from uq_nlp.errors import require
+from uq_nlp.errors import InputError, require
 
-SENTENCE_COLUMNS = ("sentence_id", "sentence id", "sent_id", "sentence #", "sentence")
+SENTENCE_COLUMN = re.compile(r"sent(ence)?[ _.-]*(#|id|idx|index|no\.?|nr|num|number)|sentence")
 LIST = re.compile(r"""\[(['"].*['"]|[0-9]+([, ]+[0-9]+)+)\]""", re.DOTALL)
 
 
-def names_sentences(file: File) -> bool:
-    """Whether a TSV begins with a header that has a column of words and one of sentences, which CoNLL has not."""
-    cells = {column_key(cell) for _, line in islice(filled(file.lines()), 1) for cell in line.split("\t")}
-    return bool(cells & {*TEXT_NAMES["tagging"]} and cells & {*SENTENCE_COLUMNS})
+def sentence_column(names: Iterable[str]) -> str | None:
+    """The one whose name says that it holds sentence ids. A plain ``sentence`` may hold their text, and comes last."""
+    found = [name for name in names if SENTENCE_COLUMN.fullmatch(column_key(name))]
+    return min(found, key=lambda name: column_key(name) == "sentence", default=None)
 
 
 def read_word_rows(table: Table, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
-    """Yield sentences. One ends where the id or the group changes, or without an id column at a blank row."""
+    """Yield sentences. One ends where the id or the group changes, or without an id column at a blank row.
+
+    An id may come again only in another group, or where the numbering starts over after whole sentences.
+    """
+    seen: dict[str, None] = {}
+    group, words = None, 0
+    for sentence in _sentences(table, columns, labelled, grouped):
+        starts_over = sentence.id == next(iter(seen), None) and words > len(seen)
+        if sentence.group != group or starts_over:
+            seen, group, words = {}, sentence.group, 0
+        if sentence.id in seen:
+            raise InputError(
+                f"{table.name}, {sentence.places[0]}: the sentence id {sentence.id!r} recurs after other sentences. "
+                "Sort the rows by sentence, or give each sentence an id of its own."
+            )
+        if sentence.id is not None:
+            seen[sentence.id] = None
+            words += len(sentence.segments)
+        yield sentence
+
+
+def _sentences(table: Table, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
     word = table.need("text_column", *columns.text_names("tagging")[0])
     label_names = columns.label_names("tagging")
     label = table.need("label_column", *label_names) if labelled else table.find(*label_names)
     require(label != word, "label_column must not be the text_column.")
     row_id = table.need("id_column", columns.id) if columns.id and labelled else None
-    row_id = row_id or table.find(columns.id, *(name for name in SENTENCE_COLUMNS if table.find(name) != word))
+    row_id = row_id or table.find(columns.id, sentence_column(name for name in table.columns if name != word))
     group = table.need("group_column", columns.group) if columns.group and grouped else table.find(columns.group)
     sentence, ended = Sentence([], []), 0
     for place, record in table.records:
@@ -49,6 +68,7 @@ def read_word_rows(table: Table, columns: Columns, labelled: bool, grouped: bool
             require(not LIST.fullmatch(text), f"{where}: a cell holds a list. Save lists as JSON Lines or Parquet.")
             sentence.segments.append(text)
             sentence.labels.append(tag)
+            sentence.places.append(place)
             check_words(len(sentence.segments), where)
     if sentence.segments:
         require(

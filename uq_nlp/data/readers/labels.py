@@ -1,0 +1,69 @@
+"""A file's labels under the user's names for them, and the faults that only the labels as a whole can show."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from uq_nlp.data.readers.columns import label_key
+from uq_nlp.data.sentences import Sentence
+from uq_nlp.errors import InputError, quoted, warn_of_data
+from uq_nlp.tags import OUTSIDE, read_tags
+
+
+def renamed(rows: list[Sentence], names: Mapping[str, str | None], labelled: bool, file: str) -> list[Sentence]:
+    """Give labels their new names. If the rows must be ``labelled``, those that are left without one are left out."""
+    rows = [replace(row, labels=[label and names.get(label, label) for label in row.labels]) for row in rows]
+    kept = [row for row in rows if any(row.labels) or not labelled]
+    if len(kept) < len(rows):
+        warn_of_data(f"{len(rows) - len(kept):,} rows of {file} have no label by label_names, and are left out.")
+    return kept
+
+
+def place_of(label: str, rows: Sequence[Sentence]) -> str:
+    """Where a label first stands."""
+    return next(row.places[row.labels.index(label)] for row in rows if label in row.labels)
+
+
+def stray_tags(counts: Counter[str]) -> list[str]:
+    """If most words outside ``O`` have entity tags, the labels that are none."""
+    tags = dict(zip(counts, read_tags(list(counts)), strict=True))
+    strays = [label for label, tag in tags.items() if tag is None]
+    inner = {label: tag for label, tag in tags.items() if tag not in (None, OUTSIDE)}
+    # A few parts of speech are named by the same letters as tags without a type.
+    typed = any(tag and tag.type for tag in inner.values())
+    if not typed and not {"B", "I"} <= {tag.place for tag in inner.values() if tag}:
+        return []
+    inner_types = {tag.type.casefold() for tag in inner.values() if tag and tag.type}
+    mostly = sum(counts[label] for label in inner) >= sum(counts[label] for label in strays)
+    return strays if mostly or (OUTSIDE in tags.values() and typed and len(strays) <= len(inner_types)) else []
+
+
+def check_tags(rows: Sequence[Sentence], counts: Counter[str], file: str) -> None:
+    """Refuse swapped columns, and a label that is no tag among entity tags, which would leave no entities."""
+    words = {word for row in rows for word in row.segments}
+    if len(counts) >= 20 and len(counts) > 2 * len(words):
+        raise InputError(
+            f"{file} has {len(counts):,} distinct labels ({quoted(counts, 3)}) for {len(words)} distinct words. "
+            "If the tags come first, set text_column and label_column."
+        )
+    if strays := stray_tags(counts):
+        usual = next(label for label, _ in counts.most_common() if label not in strays and label.upper() != "O")
+        raise InputError(
+            f"{file}, {place_of(strays[0], rows)}: {quoted(strays, 3)} is no entity tag like {usual!r}. "
+            "Mend it, or rename it with label_names."
+        )
+
+
+def check_one_label_each(rows: Sequence[Sentence], counts: Counter[str], file: str) -> None:
+    """Refuse labels that are joined in a cell: parts that also stand alone, or both first and later in such cells."""
+    parts = {label: [label_key(part.strip(" []'\"")) for part in re.split("[#;,|+]", label)] for label in counts}
+    alone = {own[0] for own in parts.values() if len(own) == 1}
+    joined = {label: own for label, own in parts.items() if all(own) and len(set(own)) > 1}
+    moving = {own[0] for own in joined.values()} & {part for own in joined.values() for part in own[1:]}
+    for label, own in joined.items():
+        if all(part in alone or part in moving for part in own):
+            raise InputError(
+                f"{file}, {place_of(label, rows)}: {label!r} joins labels, and several labels for a row are not "
+                "supported. Keep one. If it is a class of its own, rename it with label_names."
+            )

@@ -1,0 +1,95 @@
+"""What a sentence-transformers model adds to its encoder: a prompt, a pooling, and dense layers."""
+
+import json
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from uq_nlp.errors import InputError, first_line, require
+
+OLD_POOLING_KEYS = {
+    "cls": "pooling_mode_cls_token",
+    "max": "pooling_mode_max_tokens",
+    "mean": "pooling_mode_mean_tokens",
+    "mean_sqrt_len_tokens": "pooling_mode_mean_sqrt_len_tokens",
+    "weightedmean": "pooling_mode_weightedmean_tokens",
+    "lasttoken": "pooling_mode_lasttoken",
+}
+"""Each pooling, in the order in which several are joined, and its flag in the configs that name none."""
+
+
+@dataclass(frozen=True)
+class SentenceModules:
+    """The modules after the encoder. The defaults are those of a model that has none.
+
+    Attributes:
+        poolings: How the tokens' states become one vector. Those of several are joined.
+        pools_prompt: Whether the prompt's tokens have a part in that.
+        layers: The folder and the config of each dense layer. One without a config scales to length 1.
+    """
+
+    poolings: list[str] = field(default_factory=lambda: ["mean"])
+    pools_prompt: bool = True
+    layers: list[tuple[str, dict[str, Any] | None]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, backbone: str) -> "SentenceModules":
+        pooling: dict[str, Any] = {"pooling_mode": "mean"}
+        layers: list[tuple[str, dict[str, Any] | None]] = []
+        for module in _read(backbone, "modules.json") or []:
+            kind, folder = module["type"].rpartition(".")[2], module["path"]
+            config = _read(backbone, f"{folder}/config.json") if kind in ("Pooling", "Dense") else None
+            require(
+                kind in ("Transformer", "Normalize") or config,
+                f"Cannot use the module {kind!r} of {backbone!r}. Choose another backbone.",
+            )
+            if kind == "Pooling":
+                pooling = config or pooling
+            elif kind != "Transformer":
+                layers.append((folder, config))
+        # At length 1, the features would be too small for the head's learning rate.
+        layers = layers[:-1] if layers and layers[-1][1] is None else layers
+        named = pooling.get("pooling_mode") or [name for name, key in OLD_POOLING_KEYS.items() if pooling.get(key)]
+        poolings = [named] if isinstance(named, str) else named
+        require(
+            poolings and set(poolings) <= OLD_POOLING_KEYS.keys(),
+            f"Cannot use the pooling {poolings} of {backbone!r}. Choose another backbone.",
+        )
+        return cls(poolings, pooling.get("include_prompt", True), layers)
+
+
+def default_prompt(backbone: str) -> str:
+    """What the model puts before each text, unless it is asked for another prompt."""
+    config = _read(backbone, "config_sentence_transformers.json") or {}
+    return (config.get("prompts") or {}).get(config.get("default_prompt_name")) or ""
+
+
+def model_file(backbone: str, name: str) -> Path | None:
+    """A file of a folder or of a model on the Hub. None if it has no such file."""
+    if Path(backbone).is_dir():
+        return path if (path := Path(backbone, name)).is_file() else None
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        return Path(hf_hub_download(backbone, name))
+    except errors.LocalEntryNotFoundError:
+        if try_to_load_from_cache(backbone, name) is None:
+            warnings.warn(
+                f"Without the network, {backbone!r} is taken to have no {name}, and so no pooling or prompt of its "
+                "own. Run once with the network to be sure.",
+                stacklevel=2,
+            )
+    except errors.EntryNotFoundError:
+        pass
+    except OSError as error:
+        raise InputError.cannot_load("backbone", backbone, first_line(error)) from error
+    return None
+
+
+def _read(backbone: str, name: str) -> Any:
+    path = model_file(backbone, name)
+    try:
+        return path and json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError.cannot_load("backbone", backbone, f"its {name} is not valid JSON") from error

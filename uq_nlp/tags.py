@@ -1,0 +1,46 @@
+"""Entity tags in the common schemes: IOB1, IOB2, BIOES, BILOU and BMES, written as ``B-LOC`` or as ``LOC-B``."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+FORMS = (
+    re.compile(r"(?P<place>[BIMELSUW])(?:[-_](?P<type>.+))?", re.IGNORECASE),
+    re.compile(r"(?P<type>.+)[-_](?P<place>[BIMELSUW])", re.IGNORECASE),
+)
+IN_BIOES = {"M": "I", "L": "E", "U": "S", "W": "S"}
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A word's place in its entity, as a letter of BIOES, and the entity's type. That is empty if the tag has none."""
+
+    place: str
+    type: str = ""
+
+
+OUTSIDE = Tag("O")
+
+
+def read_tags(labels: Sequence[str]) -> list[Tag | None]:
+    """Each label as a tag, in the form that fits the most of them. None for a label that is no such tag.
+
+    >>> read_tags(["O", "LOC-B", "LOC-M", "B+LOC"])
+    [Tag(place='O', type=''), Tag(place='B', type='LOC'), Tag(place='I', type='LOC'), None]
+    """
+    return min(([_tag(label, form) for label in labels] for form in FORMS), key=lambda tags: tags.count(None))
+
+
+def _tag(label: str, form: re.Pattern[str]) -> Tag | None:
+    if label in ("O", "o"):
+        return OUTSIDE
+    if match := form.fullmatch(label):
+        place = match["place"].upper()
+        return Tag(IN_BIOES.get(place, place), match["type"] or "")
+    return None
+
+
+def are_entity_tags(labels: Sequence[str]) -> bool:
+    """Whether every label is ``O`` or a tag such as ``B-LOC``, and they are more than letters that look like tags."""
+    tags = read_tags(labels)
+    return all(tags) and any(tag and (tag.place in "BI" or (tag.type and OUTSIDE in tags)) for tag in tags)
