@@ -80,3 +80,37 @@ class Fragile(LSTM):
             time.sleep(600)
         if "raise" in words:
             raise ZeroDivisionError("as asked")
+
+
+class Smoothed(LSTM):
+    """Has a loss of its own."""
+
+    def loss(self, batch):
+        return torch.nn.functional.cross_entropy(self(batch), batch.target, label_smoothing=0.5)
+
+
+class MaxLogit(LSTM):
+    def sample(self, batch):
+        logits = self(batch)
+        return Prediction(logits[None], batch.sentence, {"max_logit": -logits.amax(-1)})
+
+
+class Signalled(LSTM):
+    """Its first rank sends itself the signal that the file ``signal`` names, once: in an epoch, or after the last."""
+
+    def _send(self, moment):
+        if (
+            self.global_rank == 0
+            and Path("signal").exists()
+            and (words := Path("signal").read_text().split())[1] == moment
+        ):
+            Path("signal").unlink()
+            os.kill(os.getpid(), getattr(signal, words[0]))
+
+    def loss(self, batch):
+        self._send(str(self.current_epoch))
+        return super().loss(batch)
+
+    def on_fit_end(self):
+        self._send("end")
+        super().on_fit_end()

@@ -14,7 +14,7 @@ from tests.cli.running import fit, metrics_of, printed_checkpoint, uq_nlp
 from tests.making import REPOSITORY, SAMPLES, write
 from uq_nlp.calibration import certify
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").glob("*.md"))]
 SHORT = ["--trainer.max_steps=2", "--trainer.limit_val_batches=2", "--data.train_size=64"]
 
 
@@ -118,7 +118,7 @@ def test_the_pages_on_studies_and_searches():
 
 def test_the_example_method():
     write("mine.py", *blocks("docs/methods.md", "python"))
-    assert metrics_of(fit(model=["--model=mine.MaxLogit"]))["test/sequence_tau/max_logit"] > 0
+    assert metrics_of(fit(model=["--model=mine.MaxLogit"]), "--allow_import=mine")["test/sequence_tau/max_logit"] > 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -55,3 +55,13 @@ def test_drawn_weights_get_the_same_gradients_with_cudnn_as_without(name):
             return torch.autograd.grad(loss, [*network.parameters()])
 
     torch.testing.assert_close(gradients(True), gradients(False), rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["LSTM", "VariationalLSTM", "BayesianLSTM"])
+def test_under_bfloat16_an_lstm_keeps_gradients_that_float16_would_lose(name):
+    method, data = small(name, None), ready(entities())
+    method.connect(data)
+    network, batch = method.network.cuda(), next(iter(data.dataloader("train"))).to("cuda")
+    with torch.autocast("cuda", torch.bfloat16):
+        (1e-9 * torch.nn.functional.cross_entropy(network(batch), batch.target)).backward()
+    assert all(weight.grad.any() for key, weight in network.named_parameters() if "weight_ih" in key)

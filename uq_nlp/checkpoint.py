@@ -1,5 +1,6 @@
 """The entry that this package adds to a Lightning checkpoint."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from uq_nlp.errors import InputError, quoted, require
 
 KEY = "uq_nlp"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -16,6 +17,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     advice = "Give the checkpoints/best.ckpt or last.ckpt of a run."
     require(path.exists(), f"The checkpoint {path} does not exist. {advice}")
     require(not path.is_dir(), f"{path} is a folder. {advice}")
+    check_intact(path)
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except PermissionError:
@@ -24,6 +26,18 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or is no checkpoint of uq_nlp. {advice}") from error
     own_entry(checkpoint)
     return checkpoint
+
+
+def check_intact(path: Path) -> None:
+    """A checkpoint is a zip archive, whose checksums torch never looks at."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            damaged = archive.testzip()
+    except PermissionError:
+        raise
+    except Exception as error:  # What zipfile raises depends on where the file goes wrong.
+        raise InputError(f"{path} is damaged, or is no checkpoint of uq_nlp. Get it again.") from error
+    require(damaged is None, f"{path} is damaged: a checksum in it fails. Get it again.")
 
 
 def own_entry(checkpoint: Any) -> dict[str, Any]:
@@ -35,6 +49,16 @@ def own_entry(checkpoint: Any) -> dict[str, Any]:
         f"The checkpoint has format {version}, and this uq_nlp reads up to {FORMAT_VERSION}. Upgrade uq_nlp.",
     )
     return checkpoint[KEY]
+
+
+def require_finished(path: Path, entry: dict[str, Any]) -> None:
+    """Refuse weights that the end of a fit has not calibrated, and say how to get some that it has."""
+    last = path.with_name("last.ckpt")
+    way_on = f"If it was stopped, finish it: uq-nlp fit --ckpt_path {last}" if last.exists() else "Or fit again."
+    require(
+        entry.get("calibration"),
+        f"{path} is not calibrated. Use the best.ckpt of a fit that ran to its end.\n{way_on}",
+    )
 
 
 def check_fits(checkpoint: dict[str, Any], module: Any) -> None:

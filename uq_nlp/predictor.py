@@ -1,16 +1,16 @@
 """A checkpoint and new text in, labels with their uncertainty out."""
 
 import pkgutil
+import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from uq_nlp.checkpoint import own_entry, read_checkpoint
+from uq_nlp.checkpoint import own_entry, read_checkpoint, require_finished
 from uq_nlp.data.batching import budget_batches, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.queries import Query
@@ -21,29 +21,44 @@ from uq_nlp.methods import Method
 from uq_nlp.methods.collector import Collector
 from uq_nlp.results import PredictionTable
 from uq_nlp.results.answers import Result, answers
+from uq_nlp.trust import IMPORT_PATH, require_allowed
 
 CHUNK_SIZE = 512
+CHUNK_CHARACTERS = 500_000
+"""A chunk of long texts ends sooner, since tokenizing takes some 50 bytes for each character."""
 
 
-def load(path: str | Path, device: str | torch.device | None = None, **promises: Any) -> "Predictor":
+def load(
+    path: str | Path, device: str | torch.device | None = None, allow_import: Collection[str] = (), **promises: Any
+) -> "Predictor":
     """Open the ``best.ckpt`` of a finished fit. It needs no network, no backbone and no data.
 
     Args:
         path: The checkpoint.
         device: Where to run, such as "cpu" or "cuda:1". Unset: a GPU if there is one.
+        allow_import: Modules outside uq_nlp that may be imported for the model's class, unless you have imported them.
         promises: Fields of `uq_nlp.calibration.Promises` to change, such as ``max_error`` or ``conformal_alpha``.
     """
     path = Path(path).expanduser()
-    entry = own_entry(read_checkpoint(path))
-    require(entry.get("calibration"), f"{path} is not calibrated. Use the best.ckpt of a fit that ran to its end.")
+    checkpoint = read_checkpoint(path)
+    entry = own_entry(checkpoint)
+    require_finished(path, entry)
     name = entry["config"]["model"]["class_path"]
+    if name.rpartition(".")[0] not in sys.modules:
+        allowed = [allow_import] if isinstance(allow_import, str) else allow_import
+        how = "--allow_import {0}, or in Python allow_import=['{0}']"
+        require(IMPORT_PATH.fullmatch(name), f"{name!r} is no uq_nlp method.")
+        require_allowed({"model": {"class_path": name}}, allowed, how)
     try:
         cls = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import the model's class {name}: {first_line(error)}. Put it on the path.") from error
     require(isinstance(cls, type) and issubclass(cls, Method), f"{name} is no uq_nlp method.")
     with torch.random.fork_rng([], device_type="cpu"):
-        method = cls.load_from_checkpoint(path, map_location="cpu", weights_only=True)
+        # Lightning's loading would read the file again, and let its own record of the arguments name a class.
+        method = cls(**{key: value for key, value in checkpoint["hyper_parameters"].items() if key[0] != "_"})
+        method.on_load_checkpoint(checkpoint)
+        method.load_state_dict(checkpoint["state_dict"])
     method.promises = replace(method.promises, **promises)
     try:
         method.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
@@ -60,6 +75,7 @@ class Predictor:
         schema: Its task, labels and tokenizer.
         rule: The thresholds of its prediction sets and abstention.
         columns: The columns that it was fitted on.
+        data_files: The files that it was fitted on, or is tested on.
     """
 
     def __init__(self, method: Method, data_options: Mapping[str, Any], max_length: int | None) -> None:
@@ -68,6 +84,11 @@ class Predictor:
         assert method.schema is not None
         self.method, self.schema, self.rule = method.eval(), method.schema, rule
         self.columns = Columns(*(data_options.get(f"{name}_column") for name in ("text", "label", "id")))
+        files = [
+            *(data_options.get("ood_files") or {}).values(),
+            *(data_options[key] for key in data_options if key.endswith("_file")),
+        ]
+        self.data_files = [str(file) for file in files if file]
         self.batch_size = data_options.get("batch_size", 32)
         self.max_length = max_length or self.schema.tokenizer.max_length
 
@@ -84,14 +105,22 @@ class Predictor:
     def stream(
         self, texts: Iterable[Any], pretokenized: bool = False, chunk_size: int = CHUNK_SIZE
     ) -> Iterator[list[Result]]:
-        """`predict`, for ``chunk_size`` inputs at a time, which are all that it holds in memory."""
+        """`predict`, for up to ``chunk_size`` inputs at a time, which are all that it holds in memory."""
         require(
             not isinstance(texts, str | bytes | Mapping) and not hasattr(type(texts), "columns"),
             f"Give a list of texts, not a {type(texts).__name__}.",
         )
         require(chunk_size >= 1, f"chunk_size must be at least 1, not {chunk_size}.")
         queries = (self._query(given, f"Input {number}", pretokenized) for number, given in enumerate(texts, start=1))
-        while chunk := list(islice(queries, chunk_size)):
+        chunk: list[Query] = []
+        characters = 0
+        for query in queries:
+            chunk.append(query)
+            characters += len(query.head["text"])
+            if len(chunk) == chunk_size or characters >= CHUNK_CHARACTERS:
+                yield self._answer(chunk)
+                chunk, characters = [], 0
+        if chunk:
             yield self._answer(chunk)
 
     def _query(self, given: Any, where: str, pretokenized: bool) -> Query:

@@ -29,6 +29,7 @@ def test_each_corpus_has_each_method():
     assert names == {(corpus, method) for corpus in SIZES for method in CLASSES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: f"{config.parent.name}/{config.stem}")
 def test_a_config_fits_and_scores_every_word(monkeypatch, corpora, backbones, config):
     monkeypatch.setenv("UQ_NLP_DATA", str(corpora))

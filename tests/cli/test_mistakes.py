@@ -7,6 +7,8 @@ import torch
 
 from tests.cli.running import INTENTS, SMALL_LSTM, fit, metrics_of
 from tests.making import write
+from uq_nlp.errors import InputError
+from uq_nlp.methods import LSTM
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,9 @@ from tests.making import write
         ("--trainer.precision=fp16", "one of '32-true', 'bf16-mixed', '16-mixed', not 'fp16'"),
         ("--trainer.precision=bf16-true", "bf16-true is not supported"),
         ("--trainer.strategy=none", "trainer's settings do not work.*none"),
+        ("--trainer.strategy=fsdp", "FSDP .* not supported"),
+        ("--trainer.callbacks=StochasticWeightAveraging --trainer.callbacks.swa_lrs=0.1", "never validated"),
+        ("--trainer.default_root_dir=s3://bucket/runs", "no local path"),
         ("--trainer.max_epochs=0", "no training step"),
         ("--model=Transformer --model.backbone=./none", "'./none': it is neither a folder nor"),
     ],
@@ -75,6 +80,16 @@ def test_unusable_checkpoints(refused, checkpoint):
     for path, message in {**messages, "newer.ckpt": "Upgrade"}.items():
         refused(message, "test", "--ckpt_path", path)
     refused("Resume from last.ckpt", "fit", "--ckpt_path", checkpoint)
+
+
+def test_a_checkpoint_with_damaged_weights(refused, checkpoint):
+    content = checkpoint.read_bytes()
+    start = content.index(torch.load(checkpoint)["state_dict"]["network.head.weight"].numpy().tobytes())
+    checkpoint.write_bytes(content[:start] + bytes(100) + content[start + 100 :])
+    for command in ("test", "predict"):
+        refused("checksum", command, "--ckpt_path", checkpoint)
+    with pytest.raises(InputError, match="checksum"):
+        LSTM.load_from_checkpoint(checkpoint)
 
 
 @pytest.mark.parametrize(

@@ -135,6 +135,7 @@ def test_words_and_entities_have_offsets_and_confidences(tagger):
         ("a.txt", "Oslo is text .\n# Ærø\n", ["--pretokenized"]),
         ("a.csv", "id,text\n1,Oslo is text.\n2,# Ærø\n", []),
         ("a.csv", "sentence_id,word\n1,Oslo\n1,is\n1,text\n1,.\n2,#\n2,Ærø\n", []),
+        ("a.csv", "text,label\nOslo,a\nis,a\ntext,a\n.,a\n,\n#,a\nÆrø,a\n", []),
         ("a.csv", "id,text,label\n1,Oslo is text.,a\n2,# Ærø,b\n", []),
         ("a.tsv", "id\tmessage\n1\tOslo is text.\n2\t# Ærø\n", ["--text_column=message"]),
         ("a.tsv", "Sentence #\tWord\n1\tOslo\n\tis\n\ttext\n\t.\n2\t#\n\tÆrø\n", []),
@@ -167,6 +168,32 @@ def test_raw_text_is_not_cut_inside_a_word(words):
 
 
 @pytest.mark.parametrize(
+    "words",
+    [
+        ["他", "在", "2021", "年", "去", "了", "北", "京", "。"],
+        ["我", "用", "app", "订", "票"],
+        ["ビ", "ー", "ル", "か\u3099", "好", "き"],
+        ["见", "https://example.org/a", "，", "好"],  # noqa: RUF001
+    ],
+)
+def test_each_han_or_kana_character_is_a_word(words):
+    assert Query.to_tag("".join(words), "", False).segments == words
+
+
+@pytest.mark.parametrize("header", ["text,label", "text,sentence_id"])
+def test_a_row_of_text_without_spaces_is_no_word(tagger, header):
+    results = predict(tagger, write("a.csv", f"{header}\n他去北京。,1\n我订票。,2\n"))
+    assert [len(result["words"]) for result in results] == [5, 4]
+
+
+def test_columns_by_index_serve_again_with_or_without_a_header():
+    pd.read_csv(SAMPLES / "intents_train.csv").iloc[:, ::-1].to_csv("a.tsv", sep="\t", header=False, index=False)
+    checkpoint = fit(data=[INTENTS[0], "--data.train_file=a.tsv", "--data.text_column=1", "--data.label_column=0"])
+    for name, content in {"b.tsv": "x\thi\ny\tbye\n", "b.csv": "text,note\nhi,x\nbye,y\n"}.items():
+        assert [result["text"] for result in predict(checkpoint, write(name, content))] == ["hi", "bye"]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "flags", "message"),
     [
         ("a.txt", "id\ttext\n1\thello\n", [], "looks like tsv"),
@@ -195,6 +222,9 @@ def test_mistakes_leave_the_earlier_output(refused, checkpoint, name, content, f
         ("a.txt", "Oslo B-LOC\nis O\n", "--format conll"),
         ("a.tsv", "id\tmessage\n1\tOslo is big\n", "Set --text_column"),
         ("a.conll", "1\tOslo\tB-LOC\n2\tis\tO\n", "numbers the words"),
+        ("a.bio", "B-LOC\tOslo\nO\tis\n", "line 1: column 0 holds tags"),
+        ("a.txt", "B-LOC Oslo\nO is\n", "--format conll"),
+        ("a.txt", "ฉันชอบกินข้าวผัด\n", "Input 1: .* needs lists of words"),
     ],
 )
 def test_a_tagger_does_not_guess_where_the_words_are(refused, tagger, name, content, message):
@@ -237,3 +267,9 @@ def test_reading_takes_no_more_memory_for_more_rows(tagger, name, header, row):
             tracemalloc.stop()
 
     assert peak(20_000) < peak(2_000) + 50_000
+
+
+def test_a_chunk_of_long_texts_ends_early(checkpoint, monkeypatch):
+    monkeypatch.setattr("uq_nlp.predictor.CHUNK_CHARACTERS", 1000)
+    texts = ["pay my fine " * 50] * 5 + ["hi"] * 9
+    assert [len(chunk) for chunk in package.load(checkpoint).stream(texts, chunk_size=8)] == [2, 2, 8, 2]

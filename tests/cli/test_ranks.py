@@ -19,6 +19,7 @@ from uq_nlp import methods
 from uq_nlp.cli.run_folder import snake_case
 from uq_nlp.data import TokenClassificationDataModule
 
+pytestmark = pytest.mark.slow
 TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
 DATA = [*ENTITIES, f"--data.ood_val_file={SAMPLES / 'entities_chat.conll'}", "--data.batch_size=9"]
 DATA += ["--data.max_length=16", "--data.train_size=45"]
@@ -103,7 +104,7 @@ def test_no_row_is_repeated_or_lost():
     data = ["--data=TextClassificationDataModule", "--data.train_file=train.csv", "--data.val_file=train.csv"]
     data += ["--data.test_file=test.csv", '--data.ood_files={"one": "one.csv"}']
     checkpoint = fit(model=["--model=tests.outside.Lookup", *SMALL_LSTM[1:]], data=data)
-    metrics = metrics_of(checkpoint, *TWO, output="two", run=uq_nlp_process)
+    metrics = metrics_of(checkpoint, *TWO, "--allow_import=tests.outside", output="two", run=uq_nlp_process)
     assert (metrics["test/accuracy"], metrics["one/num_items"]) == (0.8, 1)
     assert [*pd.read_parquet("two/predictions/test.parquet").text] == [*pd.read_csv("test.csv").text]
 

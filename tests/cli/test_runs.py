@@ -22,6 +22,7 @@ from tests.cli.running import (
 )
 from tests.making import REPOSITORY, SAMPLES, intents, small_lstm, trainer
 from tests.outside import Interrupted
+from uq_nlp import load
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.methods.collector import Collector
 
@@ -148,7 +149,7 @@ def test_a_broken_fit_resumes_with_its_schedule_optimiser_and_subsample(monkeypa
         fit(*options, "--trainer.default_root_dir=broken", model=[])
     monkeypatch.setattr(Interrupted, "fail_in", None)
     shutil.move("broken/text_classification/interrupted/version_0", "moved")
-    best = printed_checkpoint(uq_nlp("fit", "--ckpt_path=moved/checkpoints/last.ckpt"))
+    best = printed_checkpoint(uq_nlp("fit", "--ckpt_path=moved/checkpoints/last.ckpt", "--allow_import=tests.outside"))
     assert best == Path("moved/checkpoints/best.ckpt").absolute()
     assert [step[:2] for step in pieces] == [step[:2] for step in whole]
     assert sorted(row for *_, rows in pieces[-3:] for row in rows) == list(range(70))
@@ -160,10 +161,12 @@ def test_a_broken_fit_resumes_with_its_schedule_optimiser_and_subsample(monkeypa
 def test_a_method_in_the_working_folder_brings_its_own_score():
     shutil.copy(REPOSITORY / "tests" / "outside.py", "my_methods.py")
     checkpoint = fit(model=["--model=my_methods.Centroid", *SMALL_LSTM[1:]])
-    metrics = metrics_of(checkpoint)
+    metrics = metrics_of(checkpoint, "--allow_import=my_methods")
     assert 0 < metrics["other/auroc/distance"] < 1
     assert metrics["settings/headline_score"] == "distance"
-    assert re.search(r"test: score.*\n.*\ndistance", uq_nlp("test", "--ckpt_path", checkpoint))
+    assert re.search(
+        r"test: score.*\n.*\ndistance", uq_nlp("test", "--ckpt_path", checkpoint, "--model=my_methods.Centroid")
+    )
 
 
 def test_scarce_data_gets_more_epochs():
@@ -178,3 +181,57 @@ def test_a_cpu_without_bfloat16_runs_in_full_precision_and_says_so(monkeypatch, 
     checkpoint = fit("--trainer.precision=bf16-mixed", "--data.train_size=20")
     assert ("no bfloat16" in capsys.readouterr().err) != has_bf16
     assert metrics_of(checkpoint)["settings/precision"] == used
+
+
+@pytest.mark.parametrize("has_new_option", [True, False])
+def test_an_option_that_a_class_gains_leaves_a_run_the_same_while_it_has_its_default(
+    refused, checkpoint, has_new_option
+):
+    metrics, path = metrics_of(checkpoint), checkpoint.parents[1] / "metrics.json"
+    older = {
+        key: value for key, value in metrics.items() if key not in ("settings/model/dropout", "settings/raps_rank")
+    }
+    path.write_text(json.dumps(older))
+    if has_new_option:
+        refused("metrics.json .* differs in 'raps_rank'", "test", "--ckpt_path", checkpoint, "--model.raps_rank=5")
+    else:
+        assert metrics_of(checkpoint) == metrics
+
+
+def test_a_config_is_utf_8_in_any_locale(monkeypatch):
+    first = fit(data=[INTENTS[0], f"--data.train_file={shutil.copy(SAMPLES / 'intents_train.csv', 'blåbær.csv')}"])
+
+    def open_as_on_windows(file, mode="r", *args, plain=open, **kwargs):
+        return plain(file, mode, *args, **kwargs if "b" in mode or args else {"encoding": "cp1252"} | kwargs)
+
+    monkeypatch.setattr("builtins.open", open_as_on_windows)
+    again = printed_checkpoint(uq_nlp("fit", "--config", first.parents[1] / "config.yaml"))
+    torch.testing.assert_close(weights(again), weights(first), atol=0, rtol=0)
+
+
+def logged(checkpoint, key):
+    return [event.value for event in EventAccumulator(str(checkpoint.parents[1])).Reload().Scalars(key)]
+
+
+def validated_nll(checkpoint):
+    return float(re.search(r"^nll +(\S+)", uq_nlp("validate", "--ckpt_path", checkpoint), re.MULTILINE)[1])
+
+
+def test_the_checkpoint_holds_the_averaged_weights_that_were_scored():
+    averaging = "--trainer.callbacks=[{class_path: EMAWeightAveraging, init_args: {decay: 0.95}}]"
+    checkpoint = fit(averaging, "--trainer.max_epochs=4")
+    scores, losses = logged(checkpoint, "val/task_score"), logged(checkpoint, "val/nll")
+    best = max(range(4), key=lambda epoch: (scores[epoch], epoch))
+    assert validated_nll(checkpoint) == pytest.approx(losses[best], abs=1e-4)
+
+
+@pytest.mark.parametrize("cls", ["ModelCheckpoint", "uq_nlp.callbacks.BestCheckpoint"])
+def test_the_user_can_choose_what_picks_the_checkpoint(cls):
+    # The worst, so that it cannot be the epoch with the best accuracy by chance.
+    own = f"--trainer.callbacks=[{{class_path: {cls}, init_args: {{monitor: val/nll, mode: max}}}}]"
+    best = fit(own, "--trainer.max_epochs=4")
+    paths = [path for path in best.parent.iterdir() if path.name != "last.ckpt"]
+    assert (best.name, len(paths)) == ("best.ckpt", 2 if cls == "ModelCheckpoint" else 1)
+    for path in paths:
+        assert validated_nll(path) == pytest.approx(max(logged(best, "val/nll")), abs=1e-4)
+        assert load(path).predict(["hi"])[0]["confidence"]

@@ -3,8 +3,10 @@ import copy
 import pytest
 import torch
 
-from tests.making import data_for, intents, ready, small, trainer
-from uq_nlp.methods import LSTMEnsemble, TransformerEnsemble
+from tests.making import data_for, intents, ready, small, small_lstm, trainer
+from tests.outside import MaxLogit, Smoothed
+from uq_nlp.errors import InputError
+from uq_nlp.methods import BayesianLSTM, Ensemble, LSTMEnsemble, SNGPTransformer, TransformerEnsemble
 
 
 @pytest.mark.parametrize("name", ["LSTMEnsemble", "TransformerEnsemble"])
@@ -49,3 +51,35 @@ def test_transformer_members_share_what_is_frozen_and_nothing_else(backbones):
     assert {name for name in first if first[name] is not second[name]} == {
         name for name in first if ".layer.1." in name or name.startswith("head.")
     }
+
+
+def connected(*bases):
+    method, data = small_lstm(type("Mine", bases, {}), num_members=2), ready(intents())
+    method.connect(data)
+    return method.eval(), next(iter(data.val_dataloader()))
+
+
+def test_each_member_has_the_baselines_loss():
+    method, batch = connected(Ensemble, Smoothed)
+    own = [torch.nn.functional.cross_entropy(one(batch), batch.target, label_smoothing=0.5) for one in method.network]
+    torch.testing.assert_close(method.loss(batch), sum(own))
+
+
+def test_the_baselines_scores_are_averaged_over_the_members():
+    method, batch = connected(Ensemble, MaxLogit)
+    prediction = method.sample(batch)
+    torch.testing.assert_close(prediction.logits, torch.stack([member(batch) for member in method.network]))
+    torch.testing.assert_close(prediction.scores["max_logit"], -prediction.logits.amax(-1).mean(0))
+
+
+@pytest.mark.parametrize(
+    ("bases", "message"),
+    [
+        ((Smoothed, LSTMEnsemble), "Name Ensemble before it"),
+        ((Ensemble, SNGPTransformer), "SNGPTransformer cannot be in an Ensemble"),
+        ((Ensemble, BayesianLSTM), "BayesianLSTM cannot be in an Ensemble"),
+    ],
+)
+def test_what_cannot_be_done_for_each_member_is_refused(bases, message):
+    with pytest.raises(InputError, match=message):
+        type("Mine", bases, {})()

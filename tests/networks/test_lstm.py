@@ -3,6 +3,7 @@ import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from uq_nlp.networks import LSTMEncoder
+from uq_nlp.networks.lstm import without_hidden_float16
 
 
 @pytest.mark.parametrize("bidirectional", [True, False])
@@ -31,3 +32,10 @@ def test_pieces_turn_unknown_in_training_only(training, share):
     encoder.embedding.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
     encoder(torch.full((100, 100), 2), torch.ones(100, 100, dtype=torch.long))
     assert (seen[0] == 1).float().mean() == pytest.approx(share, abs=0.02)
+
+
+@pytest.mark.parametrize(("asked", "stays_on"), [(torch.bfloat16, False), (torch.float16, True)])
+def test_on_cuda_autocast_is_off_for_the_recurrence_unless_gradients_are_scaled(monkeypatch, asked, stays_on):
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda device: True)
+    monkeypatch.setattr(torch, "get_autocast_dtype", lambda device: asked)
+    assert isinstance(without_hidden_float16(torch.device("cuda")), torch.autocast) != stays_on

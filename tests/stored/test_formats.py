@@ -11,8 +11,11 @@ import yaml
 
 import uq_nlp as package
 from tests.cli.running import metrics_of, printed_checkpoint, uq_nlp
+from tests.making import intents, trainer
 from tests.study.making import rows_of
 from uq_nlp import checkpoint
+from uq_nlp.data.sentences import digest
+from uq_nlp.methods import LSTM
 from uq_nlp.results import storage
 from uq_nlp.study import records
 
@@ -96,3 +99,27 @@ def test_a_study_stays_finished_and_reports_the_same(stored):
     assert "is model uncertainty" in uq_nlp("report", "study")
     for now, then in zip(rows_of("study", times=True), rows_of(stored / "study", times=True), strict=True):
         assert now.items() >= then.items()
+
+
+def test_a_checkpoint_of_format_1_keeps_its_held_out_rows():
+    run = HERE / "format_1/study/intents/lstm/all/0"
+    path, data = run / "checkpoints/best.ckpt", HERE / "format_1/data"
+    stored = torch.load(path)["TextClassificationDataModule"]["held_out"]
+    assert "accuracy" in uq_nlp("validate", "--ckpt_path", path, *moved_data(run))
+    for is_set_up in (False, True):
+        module = intents(train_file=data / "intents_train.csv", val_size=0.4)
+        if is_set_up:
+            module.setup()
+        trainer().validate(LSTM.load_from_checkpoint(path), datamodule=module, verbose=False)
+        assert digest(module.splits["train"]) == stored["train"]
+
+
+def test_a_new_run_in_a_study_of_format_1_gets_the_rows_of_the_old_ones():
+    shutil.copytree(HERE / "format_1", ".", dirs_exist_ok=True)
+    Path("study/entities/lstm/all/0/metrics.json").unlink()
+    then = json.loads(Path("study/entities/lstm/all/0/run.json").read_text())["recipe"]["rows"]
+    assert "1 to do" in uq_nlp("study", "study.yaml", "--output=study", "--index=10", "--keep_checkpoints")
+    held_out = torch.load("study/entities/lstm/all/0/checkpoints/best.ckpt")["TokenClassificationDataModule"][
+        "held_out"
+    ]
+    assert held_out["val"] == then["val"]

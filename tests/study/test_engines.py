@@ -16,6 +16,8 @@ from tests.cli.running import uq_nlp
 from tests.making import REPOSITORY
 from tests.study.making import rows_of, study_file, written
 
+pytestmark = pytest.mark.slow
+
 
 def danplus(corpora):
     data = {"class_path": "DanPlusDataModule", "init_args": {"data_dir": str(corpora)}}

@@ -57,6 +57,13 @@ def test_the_permutation_test_counts_every_division():
     assert permutation_p(np.divide(a, 1000), np.divide(b, 1000)) == pytest.approx(exact)
 
 
+def test_three_runs_that_spread_more_raise_few_false_alarms_against_ten():
+    random = np.random.default_rng(0)
+    alarms = [permutation_p(3 * random.normal(size=3), random.normal(size=10)) <= 0.05 for _ in range(1000)]
+    assert np.mean(alarms) < 0.06
+    assert permutation_p([10, 11, 12], random.normal(size=10)) < 0.01
+
+
 def test_equal_runs_differ_by_no_test():
     comparison = compare({"a": [0.9313] * 6, "b": [0.9313] * 6})
     assert (comparison.winner, comparison.p_values) == (None, {"b": 1})

@@ -33,10 +33,12 @@ def test_a_run_is_an_ordinary_fit_and_test_and_all_methods_see_the_same_rows():
 
     def rows(run):
         stored = torch.load(f"out/c/{run}/checkpoints/best.ckpt", weights_only=True)
-        return stored["TextClassificationDataModule"]["trained_on"].tolist()
+        return stored["uq_nlp"]["schema"]["tokenizer"]["definition"]  # It is learned from the subsample.
 
     assert rows("lstm/60/4") == rows("mine/60/4") != rows("lstm/60/5")
-    again = metrics_of(printed_checkpoint(uq_nlp("fit", "--config=out/c/mine/60/5/config.yaml")))
+    again = metrics_of(
+        printed_checkpoint(uq_nlp("fit", "--config=out/c/mine/60/5/config.yaml")), "--allow_import=tests"
+    )
     assert again == json.loads(Path("out/c/mine/60/5/metrics.json").read_text())
     last = rows_of("out", times=True)[-1]
     assert [*last][:6] == ["corpus", "method", "train_size", "seed", "fit_seconds", "test_seconds"]
@@ -110,6 +112,7 @@ def test_prepare_loads_each_backbone_and_runs_nothing(backbones, refused):
     refused("c/t: Cannot load", "study", file("./no/such/folder"), "--prepare")
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_ends_with_its_report():
     printed = uq_nlp("demo", "--seeds=1")
     assert printed.endswith(f"Report: {Path('runs/demo/report.html')}\n")

@@ -1,7 +1,7 @@
 """``best.ckpt`` and ``last.ckpt``."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
@@ -9,6 +9,8 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from torch import Tensor
 
+from uq_nlp.checkpoint import check_intact
+from uq_nlp.errors import require
 from uq_nlp.files import whole_file
 from uq_nlp.methods.base import TASK_SCORE
 
@@ -18,14 +20,19 @@ class BestCheckpoint(ModelCheckpoint):
 
     Args:
         dirpath: The folder. Unset: "checkpoints" in the logger's.
+        monitor: The validation figure to choose by, such as val/nll.
+        mode: Whether its highest or its lowest value is the best.
     """
 
-    def __init__(self, dirpath: str | Path | None = None) -> None:
+    def __init__(
+        self, dirpath: str | Path | None = None, monitor: str = TASK_SCORE, mode: Literal["max", "min"] | None = None
+    ) -> None:
+        require(mode or monitor == TASK_SCORE, f"Give BestCheckpoint the mode for {monitor}: min or max.")
         super().__init__(
             dirpath,
             "best",
-            monitor=TASK_SCORE,
-            mode="max",
+            monitor=monitor,
+            mode=mode or "max",
             save_weights_only=True,
             save_on_train_epoch_end=False,
             enable_version_counter=False,
@@ -33,8 +40,8 @@ class BestCheckpoint(ModelCheckpoint):
 
     def check_monitor_top_k(self, trainer: Trainer, current: Tensor | None = None) -> bool:
         """A tie goes to the later weights: on a few validation rows, the score levels off before the model does."""
-        best = self.best_model_score
-        return current is not None and (best is None or current.item() >= best.item())
+        best, sign = self.best_model_score, 1 if self.mode == "max" else -1
+        return current is not None and (best is None or sign * current.item() >= sign * best.item())
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
         # Lightning validates when it is told to stop, but not when max_steps ends an epoch early.
@@ -75,4 +82,11 @@ class WholeCheckpointIO(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
         with whole_file(Path(path)) as scratch, scratch.open("wb") as file:
-            torch.save(checkpoint, file)
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:  # After a write has failed, torch fails again in closing the archive.
+                raise error.__context__ or error from None
+
+    def load_checkpoint(self, path: str | Path, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        check_intact(Path(path))
+        return super().load_checkpoint(path, *args, **kwargs)

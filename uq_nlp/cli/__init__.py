@@ -2,12 +2,14 @@
 
 import argparse
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 from uq_nlp import __version__
+from uq_nlp.cli.signals import stopping_on_signals
 from uq_nlp.errors import InputError
 
 COMMANDS = {
@@ -40,12 +42,19 @@ def main(args: Sequence[str] | None = None) -> None:
     command = parser.parse_args(args[:1] or ["--help"]).command
     if "" not in sys.path:  # As under python -m, a class_path may name a module in the working folder.
         sys.path.append("")
+    threading.excepthook = _show_thread_error
     try:
-        with warnings.catch_warnings():
+        with stopping_on_signals(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             import_module(f"{__name__}.{COMMANDS[command][0]}").run(command, args[1:])
     except (InputError, OSError) as error:
         parser.exit(2, f"Error: {error}\n")
+
+
+def _show_thread_error(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard writes in a thread, and raises a failure to write in the main one too."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

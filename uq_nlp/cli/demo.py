@@ -1,7 +1,6 @@
 """``demo``: a small study on the sample corpora, with no download."""
 
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,17 +8,19 @@ import yaml
 
 from uq_nlp.cli import study
 from uq_nlp.cli.options import CommandParser, at_least
-from uq_nlp.files import write_text
+from uq_nlp.files import is_own, local_path, refuse_others, write_text
 
 SAMPLES = files("uq_nlp") / "samples"
 
 
 def run(command: str, args: list[str]) -> None:
     parser = CommandParser(command)
-    parser.add_argument("--output", type=Path, default="runs/demo", help="The study's folder (default: %(default)s).")
+    parser.add_argument("--output", default="runs/demo", help="The study's folder (default: %(default)s).")
     parser.add_argument("--seeds", type=at_least(1), default=5, help="The number of seeds (default: %(default)s).")
     options = parser.parse_args(args)
-    path = options.output.expanduser() / "demo.yaml"
+    path = local_path(options.output) / "demo.yaml"
+    if not is_own(path, "intents_out_of_scope.csv"):
+        refuse_others([path])
     write_text(
         path, yaml.safe_dump(_study(options.seeds), sort_keys=False, default_flow_style=None, allow_unicode=True)
     )

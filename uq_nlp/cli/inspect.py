@@ -1,7 +1,6 @@
 """``inspect``: the shift checks for a config's data."""
 
 import argparse
-from pathlib import Path
 from typing import Any, Literal
 
 from uq_nlp.cli import COMMANDS, terminal
@@ -10,7 +9,7 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.data.sampling import subsample
 from uq_nlp.data.shift import Profile, shift_table
 from uq_nlp.errors import require
-from uq_nlp.files import csv_text, write_text
+from uq_nlp.files import csv_text, is_own, local_path, refuse_others, write_text
 from uq_nlp.plots.shift import shift_figures
 from uq_nlp.plots.style import save
 
@@ -68,8 +67,12 @@ def run(command: str, args: list[str]) -> None:
     if seen := table["test"]["rows_in_train"]:
         print(f"Test rows that also occur in training, which can flatter a model: {seen} of {len(splits['test']):,}.")
     if options.output:
-        folder = Path(options.output).expanduser()
+        folder = local_path(options.output)
+        figures = dict(shift_figures({name: Profile.of(one) for name, one in {"train": train, **others}.items()}))
+        if not is_own(folder / "shift.csv", "set,sentences,mean_length"):
+            drawn = (folder / "figures" / f"{name}.{kind}" for name in figures for kind in ("pdf", "png"))
+            refuse_others([folder / "shift.csv", *drawn])
         write_text(folder / "shift.csv", csv_text([["set", *table["train"]], *rows]))
-        for name, figure in shift_figures({name: Profile.of(one) for name, one in {"train": train, **others}.items()}):
+        for name, figure in figures.items():
             save(figure, folder / "figures" / name)
         print(f"Results: {folder / 'shift.csv'} and {folder / 'figures'}")

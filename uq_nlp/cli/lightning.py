@@ -2,24 +2,37 @@
 
 import gc
 import math
+import signal
+import threading
+import warnings
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.plugins.io import CheckpointIO
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint, ResultFiles, WholeCheckpointIO
 from uq_nlp.checkpoint import own_entry
-from uq_nlp.cli import terminal
+from uq_nlp.cli import signals, terminal
 from uq_nlp.cli.parsing import CheckpointFirstCLI
 from uq_nlp.cli.precision import usable_precision
-from uq_nlp.cli.run_folder import new_run_folder, refuse_slurm_checkpoints, run_folder_of
+from uq_nlp.cli.run_folder import (
+    folder_to_resume_in,
+    holds_config,
+    new_run_folder,
+    refuse_slurm_checkpoints,
+    run_folder_of,
+)
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, first_line, require
-from uq_nlp.files import write_text
+from uq_nlp.files import local_path, write_text
 from uq_nlp.methods import Method
+from uq_nlp.methods.trainers import check_strategy, check_trainer
+from uq_nlp.trust import outside_modules
 
 # The imported libraries stay to the end. Searching their objects for garbage takes half a second each time.
 gc.freeze()
@@ -31,6 +44,30 @@ def run(command: str, args: list[str]) -> "CLI":
     return CLI(command, args)
 
 
+class StopOnSignal(Callback):
+    """Takes SIGTERM back from Lightning, whose handler waits for the other ranks, and ends with the status 0."""
+
+    def __init__(self) -> None:
+        self._is_ours = signal.getsignal(signal.SIGTERM) is signals.stop
+
+    def on_train_start(self, *_: Any) -> None:
+        if self._is_ours and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signals.stop)
+
+    def on_validation_start(self, *_: Any) -> None:
+        self.on_train_start()
+
+    def on_test_start(self, *_: Any) -> None:
+        self.on_train_start()
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        signals.stop_if_signalled()
+
+    def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
+        if isinstance(exception, signals.Stopped) and (launcher := trainer.strategy.launcher):
+            launcher.kill(signal.SIGTERM)
+
+
 class CLI(CheckpointFirstCLI):
     """Runs one command. All input is read and checked before a run's folder is made."""
 
@@ -39,18 +76,24 @@ class CLI(CheckpointFirstCLI):
 
     folder: Path | None = None
     """Where the run's files, or the test's, go."""
+    is_resumable = True
+    _stored_entry: dict[str, Any]
+    """This package's part of the checkpoint, if there is one."""
 
     # Preparing
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        self._prepare_data_and_model()
         options = {**self._get(self.config_init, "trainer").as_dict(), **kwargs}
+        options["default_root_dir"] = local_path(options["default_root_dir"] or ".")
+        check_strategy(options["strategy"])
+        self._prepare_data_and_model()
         options["precision"] = usable_precision(options["precision"], options["accelerator"])
         options["logger"] = None if options["logger"] is True else options["logger"]
         self._own_logger = options["logger"] is None and self.command != "validate"
         options["logger"] = options["logger"] or False
         options["enable_autolog_hparams"] &= self.command == "fit"
-        options["callbacks"] = [*self._callbacks(options), *_as_list(options["callbacks"])]
+        options["callbacks"] = _as_list(options["callbacks"])
+        options["callbacks"] = [*self._callbacks(options), *options["callbacks"], StopOnSignal()]
         plugins = _as_list(options["plugins"])
         has_own_io = any(isinstance(one, CheckpointIO) for one in plugins)
         options["plugins"] = plugins if has_own_io else [*plugins, WholeCheckpointIO()]
@@ -58,6 +101,7 @@ class CLI(CheckpointFirstCLI):
             trainer = Trainer(**options)
         except Exception as error:  # Lightning checks its arguments with several kinds of error.
             raise InputError(f"The trainer's settings do not work: {first_line(error)}.") from error
+        check_trainer(trainer)
         if not (self.command == "fit" and self._option("ckpt_path")):
             refuse_slurm_checkpoints(Path(trainer.default_root_dir))
         return trainer
@@ -71,7 +115,8 @@ class CLI(CheckpointFirstCLI):
             model.connect(datamodule)
             if state := self.checkpoint.get(type(datamodule).__qualname__):
                 datamodule.load_state_dict(state)
-            stored = own_entry(self.checkpoint)["config"].get("data", {}).get("init_args", {}).get("tokenizer")
+            self._stored_entry = own_entry(self.checkpoint)
+            stored = self._stored_entry["config"].get("data", {}).get("init_args", {}).get("tokenizer")
             require(
                 datamodule.hparams["tokenizer"] in (None, stored, datamodule.tokenizer.name),
                 f"A trained model keeps its tokenizer, {datamodule.tokenizer.name!r}. Leave data.tokenizer out.",
@@ -84,11 +129,19 @@ class CLI(CheckpointFirstCLI):
         if options["fast_dev_run"] or self.command == "validate":
             return []
         if self.command == "test":
-            self.folder = Path(self._option("output") or run_folder_of(self._option("ckpt_path"))).expanduser()
+            self.folder = local_path(self._option("output") or run_folder_of(self._option("ckpt_path")))
             return [ResultFiles(self.folder), Figures()]
         if options["enable_checkpointing"] is False:
             return [Figures()]
-        return [BestCheckpoint(), LastCheckpoint(), Figures()]
+        return [*self._best_checkpoint(options["callbacks"]), LastCheckpoint(), Figures()]
+
+    def _best_checkpoint(self, callbacks: list[Callback]) -> list[Callback]:
+        """It goes by what the user's first checkpoint callback monitors. Their own `BestCheckpoint` takes its place."""
+        own = next((one for one in callbacks if isinstance(one, ModelCheckpoint) and one.monitor), None)
+        if isinstance(own, BestCheckpoint):
+            callbacks.remove(own)
+            return [own]
+        return [BestCheckpoint() if own is None else BestCheckpoint(None, own.monitor, own.mode)]  # type: ignore[arg-type]
 
     def _log_to_folder(self) -> None:
         if self._own_logger and self.folder is not None:
@@ -99,16 +152,19 @@ class CLI(CheckpointFirstCLI):
         trainer, resumed = self.trainer, self._option("ckpt_path")
         self.model.run_config = self._run_config()
         self.folder = Path(trainer.default_root_dir)
-        if resumed:
-            self.folder = run_folder_of(resumed)
+        if resumed and (folder := folder_to_resume_in(resumed, self._stored_entry)):
+            self.folder = folder
         elif trainer.is_global_zero:
             self.folder = self._new_folder()
         for callback in trainer.checkpoint_callbacks:
             if getattr(callback, "dirpath", "") is None:
                 callback.dirpath = str((self.folder / "checkpoints").absolute())  # type: ignore[attr-defined]
         if trainer.is_global_zero:
-            config = yaml.safe_dump(self.model.run_config, sort_keys=False, allow_unicode=True)
-            write_text(self.folder / "config.yaml", config)
+            path = self.folder / "config.yaml"
+            if resumed and path.exists() and not holds_config(path, self._stored_entry["config"]):
+                warnings.warn(f"{path} is not as fit wrote it, and stays as it is.", stacklevel=2)
+            else:
+                write_text(path, yaml.safe_dump(self.model.run_config, sort_keys=False, allow_unicode=True))
         self._log_to_folder()
 
     def _new_folder(self) -> Path:
@@ -139,11 +195,30 @@ class CLI(CheckpointFirstCLI):
         if trainer.is_global_zero:
             terminal.print_plan(trainer, model, datamodule)
         resumed = self._option("ckpt_path")
-        trainer.fit(model, datamodule=datamodule, ckpt_path=resumed and Path(resumed).expanduser(), weights_only=True)
+        try:
+            with signals.if_stopped(self._how_to_resume):
+                path = resumed and Path(resumed).expanduser()
+                trainer.fit(model, datamodule=datamodule, ckpt_path=path, weights_only=True)
+        except MisconfigurationException as error:  # Such as a monitor that names no figure.
+            raise InputError(f"The trainer's settings do not work: {first_line(error)[:200]}.") from error
         if trainer.is_global_zero:
             if rule := model.decision_rule():
                 terminal.print_rule(rule)
-            terminal.print_checkpoint(trainer)
+            terminal.print_checkpoint(trainer, self._allowing(with_trainer=False))
+
+    def _allowing(self, with_trainer: bool) -> list[str]:
+        """The flag that lets a later command import this run's own classes."""
+        config = self.model.run_config
+        modules = outside_modules(config if with_trainer else config | {"trainer": None})
+        return ["--allow_import", *modules] if modules else []
+
+    def _how_to_resume(self) -> str:
+        if not (self.trainer.is_global_zero and self.is_resumable):
+            return ""
+        if self.folder and (last := self.folder / "checkpoints" / "last.ckpt").exists():
+            flags = self._allowing(with_trainer=True)
+            return f"To resume: {terminal.command('uq-nlp', 'fit', '--ckpt_path', str(last), *flags)}"
+        return "No epoch was saved, so give the same command to start again."
 
     def validate(self, model: Method, datamodule: TextDataModule) -> None:
         self.trainer.validate(model, datamodule=datamodule, verbose=False)

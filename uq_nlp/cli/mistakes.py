@@ -1,7 +1,9 @@
 """jsonargparse's trees of causes, cut down to what the user must change."""
 
+import contextlib
 import inspect
 import re
+from pathlib import Path
 from typing import Any, NoReturn
 
 from pytorch_lightning import Trainer
@@ -9,7 +11,7 @@ from pytorch_lightning.cli import LightningArgumentParser
 
 from uq_nlp import data, methods
 from uq_nlp.errors import InputError, quoted
-from uq_nlp.methods.base import PRECISIONS
+from uq_nlp.methods.trainers import PRECISIONS
 
 NOISE = re.compile(
     r"Does not validate against|Subtypes:|Errors:|Given value|Expected a path but|Expected a <class 'None"
@@ -41,6 +43,15 @@ class Parser(LightningArgumentParser):
 
     def error(self, message: str, ex: Any = None) -> NoReturn:
         raise ParserError(message) from ex
+
+    def parse_path(self, path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Read a config as UTF-8, as it is written, where jsonargparse would take the locale's encoding."""
+        if str(path) == "-":
+            return super().parse_path(path, *args, **kwargs)
+        file = Path(path).expanduser()
+        content = file.read_text("utf-8-sig")
+        with contextlib.chdir(file.parent if file.is_file() else "."):  # The configs that it names lie beside it.
+            return self.parse_string(content, file.name, *args, **kwargs)
 
 
 def explain(error: ParserError, command: str) -> InputError:

@@ -11,6 +11,8 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from uq_nlp.cli import COMMANDS
 from uq_nlp.errors import InputError
 
+ALLOW_IMPORT = "Modules outside uq_nlp and Lightning that the checkpoint may have imported, for a class of your own."
+
 
 class CommandParser(argparse.ArgumentParser):
     """Raises where argparse would print its usage and exit."""

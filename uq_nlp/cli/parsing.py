@@ -1,6 +1,7 @@
 """From a checkpoint's stored config, config files and flags, in that order, to one config."""
 
 import argparse
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,14 @@ import yaml
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
-from uq_nlp.checkpoint import class_path, own_entry, read_checkpoint
+from uq_nlp.checkpoint import class_path, own_entry, read_checkpoint, require_finished
 from uq_nlp.cli import COMMANDS
 from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
+from uq_nlp.cli.options import ALLOW_IMPORT
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
+from uq_nlp.trust import require_allowed, stored_config
 
 
 class CheckpointFirstCLI(LightningCLI):
@@ -53,6 +56,7 @@ class CheckpointFirstCLI(LightningCLI):
             if self.command == "fit"
             else "The checkpoint, usually a run's checkpoints/best.ckpt. Other flags win over its settings.",
         )
+        parser.add_argument("--allow_import", nargs="+", type=str, metavar="MODULE", help=ALLOW_IMPORT)
         if self.command == "test":
             parser.add_argument("--output", type=str | None, help="The folder for the results. Unset: the run's own.")
         # Not required here, since a checkpoint can name them.
@@ -63,13 +67,15 @@ class CheckpointFirstCLI(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         """Parse the checkpoint's config first, and the flags after it."""
-        path = _checkpoint_flag(args)
+        path, allowed = _early_flags(args)
         if path is None:
             self._parse(parser, args)
             path = self._option("ckpt_path")
         if path is not None:
             self.checkpoint = read_checkpoint(Path(path).expanduser())
-            self._parse(parser, [self.command, "--config", self._stored_config(), *args[1:]])
+            self._parse(
+                parser, [self.command, "--config", self._stored_config(Path(path).expanduser(), allowed), *args[1:]]
+            )
         require(
             self.checkpoint or self.command == "fit",
             f"{self.command} needs a trained model. Give --ckpt_path the path that fit printed.",
@@ -95,7 +101,8 @@ class CheckpointFirstCLI(LightningCLI):
         """The parsed config, with what the model and the data have made of it, such as absolute paths."""
         parser = self._parser(self.command)
         config = yaml.safe_load(parser.dump(self.config[self.command], skip_none=False, skip_default=skip_default))
-        config.pop("ckpt_path", None)
+        for key in ("ckpt_path", "allow_import"):
+            config.pop(key, None)
         for key, module in (("model", self.model), ("data", self.datamodule)):
             arguments = config[key].get("init_args", {})
             settled = {name: value for name, value in module.hparams.items() if isinstance(value, str | dict)}
@@ -103,15 +110,19 @@ class CheckpointFirstCLI(LightningCLI):
             config[key] |= {"class_path": class_path(type(module)), "init_args": arguments}
         return config
 
-    def _stored_config(self) -> str:
+    def _stored_config(self, path: Path, allowed: list[str]) -> str:
         assert self.checkpoint is not None
-        config = dict(own_entry(self.checkpoint)["config"])
-        if self.command == "fit":
-            require(
-                "optimizer_states" in self.checkpoint, "This checkpoint has no optimiser state. Resume from last.ckpt."
+        entry, can_resume = own_entry(self.checkpoint), "optimizer_states" in self.checkpoint
+        require(can_resume or self.command != "fit", "This checkpoint has no optimiser state. Resume from last.ckpt.")
+        if self.command == "test" and not can_resume:
+            require_finished(path, entry)
+        # The devices and callbacks that trained a model are no part of it.
+        config = stored_config(entry["config"], with_trainer=self.command == "fit")
+        require_allowed(config, allowed, "--allow_import {}")
+        if self.command == "fit" and isinstance(entry["config"].get("trainer", {}).get("logger"), dict | list):
+            warnings.warn(
+                "A checkpoint brings no logger. For the run's own, add --config with its config.", stacklevel=2
             )
-        else:  # The devices and callbacks that trained a model are no part of it.
-            config["trainer"] = {"precision": config.get("trainer", {}).get("precision")}
         return yaml.safe_dump(config, default_flow_style=True)
 
     def _parse_ckpt_path(self) -> None:
@@ -121,9 +132,15 @@ class CheckpointFirstCLI(LightningCLI):
         return self.config[self.command].get(name)
 
 
-def _checkpoint_flag(args: list[str]) -> str | None:
-    """The value of ``--ckpt_path``, which must be known before the other flags can be understood."""
+def _early_flags(args: list[str]) -> tuple[str | None, list[str]]:
+    """What must be known before the other flags can be understood: the checkpoint, and what it may import.
+
+    To name a class as ``--model`` or ``--data`` is to allow its module.
+    """
     scanner = argparse.ArgumentParser("uq-nlp", add_help=False)
-    scanner.add_argument("--ckpt_path", nargs="?")
-    path = scanner.parse_known_args(args)[0].ckpt_path
-    return None if path == "null" else path
+    for flag in ("--ckpt_path", "--model", "--data"):
+        scanner.add_argument(flag, nargs="?")
+    scanner.add_argument("--allow_import", nargs="*", action="extend", default=[])
+    found = scanner.parse_known_args(args)[0]
+    named = [path.rpartition(".")[0] for path in (found.model, found.data) if path]
+    return None if found.ckpt_path == "null" else found.ckpt_path, [*found.allow_import, *named]

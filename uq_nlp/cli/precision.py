@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from uq_nlp.errors import quoted, require
-from uq_nlp.methods.base import PRECISIONS
+from uq_nlp.methods.trainers import PRECISIONS
 
 ALIASES = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
 

@@ -13,12 +13,12 @@ from typing import BinaryIO
 
 from uq_nlp.calibration import Promises
 from uq_nlp.cli import terminal
-from uq_nlp.cli.options import CommandParser, given_fields
+from uq_nlp.cli.options import ALLOW_IMPORT, CommandParser, given_fields
 from uq_nlp.data.readers import Columns
 from uq_nlp.data.readers.inputs import FORMATS, LINES, UNTOLD_ENDINGS, read_inputs
-from uq_nlp.data.readers.text import File
+from uq_nlp.data.readers.text import COMPRESSIONS, File
 from uq_nlp.errors import require
-from uq_nlp.files import whole_file
+from uq_nlp.files import local_path, whole_file
 from uq_nlp.predictor import CHUNK_SIZE, load
 
 READ_ONCE = (LINES, *UNTOLD_ENDINGS, ".jsonl", ".conll", ".conllu")
@@ -38,6 +38,7 @@ def _parser(command: str) -> CommandParser:
     add("--encoding", "--data.encoding", default="utf-8", help="The input's encoding (default: %(default)s).")
     add("--pretokenized", action="store_true", help="In tagging, split raw text into words only at spaces.")
     add("--device", help="Such as cpu or cuda:1. Unset: a GPU if there is one.")
+    add("--allow_import", nargs="+", default=[], metavar="MODULE", help=ALLOW_IMPORT)
     add("--chunk_size", type=int, help=f"Inputs read before any is answered. Unset: {CHUNK_SIZE}, or 1 at a terminal.")
     parser.add_fields(Promises, "Each is as it was at fit, unless given. --max_error null turns abstention off.")
     return parser
@@ -55,7 +56,8 @@ def run(command: str, args: list[str]) -> None:
     count = abstained = 0
     _check_output(options.output, [options.input, options.ckpt_path])
     with _input(options.input, options.format, options.encoding) as file:
-        predictor = load(options.ckpt_path, options.device, **given_fields(options, Promises))
+        predictor = load(options.ckpt_path, options.device, options.allow_import, **given_fields(options, Promises))
+        _check_output(options.output, predictor.data_files)
         if typed:
             print("Type a text on each line. Ctrl-D ends.", file=sys.stderr)
         inputs = read_inputs(file, predictor.schema, given, predictor.columns)
@@ -88,13 +90,13 @@ def _input(name: str, format_name: str | None, encoding: str) -> Iterator[File]:
 
 
 def _check_output(name: str, inputs: list[str]) -> None:
-    path = Path(name).expanduser()
+    path = local_path(name)
     require(not path.is_dir(), f"{path} is a folder. Give --output the path of a file.")
-    for other in (Path(one).expanduser() for one in inputs if one != "-"):
+    for other in (Path("/dev/stdin" if one == "-" else one).expanduser() for one in inputs):
         same = path.is_file() and other.exists() and path.samefile(other)
         require(not same, f"--output would replace {other}. Give another path.")
     require(
-        path.suffix.lower() not in (".csv", ".tsv", ".parquet", ".xlsx", ".conll", ".conllu", ".ckpt"),
+        path.suffix.lower() not in (".csv", ".tsv", ".parquet", ".xlsx", ".conll", ".conllu", ".ckpt", *COMPRESSIONS),
         f"predict writes JSON Lines, not {path.suffix}. End the output's name in .jsonl.",
     )
 
@@ -104,11 +106,17 @@ def _output(name: str) -> Iterator[BinaryIO]:
     path = Path(name).expanduser()
     with ExitStack() as stack:
         if name != "-":
-            # A device or a pipe must be written to, not replaced.
-            target = path if path.exists() and not path.is_file() else stack.enter_context(whole_file(path.resolve()))
-            yield stack.enter_context(target.open("wb"))
+            target = path if _is_stream(path) else stack.enter_context(whole_file(path))
+            yield stack.enter_context(target.open("ab"))
             return
         try:
             yield sys.stdout.buffer
         except BrokenPipeError:  # The reader, such as head, has had enough. Python's last flush must not complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a device, a pipe, or a file that the shell has opened for us. Those get lines added."""
+    if not path.is_file():
+        return path.exists()
+    return path.parent.resolve() == Path("/dev/fd").resolve() or str(path) in ("/dev/stdout", "/dev/stderr")

@@ -3,15 +3,18 @@
 import re
 from itertools import count
 from pathlib import Path
+from typing import Any
 
+import yaml
 from pytorch_lightning.plugins.environments import SLURMEnvironment
 
+from uq_nlp.checkpoint import own_entry, read_checkpoint
 from uq_nlp.errors import InputError
 
 
 def new_run_folder(root: Path, corpus: str, method: str) -> Path:
     """Make ``<root>/<corpus>/<method>/version_N``. Runs that start together get different folders."""
-    parent = root.expanduser() / corpus / snake_case(method)
+    parent = root / corpus / snake_case(method)
     parent.mkdir(parents=True, exist_ok=True)
     taken = [int(match[1]) for path in parent.iterdir() if (match := re.fullmatch(r"version_([0-9]+)", path.name))]
     versions = count(max(taken, default=-1) + 1)
@@ -30,6 +33,38 @@ def run_folder_of(checkpoint: str) -> Path:
     if folder.resolve().name != "checkpoints":
         return folder
     return folder.parent if folder.name == "checkpoints" else folder.resolve().parent
+
+
+def folder_to_resume_in(checkpoint: str, entry: dict[str, Any]) -> Path | None:
+    """The run's own folder. None if the checkpoint lies elsewhere, or beside checkpoints of another run."""
+    path = Path(checkpoint).expanduser()
+    if path.parent.resolve().name != "checkpoints":
+        return None
+    for other in (path.with_name(name) for name in ("best.ckpt", "last.ckpt") if name != path.name):
+        try:
+            if other.exists() and _run_of(own_entry(read_checkpoint(other))) != _run_of(entry):
+                return None
+        except InputError:
+            return None
+    return run_folder_of(checkpoint)
+
+
+def _run_of(entry: dict[str, Any]) -> tuple[Any, ...]:
+    config, schema = entry["config"], entry["schema"]
+    return (
+        config["model"]["class_path"],
+        config.get("seed_everything"),
+        schema["labels"],
+        schema["tokenizer"]["definition"],
+    )
+
+
+def holds_config(path: Path, config: dict[str, Any]) -> bool:
+    """Whether a file is a config as fit wrote it."""
+    try:
+        return yaml.safe_load(path.read_bytes()) == config
+    except yaml.YAMLError:
+        return False
 
 
 def refuse_slurm_checkpoints(root: Path) -> None:

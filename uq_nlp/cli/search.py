@@ -1,6 +1,5 @@
 """``search``: tune a config on validation data, and write the best one."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,13 +10,13 @@ import yaml
 from filelock import FileLock, Timeout
 
 from uq_nlp.callbacks import History
-from uq_nlp.cli import terminal
-from uq_nlp.cli.in_turn import Unfitted, config_flags, fit_and_validate, resolve
+from uq_nlp.cli import signals, terminal
+from uq_nlp.cli.in_turn import Unfitted, config_flags, fit_and_validate, read_splits, resolve
 from uq_nlp.cli.options import CommandParser, at_least
 from uq_nlp.data.sampling import check_train_size
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, require
-from uq_nlp.files import csv_text, write_text
+from uq_nlp.files import csv_text, local_path, refuse_others, write_text
 from uq_nlp.study.grid import dotted
 from uq_nlp.study.records import Recipe
 from uq_nlp.study.yaml_file import flags
@@ -27,7 +26,7 @@ try:
 except ImportError as error:
     raise InputError("search needs Optuna. In the project's folder: pip install '.[search]'") from error
 
-from uq_nlp.study.search import ended, open_search, run_trials
+from uq_nlp.study.search import DATABASE, earlier_rows, ended, open_search, run_trials
 from uq_nlp.study.space import Search
 
 
@@ -35,42 +34,52 @@ def run(command: str, args: list[str]) -> None:
     parser = CommandParser(command)
     add = parser.add_argument
     add("file", type=Path, help="The search's YAML file: a config, the ranges to try, and the objective.")
-    add("--output", type=Path, help="The search's folder. Unset: runs/search/ and the file's name.")
+    add("--output", help="The search's folder. Unset: runs/search/ and the file's name.")
     add("--trials", type=at_least(1), help="The number of trials in all, earlier ones included. Unset: the file's.")
     options = parser.parse_args(args)
     terminal.quieten_libraries()
     search = Search.read(options.file.expanduser())
     search = replace(search, trials=options.trials or search.trials)
+    folder = local_path(options.output or Path("runs", "search", options.file.stem))
+    if not (folder / DATABASE).exists():
+        refuse_others([folder / "best.yaml", folder / "trials.csv"])
+    earlier = earlier_rows(folder)
     try:
-        recipe = _check(search)
+        search, recipe = _checked(search, earlier)
     except InputError as error:
         raise InputError(f"{options.file}: {error}") from error
-    folder = (options.output or Path("runs", "search", options.file.stem)).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / ".lock", timeout=0):
+        with (
+            FileLock(folder / ".lock", timeout=0),
+            signals.if_stopped(lambda: "The same command goes on from the finished trials."),
+        ):
             _search(search, open_search(search, recipe, folder), folder)
     except Timeout as error:
         raise InputError(f"Another search is running in {folder}. Wait for it, or give another --output.") from error
-    except KeyboardInterrupt:
-        print("\nStopped. The same command goes on from the finished trials.", file=sys.stderr)
-        sys.exit(130)
 
 
-def _check(search: Search) -> Recipe:
+def _checked(search: Search, earlier: Mapping[str, str]) -> tuple[Search, Recipe]:
     """Find what is wrong with the config, the ranges or the data before any trial runs."""
     checked = [resolve([*search.args, *flags(values)]) for values in search.extremes()]
     first = checked[0]
     data = Unfitted(config_flags(first.config)).datamodule
-    splits = data.whole_splits()
+    version, splits = data.split_version, read_splits(data, earlier)
+    if data.split_version != version:
+        search = replace(search, args=[*search.args, f"--data.split_version={data.split_version}"])
     check_train_size(splits["train"], max(dotted(one.config)["data.train_size"] or 0 for one in checked))
     judged_on = search.objective.split("/")[0]
     require(judged_on in splits, f"{search.objective} needs an OOD validation set. Give data.ood_val_file.")
-    return Recipe.of(first.config, first.given, {name: digest(splits[name]) for name in ("train", "val", judged_on)})
+    return search, Recipe.of(
+        first.config, first.given, {name: digest(splits[name]) for name in ("train", "val", judged_on)}
+    )
 
 
 def _measure(search: Search, values: Mapping[str, Any], callback: History) -> Mapping[str, float | None]:
-    return fit_and_validate(resolve([*search.args, *flags(values)]).config, callback)
+    try:
+        return fit_and_validate(resolve([*search.args, *flags(values)]).config, callback)
+    finally:  # A trial that a signal has cut off has not failed, whatever error came of it.
+        signals.stop_if_signalled()
 
 
 def _search(search: Search, study: optuna.Study, folder: Path) -> None:

@@ -3,29 +3,32 @@
 import argparse
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
-from uq_nlp.cli import report, terminal
-from uq_nlp.cli.in_turn import Unfitted, config_flags, fit_and_test, resolve
+from uq_nlp.cli import report, signals, terminal
+from uq_nlp.cli.in_turn import Unfitted, config_flags, fit_and_test, read_splits, resolve
 from uq_nlp.cli.options import CommandParser, at_least
 from uq_nlp.data.sampling import check_train_size
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.files import local_path
 from uq_nlp.study.engines import Engine, LocalEngine, RayEngine
-from uq_nlp.study.grid import Run, read_grid
+from uq_nlp.study.grid import Run, dotted, read_grid
 from uq_nlp.study.job import Job
 from uq_nlp.study.progress import Progress
 from uq_nlp.study.records import FOREIGN, LOG_FILE, Recipe, Record, read_plan, state_of, write_plan
+from uq_nlp.study.report.own_files import earlier_figures
 
 
 def _parser(command: str) -> CommandParser:
     parser = CommandParser(command)
     add = parser.add_argument
     add("file", type=Path, help="The study's YAML file: seeds, corpora, training sizes and methods.")
-    add("--output", type=Path, help="The study's folder. Unset: runs/study/ and the file's name.")
+    add("--output", help="The study's folder. Unset: runs/study/ and the file's name.")
     add("--rerun", nargs="+", action="extend", default=[], metavar="METHOD", help="Repeat these methods' runs.")
     add("--keep_checkpoints", "--keep-checkpoints", action="store_true", help="Keep each run's best.ckpt.")
     add("--workers", type=at_least(1), help="Local runs at once. Unset: one for each GPU, or else one.")
@@ -35,7 +38,12 @@ def _parser(command: str) -> CommandParser:
         type=at_least(1),
         help="Each run's threads. Unset: the cores divided by the workers, or 1 on Ray.",
     )
-    add("--gpus_per_run", "--gpus-per-run", type=at_least(0, float), help="On Ray, each run's share of a GPU, up to 1.")
+    add(
+        "--gpus_per_run",
+        "--gpus-per-run",
+        type=at_least(0, float),
+        help="On Ray, each run's share of a GPU, up to 1. Unset: 1 if the cluster has any.",
+    )
     add("--ray", nargs="?", const="auto", metavar="ADDRESS", help="Run on a Ray cluster, by default this machine's.")
     add("--index", type=at_least(0), help="Do only this run of the dry run's list, and write no report.")
     instead = parser.add_mutually_exclusive_group().add_argument
@@ -50,14 +58,14 @@ def run(command: str, args: list[str]) -> None:
     require(not (options.ray and options.workers), "On Ray, --cpus_per_run and --gpus_per_run replace --workers.")
     require((options.gpus_per_run or 0) <= 1, "A run uses one device, so --gpus_per_run can be at most 1.")
     terminal.quieten_libraries()
-    output = (options.output or Path("runs", "study", options.file.stem)).expanduser()
+    output = local_path(options.output or Path("runs", "study", options.file.stem))
     require(not output.is_file(), f"{output} is a file. Give --output a folder.")
     grid = read_grid(options.file.expanduser(), resolve)
     methods = dict.fromkeys(one.method for one in grid)
     unknown = [name for name in options.rerun if name not in methods]
     require(not unknown, f"The study has no method {quoted(unknown)}, only {quoted(methods)}.")
     require((options.index or 0) < len(grid), f"--index must lie between 0 and {len(grid) - 1}.")
-    recipes = _recipes(grid, download=not options.dry_run)
+    grid, recipes = _with_recipes(grid, read_plan(output) or {}, download=not options.dry_run)
     if options.prepare:
         return _prepare(grid)
     chosen = grid if options.index is None else [grid[options.index]]
@@ -68,7 +76,8 @@ def run(command: str, args: list[str]) -> None:
     states |= dict.fromkeys(outdated, "outdated")
     if options.dry_run:
         return _list(grid, states)
-    engine, threads = _engine(options)
+    earlier_figures(output, {one.corpus for one in grid})  # Now, and not after hours, if the report would be refused.
+    engine, threads = _engine(options, grid)
     if read_plan(output) != recipes:
         write_plan(output, recipes)
     for name in outdated:  # All at once, so that a study which is killed now cannot later mix old code with new.
@@ -89,7 +98,7 @@ def run(command: str, args: list[str]) -> None:
         sys.exit(1)
 
 
-def _recipes(grid: Sequence[Run], download: bool) -> dict[str, Recipe]:
+def _with_recipes(grid: list[Run], plan: Mapping[str, Recipe], download: bool) -> tuple[list[Run], dict[str, Recipe]]:
     """Read each corpus once, which finds what is wrong with it before any run starts."""
     rows: dict[str, dict[str, str]] = {}
     for corpus, first in {one.corpus: one for one in grid}.items():
@@ -100,13 +109,16 @@ def _recipes(grid: Sequence[Run], download: bool) -> dict[str, Recipe]:
                 "may have had other rows. --prepare downloads it."
             )
             continue
+        earlier = next((recipe.rows for name, recipe in plan.items() if name.startswith(f"{corpus}/")), {})
         try:
-            splits = data.whole_splits()
+            version, splits = data.split_version, read_splits(data, earlier)
             check_train_size(splits["train"], max(one.train_size or 0 for one in grid if one.corpus == corpus))
         except InputError as error:
             raise InputError(f"{corpus}: {error}") from error
         rows[corpus] = {name: digest(split) for name, split in splits.items()}
-    return {one.name: Recipe.of(one.config, one.resolved.given, rows.get(one.corpus, {})) for one in grid}
+        if data.split_version != version:
+            grid = [one.with_split_version(data.split_version) if one.corpus == corpus else one for one in grid]
+    return grid, {one.name: Recipe.of(one.config, one.resolved.given, rows.get(one.corpus, {})) for one in grid}
 
 
 def _prepare(grid: Sequence[Run]) -> None:
@@ -132,11 +144,13 @@ def _counts(states: Mapping[str, str]) -> str:
     return f"Runs: {len(states)}, of which {finished} finished and {len(states) - finished} to do."
 
 
-def _engine(options: argparse.Namespace) -> tuple[Engine, int]:
+def _engine(options: argparse.Namespace, grid: Sequence[Run]) -> tuple[Engine, int]:
     """The engine, and each run's threads."""
     if options.ray:
         threads = options.cpus_per_run or 1
-        return RayEngine(options.ray, threads, options.gpus_per_run or 0), threads
+        on_cpus = all(dotted(one.config)["trainer.accelerator"] == "cpu" for one in grid)
+        gpus = 0 if options.gpus_per_run is None and on_cpus else options.gpus_per_run
+        return RayEngine(options.ray, threads, gpus), threads
     workers = 1 if options.index is not None else options.workers or max(torch.cuda.device_count(), 1)
     return LocalEngine(workers), options.cpus_per_run or max(torch.get_num_threads() // workers, 1)
 
@@ -156,12 +170,12 @@ def _work(
         print("No node has the CPUs and GPUs for a run. The study waits until one joins.", flush=True)
     finished = [(one, _record(output / one.name)) for one in runs if states[one.name] == "finished"]
     progress = Progress([one for one in runs if states[one.name] != "finished"], finished)
-    try:
-        for job in engine.run(jobs):
+    with (
+        signals.if_stopped(lambda: "The same command goes on from the finished runs."),
+        closing(engine.run(jobs)) as ended,
+    ):
+        for job in ended:
             progress.ended(job.name, _record(job.folder), engine.slots())
-    except KeyboardInterrupt:
-        print("\nStopped. The same command goes on from the finished runs.", file=sys.stderr)
-        sys.exit(130)
     if progress.failed:
         print(f"{len(progress.failed)} of the runs failed. The same command tries them again.", file=sys.stderr)
     for name, cause in progress.failed.items():

@@ -8,6 +8,7 @@ import sysconfig
 import warnings
 from collections.abc import Iterable, Sequence
 
+import pooch
 from pytorch_lightning import Trainer
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from rich import box
@@ -19,6 +20,7 @@ from transformers.utils import logging as transformers_logging
 from uq_nlp.calibration import DecisionRule
 from uq_nlp.data import TextDataModule
 from uq_nlp.methods import Method
+from uq_nlp.methods.base import TASK_SCORE
 from uq_nlp.results import Evaluation
 from uq_nlp.results.table import LENGTH
 
@@ -32,6 +34,7 @@ def quieten_libraries() -> None:
     """Hide the libraries' tips, and their warnings about one another, so that those about the data stand out."""
     transformers_logging.set_verbosity_error()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    pooch.get_logger().setLevel(logging.WARNING)
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
@@ -73,13 +76,14 @@ def print_rule(rule: DecisionRule) -> None:
         )
 
 
-def print_checkpoint(trainer: Trainer) -> None:
+def print_checkpoint(trainer: Trainer, test_flags: Sequence[str]) -> None:
     """Where the fitted model is, and what to do with it."""
     callback = trainer.checkpoint_callback
     if path := getattr(callback, "best_model_path", ""):
         if (score := getattr(callback, "best_model_score", None)) is not None:
-            print(f"Best validation score: {score:.4f}")
-        print(f"Best checkpoint: {path}\nNext: {command('uq-nlp', 'test', '--ckpt_path', path)}")
+            monitor = getattr(callback, "monitor", None)
+            print(f"Best validation score: {score:.4f}" + ("" if monitor == TASK_SCORE else f" ({monitor})"))
+        print(f"Best checkpoint: {path}\nNext: {command('uq-nlp', 'test', '--ckpt_path', path, *test_flags)}")
 
 
 def command(program: str, *args: str) -> str:

@@ -1,24 +1,28 @@
 """What all methods share: a network for the data's schema, evaluation, and a complete checkpoint."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import islice
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import torch
+from pytorch_lightning.callbacks import WeightAveraging
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from uq_nlp import __version__
 from uq_nlp.calibration import Calibration, DecisionRule, Promises
 from uq_nlp.calibration.promises import ConformalScope, ConformalScore
-from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, class_config, own_entry
+from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, check_intact, class_config, own_entry
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.data.tokenizer import TRAIN
-from uq_nlp.errors import quoted, require
+from uq_nlp.errors import require
 from uq_nlp.methods import post_hoc
 from uq_nlp.methods.collector import Collector, collectors_for
+from uq_nlp.methods.trainers import check_trainer
 from uq_nlp.methods.training import Trainable
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
@@ -26,7 +30,6 @@ from uq_nlp.scores import Aggregation
 
 TASK_SCORE = "val/task_score"
 """What picks the best checkpoint: span F1 for entity tags, and otherwise accuracy."""
-PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
 
 
 class Method(Trainable):
@@ -149,8 +152,7 @@ class Method(Trainable):
             datamodule.schema = self.schema
 
     def setup(self, stage: str) -> None:
-        precision = self.trainer.precision
-        require(precision in PRECISIONS, f"Precision {precision} is not supported. Use one of {quoted(PRECISIONS)}.")
+        check_trainer(self.trainer)
         if self._datamodule is not None:
             self.connect(self._datamodule)
         else:
@@ -161,10 +163,29 @@ class Method(Trainable):
         datamodule = getattr(self._trainer, "datamodule", None)
         return datamodule if isinstance(datamodule, TextDataModule) else None
 
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Lightning's, which first refuses a local file that is damaged."""
+        if isinstance(checkpoint_path, str | Path) and Path(checkpoint_path).is_file():
+            check_intact(Path(checkpoint_path))
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[KEY] = self.checkpoint_entry()
+        if "callbacks" not in checkpoint and not self.statistics_fitted:
+            # Lightning asks no callback when it saves weights alone, but it is their average that was validated.
+            for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
+                if isinstance(callback, WeightAveraging):
+                    callback.on_save_checkpoint(
+                        self.trainer, self, averaged := {"state_dict": checkpoint["state_dict"]}
+                    )
+                    checkpoint["state_dict"] = averaged["state_dict"]
+
+    def checkpoint_entry(self) -> dict[str, Any]:
+        """All but the weights that it takes to make this method again."""
         assert self.schema is not None
         data = self._datamodule
-        checkpoint[KEY] = {
+        return {
             "format_version": FORMAT_VERSION,
             "version": __version__,
             "schema": self.schema.to_dict(),
@@ -201,7 +222,17 @@ class Method(Trainable):
 
     def on_fit_end(self) -> None:
         """Go back to the best weights, and complete their checkpoint with the statistics and the calibration."""
-        strategy, path = self.trainer.strategy, getattr(self.trainer.checkpoint_callback, "best_model_path", "")
+        monitored = [
+            callback for callback in self.trainer.checkpoint_callbacks[1:] if getattr(callback, "monitor", None)
+        ]
+        for path in filter(None, (getattr(callback, "best_model_path", "") for callback in monitored)):
+            self._complete(path)
+        self._complete(getattr(self.trainer.checkpoint_callback, "best_model_path", ""))
+
+    def _complete(self, path: str) -> None:
+        """Without a path, it is the present weights that get statistics and a calibration."""
+        strategy = self.trainer.strategy
+        self.statistics_fitted = False
         if path:
             strategy.barrier()
             checkpoint = strategy.load_checkpoint(path)
@@ -231,6 +262,12 @@ class Method(Trainable):
 
     def on_test_epoch_start(self) -> None:
         self._start_evaluation(self.trainer.test_dataloaders)
+        if self.calibration is None:
+            warnings.warn(
+                "These are not the weights that a finished fit chose, so the calibrated, conformal and selective "
+                "figures are left out.",
+                stacklevel=2,
+            )
 
     def _start_evaluation(self, loaders: Any) -> None:
         overridden = type(self).fit_statistics is not Method.fit_statistics

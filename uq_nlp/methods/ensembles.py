@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from uq_nlp.data import Batch, Schema
-from uq_nlp.errors import require
+from uq_nlp.errors import quoted, require
 from uq_nlp.methods.base import Method
 from uq_nlp.methods.lstm import LSTM
 from uq_nlp.methods.transformer import Transformer
@@ -18,13 +18,15 @@ from uq_nlp.prediction import Prediction
 class Ensemble(Method):
     """Several networks, each with its own start, dropout, loss and gradient clipping. Each member is one sample.
 
-    Name it before the baseline among a class's bases.
+    Name it before the baseline among a class's bases. Each member then has the baseline's ``forward``, ``loss`` and
+    ``sample``, and the baseline's own scores are averaged over the members.
 
     Args:
         num_members: The number of networks.
     """
 
     network: nn.ModuleList
+    _is_member = False
 
     def __init__(self, *args: Any, num_members: int = 5, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -33,6 +35,22 @@ class Ensemble(Method):
             f"num_members must be at least 2, not {num_members}: variance and mutual_information compare members.",
         )
         self.num_members = num_members
+        self._check_bases()
+
+    def _check_bases(self) -> None:
+        classes = type(self).__mro__
+        for cls in classes:
+            if issubclass(cls, Ensemble) or issubclass(Transformer, cls) or not issubclass(cls, Method):
+                continue
+            require(
+                classes.index(cls) > classes.index(Ensemble) or not vars(cls).keys() & {"forward", "loss", "sample"},
+                f"{cls.__name__} would act on the ensemble as a whole. Name Ensemble before it among the bases.",
+            )
+            of_one_network = sorted(vars(cls).keys() & {"build", "decays", "fit_statistics"})
+            require(
+                not of_one_network,
+                f"{cls.__name__} cannot be in an Ensemble, which has no {quoted(of_one_network)} for each member.",
+            )
 
     def build_members(self, schema: Schema) -> nn.ModuleList:
         """Untrained networks of the baseline's."""
@@ -41,16 +59,31 @@ class Ensemble(Method):
     def build(self, schema: Schema) -> None:
         self.schema, self.network = schema, self.build_members(schema)
 
+    def _members(self) -> Iterable[Self]:
+        """This method as each member sees it: with that one's network, and the baseline's behaviour."""
+        for network in self.network:
+            member = object.__new__(type(self))
+            vars(member).update(vars(self), _modules=self._modules | {"network": network}, _is_member=True)
+            vars(member).pop("forward", None)  # DDP leaves one there that is bound to the whole ensemble.
+            yield member
+
     def sample(self, batch: Batch) -> Prediction:
-        return Prediction(torch.stack([member(batch) for member in self.network]), batch.sentence)
+        if self._is_member:
+            return super().sample(batch)
+        own = [Ensemble.sample(member, batch) for member in self._members()]
+        scores = {name: torch.stack([one.scores[name] for one in own]).mean(0) for name in own[0].scores}
+        return Prediction(torch.cat([one.logits for one in own]), batch.sentence, scores)
 
     def forward(self, batch: Batch) -> Tensor:
         """The log of the members' mean probabilities, ``[items, classes]``."""
-        return self.sample(batch).logits.log_softmax(-1).logsumexp(0) - math.log(self.num_members)
+        if self._is_member:
+            return super().forward(batch)
+        logits = self.sample(batch).logits
+        return logits.log_softmax(-1).logsumexp(0) - math.log(len(logits))
 
     def loss(self, batch: Batch) -> Tensor:
         """The sum, not the mean, so that each member gets the gradient that it would get alone."""
-        return torch.stack([nn.functional.cross_entropy(member(batch), batch.target) for member in self.network]).sum()
+        return torch.stack([super(Ensemble, member).loss(batch) for member in self._members()]).sum()
 
     def clipping_groups(self) -> Iterable[nn.Module]:
         return self.network

@@ -1,26 +1,32 @@
 """The transformer baseline: a fine-tuned, pretrained encoder (Devlin et al. 2019)."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
-from uq_nlp.checkpoint import KEY, own_entry
+from uq_nlp.checkpoint import own_entry
 from uq_nlp.data import Schema, TextDataModule, Tokenizer
 from uq_nlp.data.tokenizer import TRAIN
-from uq_nlp.errors import require
+from uq_nlp.errors import require, warn_of_data
 from uq_nlp.methods.base import Method
 from uq_nlp.networks import Classifier, TransformerEncoder
+from uq_nlp.networks.pooling import SentencePooling
+from uq_nlp.sentence_models import SentenceModules
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"
+MOST_SCRIPTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+UNKNOWN_TO_WARN, UNKNOWN_TO_STOP = 0.05, 1 / 3
+"""Shares of the training text's characters that the backbone's vocabulary lacks."""
 
 
 class Transformer(Method):
-    """An encoder with a softmax head. It reads a sentence by mean pooling, and a word at its first and last piece.
+    """An encoder with a softmax head. It reads a sentence by its own pooling or the mean, and a word at its ends.
 
     Args:
-        backbone: A Hub name or a folder: any encoder that AutoModel loads. Unset: multilingual DistilBERT for the
+        backbone: A Hub name or a folder of an encoder that AutoModel loads. Unset: multilingual DistilBERT for the
             Danish and Finnish corpora, and otherwise all-MiniLM-L6-v2, which knows only English.
         dropout: The share of features dropped before the head. The encoder keeps its own dropout.
         freeze_vocabulary: Keep the table of piece embeddings as it was pretrained. Scarce data meets little of it.
@@ -53,6 +59,7 @@ class Transformer(Method):
         self.dropout, self.head_learning_rate = dropout, head_learning_rate
         self.freeze_vocabulary, self.frozen_layers = freeze_vocabulary, frozen_layers
         self._encoder_config: str | None = None
+        self._sentence_modules = SentenceModules()
 
     def _set_backbone(self, backbone: str | None) -> None:
         self.backbone = self.hparams["backbone"] = backbone
@@ -74,6 +81,7 @@ class Transformer(Method):
         if self.schema is None:
             self._set_backbone(self.tokenizer_for(datamodule))
             self._check_tokenizer(datamodule.tokenizer)
+            self._check_vocabulary(datamodule)
         super().connect(datamodule)
         limit = self.encoders[0].max_length
         if limit and (datamodule.max_length or datamodule.tokenizer.max_length) > limit:
@@ -90,22 +98,64 @@ class Transformer(Method):
             f"The tokenizer {tokenizer.name!r} does not fit the backbone {backbone!r}. Set both to the same name.",
         )
 
+    def _check_vocabulary(self, datamodule: TextDataModule) -> None:
+        if (train := datamodule.splits.get("train")) is None:
+            return
+        rows = train[:: len(train) // 2000 + 1]["segments"]
+        share = datamodule.tokenizer.unknown_share([" ".join(segments)[:500] for segments in rows])
+        other = (
+            "a backbone for its language, or an LSTM"
+            if self.backbone == MOST_SCRIPTS
+            else f"the backbone {MOST_SCRIPTS}"
+        )
+        message = f"{share:.0%} of the training text is unknown to the vocabulary of {self.backbone!r}. Use {other}."
+        require(share < UNKNOWN_TO_STOP, message)
+        if share >= UNKNOWN_TO_WARN:
+            warn_of_data(message)
+
     def build_network(self, schema: Schema) -> Classifier:
+        backbone, tagging = self.backbone or schema.tokenizer.name, schema.task == "tagging"
         if self._encoder_config is None:
-            encoder = TransformerEncoder.from_pretrained(self.backbone or schema.tokenizer.name)
+            encoder = TransformerEncoder.from_pretrained(backbone)
+            require(
+                not tagging or encoder.reads_ahead,
+                f"The backbone {backbone!r} is a decoder, which would tag a word without the words after it. "
+                "Choose an encoder.",
+            )
+            self._sentence_modules = SentenceModules() if tagging else SentenceModules.of(backbone)
         else:
             encoder = TransformerEncoder.from_config(self._encoder_config)
+        if self._sentence_modules != SentenceModules():
+            prompt = schema.tokenizer.prompt
+            prompt_length = len(schema.tokenizer.frame[0] + schema.tokenizer.pieces([prompt])[0]) if prompt else 0
+            encoder.pooling = SentencePooling(self._sentence_modules, encoder.width, prompt_length)
+            if self.starts_pretrained:
+                encoder.pooling.load_pretrained(backbone)
         encoder.freeze(self.freeze_vocabulary, self.frozen_layers)
-        return Classifier(
-            encoder, encoder.width, "ends" if schema.task == "tagging" else "mean", len(schema.labels), self.dropout
-        )
+        width = encoder.width if encoder.pooling is None else encoder.pooling.width
+        return Classifier(encoder, width, "ends" if tagging else "mean", len(schema.labels), self.dropout)
+
+    def _check_precision(self) -> None:
+        if (precision := self.trainer.precision) != "32-true":
+            with self.trainer.precision_plugin.forward_context():
+                self.encoders[0].check_runs(f"{self.backbone!r} does not run in {precision}", "Use precision 32-true.")
+
+    def on_fit_start(self) -> None:
+        self._check_precision()
+
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn != "fit":
+            self._check_precision()
+
+    def on_test_start(self) -> None:
+        self._check_precision()
 
     def parameter_groups(self) -> list[tuple[nn.Module, float]]:
         return [*((encoder, self.learning_rate) for encoder in self.encoders), (self, self.head_learning_rate)]
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint[KEY] |= {"backbone": self.backbone, "encoder_config": self.encoders[0].config}
+    def checkpoint_entry(self) -> dict[str, Any]:
+        own = {"backbone": self.backbone, "encoder_config": self.encoders[0].config}
+        return super().checkpoint_entry() | own | {"sentence_modules": asdict(self._sentence_modules)}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         entry = own_entry(checkpoint)
@@ -119,4 +169,5 @@ class Transformer(Method):
         )
         self._set_backbone(entry["backbone"])
         self._encoder_config = entry["encoder_config"]
+        self._sentence_modules = SentenceModules(**entry.get("sentence_modules", {}))
         super().on_load_checkpoint(checkpoint)

@@ -5,6 +5,9 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor, nn
 
+from uq_nlp.networks.pooling import pool
+from uq_nlp.networks.transformer import TransformerEncoder
+
 Readout = Literal["mean", "max", "ends"]
 
 
@@ -17,6 +20,8 @@ class Items(Protocol):
 
     def __getitem__(self, key: str) -> Tensor: ...
 
+    def get(self, key: str) -> Tensor | None: ...
+
 
 class Classifier(nn.Module):
     """An encoder, a read-out that never sees padding, and a linear head.
@@ -28,6 +33,7 @@ class Classifier(nn.Module):
         encoder: Maps ``input_ids`` and ``attention_mask`` to ``[rows, pieces, width]``.
         width: The size of the encoder's states.
         readout: "mean" or "max" over a sentence's pieces, or "ends": a word's first and last piece side by side.
+            An encoder's own pooling takes its place.
         num_classes: The number of logits.
         dropout: The share of features dropped before the head.
     """
@@ -43,13 +49,16 @@ class Classifier(nn.Module):
 
     def features(self, batch: Items) -> Tensor:
         """``[items, num_features]``: the read-out."""
-        states = self.encoder(batch["input_ids"], batch["attention_mask"])
+        mask = batch["attention_mask"]
+        if isinstance(self.encoder, TransformerEncoder):
+            states = self.encoder(batch["input_ids"], mask, batch.get("token_type_ids"))
+            if self.encoder.pooling is not None:
+                return self.encoder.pooling(states, mask)
+        else:
+            states = self.encoder(batch["input_ids"], mask)
         if self.readout == "ends":
             return torch.cat([states[batch.row, batch.first_piece], states[batch.row, batch.last_piece]], dim=-1)
-        padding = batch["attention_mask"][..., None] == 0
-        if self.readout == "max":
-            return states.masked_fill(padding, -torch.inf).max(1).values
-        return states.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
+        return pool(states, mask, self.readout)
 
     def logits_and_last_features(self, batch: Items) -> tuple[Tensor, Tensor]:
         """``[items, classes]``, and what the head read to give them."""

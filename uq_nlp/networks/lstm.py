@@ -1,6 +1,7 @@
 """An LSTM over piece ids."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import torch
@@ -60,10 +61,22 @@ class LSTMEncoder(nn.Module):
                 # Given float32, nn.LSTM picks its kernel before autocast acts, and crashes if that lacks bfloat16.
                 inputs = inputs.to(torch.get_autocast_dtype("cpu"))
             forward, *backward = layer.children()
-            outputs = [forward(inputs)[0]]
-            outputs += [reverse(lstm(reverse(inputs, attention_mask))[0], attention_mask) for lstm in backward]
+            with without_hidden_float16(inputs.device):
+                outputs = [forward(inputs)[0]]
+                outputs += [reverse(lstm(reverse(inputs, attention_mask))[0], attention_mask) for lstm in backward]
             states = torch.cat(outputs, dim=-1)
         return states
+
+
+def without_hidden_float16(device: torch.device) -> AbstractContextManager[object]:
+    """Asked for bfloat16, autocast can run cuDNN's LSTM in float16, where unscaled gradients underflow."""
+    if (
+        device.type == "cuda"
+        and torch.is_autocast_enabled("cuda")
+        and torch.get_autocast_dtype("cuda") == torch.bfloat16
+    ):
+        return torch.autocast("cuda", enabled=False)
+    return nullcontext()
 
 
 def reverse(states: Tensor, attention_mask: Tensor) -> Tensor:

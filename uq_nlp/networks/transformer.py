@@ -1,49 +1,90 @@
 """A pretrained Hugging Face encoder."""
 
 import json
+import re
 import warnings
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from uq_nlp.errors import InputError, first_line, quoted, require
+from uq_nlp.networks import probes
+from uq_nlp.networks.pooling import SentencePooling
+
+FINE_TUNED = re.compile("For(SequenceClassification|TokenClassification|MultipleChoice|QuestionAnswering)$")
 
 
 class TransformerEncoder(nn.Module):
-    """Any encoder that `transformers.AutoModel` loads, in float32 and in training mode."""
+    """An encoder that `transformers.AutoModel` loads, in float32 and in training mode.
+
+    Attributes:
+        pooling: The model's own way to one vector for a text, if that is to be used and is not the mean.
+    """
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model.train()  # from_pretrained leaves dropout off, and so would the Trainer.
         self.width: int = model.config.hidden_size
-        # Nothing reads the pooler, and DDP refuses a weight that gets no gradient.
+        self.pooling: SentencePooling | None = None
+        self._is_eager = False
+        # Nothing reads the pooler.
         if getattr(model, "pooler", None) is not None:
             model.pooler.requires_grad_(False)
 
     @classmethod
     def from_pretrained(cls, backbone: str) -> "TransformerEncoder":
-        """Load a Hub model or a folder."""
-        from transformers import AutoModel  # Slow to import, and an LSTM does without it.
+        """Load a Hub model or a folder, and refuse one whose states are not a function of a row's own pieces."""
+        from transformers import AutoConfig  # Slow to import, and an LSTM does without it.
 
         try:
-            model, report = AutoModel.from_pretrained(
-                backbone, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            config = AutoConfig.from_pretrained(backbone, trust_remote_code=False)
+            model, report = _auto_class(config).from_pretrained(
+                backbone, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
             )
+            encoder = cls(model)
         except Exception as error:  # The Hub, safetensors and transformers each raise their own kinds.
             raise InputError.cannot_load("backbone", backbone, first_line(error)) from error
         require(not model.config.is_encoder_decoder, f"The backbone {backbone!r} has a decoder. Choose an encoder.")
+        encoder.check_runs(f"The backbone {backbone!r} gives no state for each token", "Choose another backbone.")
+        with torch.no_grad(), probes.without_dropout(encoder):
+            require(
+                not probes.depends_on_padding(encoder._encode, model.device),
+                f"The output of {backbone!r} depends on padding, and so on the other texts of a batch. "
+                "Choose another backbone.",
+            )
         if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
             warnings.warn(f"{backbone!r} lacks weights, which start at random: {quoted(missing, 3)}.", stacklevel=2)
-        return cls(model)
+        if any(FINE_TUNED.search(name) for name in config.architectures or []):
+            warnings.warn(f"{backbone!r} has a fine-tuned head, which is dropped. A new one is trained.", stacklevel=2)
+        return encoder
 
     @classmethod
     def from_config(cls, config: str) -> "TransformerEncoder":
         """The architecture that `config` describes, with random weights. It needs no network."""
-        from transformers import AutoConfig, AutoModel
+        from transformers import AutoConfig
 
-        parsed = AutoConfig.for_model(**json.loads(config))
-        return cls(AutoModel.from_config(parsed, dtype=torch.float32, trust_remote_code=False))
+        # An implementation's name can be that of a kernel on the Hub, which transformers would download and run.
+        options = json.loads(
+            config, object_hook=lambda own: {key: own[key] for key in own if "implementation" not in key}
+        )
+        parsed = AutoConfig.for_model(**options)
+        return cls(_auto_class(parsed).from_config(parsed, dtype=torch.float32, trust_remote_code=False))
+
+    def check_runs(self, fault: str, cure: str) -> None:
+        """Try a padded row, on the present device and in the present precision."""
+        try:
+            with torch.no_grad(), probes.without_dropout(self):
+                self(*probes.row(self.model.device, probes.PADDING))
+        except Exception as error:  # Each architecture fails in its own way.
+            raise InputError(f"{fault}: {first_line(error)}. {cure}") from error
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether a piece's state depends on the pieces after it, as a decoder's does not."""
+        with torch.no_grad(), probes.without_dropout(self):
+            return probes.reads_ahead(self._encode, self.model.device)
 
     @property
     def config(self) -> str:
@@ -70,6 +111,37 @@ class TransformerEncoder(nn.Module):
             stacks[0][:num_layers].requires_grad_(False)
             getattr(self.model, "embeddings", self.model.get_input_embeddings()).requires_grad_(False)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """From two ``[rows, pieces]`` tensors to ``[rows, pieces, width]``."""
-        return self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        """From ``[rows, pieces]`` tensors to ``[rows, pieces, width]``."""
+        self.suit_attention_to(input_ids.device)
+        states = self._encode(input_ids, attention_mask, token_type_ids)
+        if states.requires_grad and torch.distributed.is_available() and torch.distributed.is_initialized():
+            # DDP refuses a weight that gets no gradient, such as XLNet's for masks or Longformer's global attention.
+            states = states + sum(0 * weight.flatten()[0] for weight in self._unused_weights)
+        return states
+
+    def suit_attention_to(self, device: torch.device) -> None:
+        """On Apple's GPUs, PyTorch's fused attention refuses dropout wherever its inputs need no gradient."""
+        if device.type == "mps" and not self._is_eager:
+            self.model.set_attn_implementation("eager")
+            self._is_eager = True
+
+    def _encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        # A model with one type has no embedding for a second text, whatever its tokenizer gives.
+        has_types = token_type_ids is not None and getattr(self.model.config, "type_vocab_size", 2) > 1
+        types = {"token_type_ids": token_type_ids} if has_types else {}
+        return self.model(input_ids=input_ids, attention_mask=attention_mask, **types).last_hidden_state
+
+    @cached_property
+    def _unused_weights(self) -> list[nn.Parameter]:
+        # Without autocast, whose cache would share its casts of the weights with the training step's graph.
+        with probes.without_dropout(self), torch.autocast(self.model.device.type, enabled=False):
+            return probes.unused_weights(self.model, self._encode, self.model.device)
+
+
+def _auto_class(config: Any) -> Any:
+    """`transformers.AutoModel` would give a saved ``T5EncoderModel`` a decoder."""
+    import transformers
+
+    is_encoder_alone = any(name.endswith("EncoderModel") for name in config.architectures or [])
+    return transformers.AutoModelForTextEncoding if is_encoder_alone else transformers.AutoModel

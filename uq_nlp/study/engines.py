@@ -4,9 +4,10 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 from typing import Any, Protocol
@@ -20,11 +21,16 @@ RAY_RETRIES = 3
 """How often Ray starts a run again whose worker or node died."""
 
 
+def start_method() -> str:
+    """Only on Linux is it safe to fork a process that has loaded PyTorch. Apple's frameworks crash in the child."""
+    return "forkserver" if sys.platform == "linux" else "spawn"
+
+
 class Engine(Protocol):
     def slots(self) -> int:
         """How many jobs run at once."""
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Job]: ...
+    def run(self, jobs: Sequence[Job]) -> Generator[Job, None, None]: ...
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,11 @@ class LocalEngine:
     def slots(self) -> int:
         return self.workers
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Job]:
-        context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-        # The server imports the libraries once. For each run, that would take as long as a small fit.
-        context.set_forkserver_preload(list({job.fit_and_test.__module__ for job in jobs}))
+    def run(self, jobs: Sequence[Job]) -> Generator[Job, None, None]:
+        context: Any = multiprocessing.get_context(start_method())
+        if start_method() == "forkserver":
+            # The server imports the libraries once. For each run, that would take as long as a small fit.
+            context.set_forkserver_preload(list({job.fit_and_test.__module__ for job in jobs}))
         waiting, free = deque(jobs), deque(range(self.workers))
         running: dict[Any, tuple[Any, Job, int]] = {}
         try:
@@ -52,15 +59,18 @@ class LocalEngine:
                 process, job, slot = running.pop(wait(list(running))[0])
                 process.join()
                 free.append(slot)
+                if process.exitcode:
+                    job.tidy()
                 if process.exitcode == -9:
                     job.fail("Its process was killed. If memory ran out, lower --workers or data.batch_size.")
                 elif process.exitcode:
                     job.fail(f"Its process ended with status {process.exitcode}.")
                 yield job
         finally:
-            for process, _, _ in running.values():
+            for process, job, _ in running.values():
                 process.kill()
                 process.join()
+                job.tidy()
 
 
 def _environment(slot: int) -> dict[str, str]:
@@ -90,18 +100,24 @@ def _end_with_parent() -> None:
 class RayEngine:
     """A task for each job on a running cluster, whose nodes share the file system and have the package installed."""
 
-    def __init__(self, address: str, cpus: int, gpus: float) -> None:
+    def __init__(self, address: str, cpus: int, gpus: float | None) -> None:
+        """``gpus`` is each run's share of one. None is a whole one, if the cluster has any."""
         try:
             import ray
         except ImportError as error:
             raise InputError("--ray needs Ray. In the project's folder: pip install '.[ray]'") from error
-        require(address != "local", "Give --ray a running cluster. For one machine, leave it out and set --workers.")
+        # Given "local", by either way, Ray would start a cluster of its own, which reports to its makers.
+        require(
+            (os.environ.get("RAY_ADDRESS") if address == "auto" else address) != "local",
+            "Give --ray, or RAY_ADDRESS, a running cluster. For one machine, leave --ray out and set --workers.",
+        )
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise InputError(
-                f"Cannot reach a Ray cluster at {address!r}: {first_line(error)}.\nStart one with: ray start --head"
+                f"Cannot reach a Ray cluster at {address!r}: {first_line(error)}.\ndocs/study.md says how to start one."
             ) from error
+        gpus = min(ray.cluster_resources().get("GPU", 0), 1) if gpus is None else gpus
         self._ray, self._needs = ray, {"CPU": cpus, "GPU": gpus}
 
     def slots(self) -> int:
@@ -109,10 +125,10 @@ class RayEngine:
         needs = self._needs.items()
         return sum(int(min(node.get(kind, 0) / amount for kind, amount in needs if amount)) for node in nodes)
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Job]:
+    def run(self, jobs: Sequence[Job]) -> Generator[Job, None, None]:
         ray, needs = self._ray, self._needs
         task = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_calls=1, max_retries=RAY_RETRIES)(_task)
-        running = {task.remote(job): job for job in jobs}
+        running = {task.remote(job, needs["GPU"] > 0): job for job in jobs}
         try:
             while running:
                 [ended], _ = ray.wait(list(running))
@@ -126,5 +142,7 @@ class RayEngine:
             ray.shutdown()
 
 
-def _task(job: Job) -> None:
+def _task(job: Job, has_gpu: bool) -> None:
+    if not has_gpu:  # Ray hides a node's other GPUs only from a task that has reserved one.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     job.run()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,10 @@ Config = dict[str, Any]
 OWN_FILES = ("figures", "report.html", "runs.csv", "study.json", "table.md", "table.tex")
 PLACES = ("data_dir", "train_file", "val_file", "test_file", "ood_val_file", "ood_files")
 """Arguments that say where data lies. A run depends on the rows, wherever they are."""
-NO_EFFECT = ("trainer.default_root_dir", "trainer.enable_progress_bar", *(f"data.{name}" for name in PLACES))
+NO_EFFECT = (
+    *("trainer.default_root_dir", "trainer.enable_progress_bar", "data.split_version"),
+    *(f"data.{name}" for name in PLACES),
+)
 SET_BY_GRID = ("seed_everything", "data.subsample_seed", "data.train_size")
 OWN_TO_A_METHOD = ("tokenizer", "batch_size", "max_length", "num_workers", "vocab_size", "train_size")
 """The DataModule's arguments that leave the rows of each split alone, or that the grid compares by."""
@@ -43,6 +46,11 @@ class Run:
     def name(self) -> str:
         """Its folder within the study's."""
         return f"{self.corpus}/{self.method}/{self.train_size or 'all'}/{self.seed}"
+
+    def with_split_version(self, version: int) -> "Run":
+        config = self.resolved.config
+        data = {**config["data"], "init_args": {**config["data"]["init_args"], "split_version": version}}
+        return replace(self, resolved=replace(self.resolved, config={**config, "data": data}))
 
     @property
     def config(self) -> Config:

@@ -1,11 +1,11 @@
 """One run, in a process of its own, on whichever machine an engine gives it."""
 
 import os
-import shutil
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,8 @@ import torch
 from filelock import FileLock
 
 from uq_nlp.errors import InputError, first_line, require
-from uq_nlp.results.storage import METRICS_FILE
 from uq_nlp.study.grid import Config
-from uq_nlp.study.records import HISTORY_FILE, LOG_FILE, STUDY_FILE, Recipe, Record, state_of
-
-RUN_FILES = (METRICS_FILE, HISTORY_FILE, "predictions", "checkpoints", "*.tfevents.*", "hparams.yaml", ".*.part")
-"""What an earlier attempt can have left. Anything else in the folder is the user's."""
+from uq_nlp.study.records import CHECKPOINTS, LOG_FILE, PARTS, RUN_FILES, STUDY_FILE, Recipe, Record, state_of
 
 FitAndTest = Callable[[Config, Path], Mapping[str, Any]]
 """Runs a config in a folder, and gives the fields of its `Record`."""
@@ -67,7 +63,7 @@ class Job:
             with warnings.catch_warnings(record=True) as caught:
                 outcome = self._attempt()
             if not self.keep_checkpoint:
-                self._remove("checkpoints")
+                self._remove(*CHECKPOINTS)
             messages = list(dict.fromkeys(str(one.message) for one in caught))
             Record(self.recipe, **outcome, warnings=messages).write(self.folder)
 
@@ -86,13 +82,20 @@ class Job:
             if state_of(self.folder, self.recipe) != "finished":
                 Record(self.recipe, "failed", cause).write(self.folder)
 
+    def tidy(self) -> None:
+        """Remove what a process was writing when it was killed."""
+        self._remove(*PARTS)
+
     def _lock(self) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / ".lock")
 
     def _remove(self, *patterns: str) -> None:
-        for path in (path for pattern in patterns for path in self.folder.glob(pattern)):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in [path for pattern in patterns for path in self.folder.glob(pattern)]:
+            path.unlink(missing_ok=True)
+            if path.parent != self.folder:
+                with suppress(OSError):  # It still holds files.
+                    path.parent.rmdir()
 
     def _take_over_process(self) -> None:
         sys.stdout = sys.stderr = (self.folder / LOG_FILE).open("w", encoding="utf-8", buffering=1)

@@ -13,6 +13,10 @@ from uq_nlp.study.grid import NO_EFFECT, SET_BY_GRID, Config, dotted
 
 FORMAT_VERSION = 1
 STUDY_FILE, RUN_FILE, HISTORY_FILE, LOG_FILE = "study.json", "run.json", "history.json", "log.txt"
+CHECKPOINTS = ("checkpoints/*.ckpt",)
+PARTS = (".*.part", "*/.*.part")
+RUN_FILES = (METRICS_FILE, HISTORY_FILE, "predictions/*.parquet", *CHECKPOINTS, "*.tfevents.*", "hparams.yaml", *PARTS)
+"""What an earlier attempt can have left, and a new one removes. Anything else in the folder is the user's."""
 FOREIGN = "holds results that no study wrote"
 
 
@@ -87,7 +91,8 @@ def state_of(folder: Path, recipe: Recipe) -> str:
     """The word "finished", or else why the run must be done."""
     record = Record.read(folder)
     if record is None:
-        return FOREIGN if (folder / METRICS_FILE).exists() else "new"
+        replaced = [pattern for pattern in (*RUN_FILES, LOG_FILE, "config.yaml") if pattern not in PARTS]
+        return FOREIGN if any(any(folder.glob(pattern)) for pattern in replaced) else "new"
     if changes := recipe.changes(record.recipe):
         return f"changed: {', '.join(changes[:3])}" + " and more" * (len(changes) > 3)
     if record.status == "started" or (record.status == "finished" and not (folder / METRICS_FILE).exists()):

@@ -40,15 +40,25 @@ class Pruning(History):
                 raise optuna.TrialPruned
 
 
-def open_search(search: Search, recipe: Recipe, folder: Path) -> optuna.Study:
-    """The folder's trials, which must have been made for the same config, rows, space and objective."""
+def _storage(folder: Path) -> optuna.storages.RDBStorage:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # The path is not in the URL, where ? and % have meanings.
     options = {"creator": lambda: sqlite3.connect(folder / DATABASE, timeout=60)}
     try:
-        storage = optuna.storages.RDBStorage("sqlite:///unused", options)
+        return optuna.storages.RDBStorage("sqlite:///unused", options)
     except DatabaseError as error:
         raise InputError(f"Cannot open {folder / DATABASE}: {error.orig}. Move it away to start anew.") from error
+
+
+def earlier_rows(folder: Path) -> Mapping[str, str]:
+    """The fingerprints of the rows that the folder's trials had, if there are any."""
+    studies = _storage(folder).get_all_studies() if (folder / DATABASE).exists() else []
+    return next((study.user_attrs.get("recipe", {}).get("rows", {}) for study in studies), {})
+
+
+def open_search(search: Search, recipe: Recipe, folder: Path) -> optuna.Study:
+    """The folder's trials, which must have been made for the same config, rows, space and objective."""
+    storage = _storage(folder)
     pruner = optuna.pruners.MedianPruner(n_startup_trials=3) if search.pruning else optuna.pruners.NopPruner()
     study = optuna.create_study(
         storage=storage, study_name="search", direction=search.direction, pruner=pruner, load_if_exists=True

@@ -65,7 +65,12 @@ def aso(
 
 
 def permutation_p(a: ArrayLike, b: ArrayLike, seed: int = 0) -> float:
-    """The two-sided p-value of the difference of means, with the runs taken as independent."""
+    """The two-sided p-value of the difference of means, with the runs taken as independent.
+
+    Where one method has fewer runs and they spread more, permutations reject far too often, even of a studentised
+    statistic. So with unequal numbers of runs, the p-value is at least that of Welch's t under the degrees of freedom
+    of the smaller side, which holds its level at any ratio of spreads.
+    """
     samples = [_oriented(runs) for runs in (a, b)]
     if min(map(len, samples)) < 2:  # SciPy's least.
         return 1.0
@@ -74,7 +79,10 @@ def permutation_p(a: ArrayLike, b: ArrayLike, seed: int = 0) -> float:
     test = stats.permutation_test(
         samples, lambda x, y, axis: x.mean(axis) - y.mean(axis), n_resamples=PERMUTATIONS, rng=seed
     )
-    return float(test.pvalue)
+    if len(samples[0]) == len(samples[1]) or not any(np.ptp(runs) for runs in samples):
+        return float(test.pvalue)
+    error = math.sqrt(sum(runs.var(ddof=1) / len(runs) for runs in samples))
+    return float(max(test.pvalue, 2 * stats.t.sf(abs(test.statistic) / error, min(map(len, samples)) - 1)))
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

@@ -17,6 +17,7 @@ HIGHER = ("task_score", "accuracy", "macro_f1", "span_f1", "token_tau", "sequenc
 LOWER = ("nll", "brier", "ece", "sce", "ace", "span_ece", "span_aurc", "aurc", "fpr95")
 CHOOSE_ROWS = (
     *("split_seed", "calibration_size", "val_size", "test_size", "ood_labels", "group_column", "label_column"),
+    *("label_names", "case_sensitive_labels", "split_version"),
     *("data", "dataset", "dataset_config", "dataset_splits", *PLACES),
 )
 

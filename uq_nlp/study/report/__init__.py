@@ -12,8 +12,9 @@ from uq_nlp import __version__
 from uq_nlp.files import write_text
 from uq_nlp.plots.style import save
 from uq_nlp.study.report import examples, formats, tables
-from uq_nlp.study.report.figures import FIGURE_NAMES, plates
+from uq_nlp.study.report.figures import plates
 from uq_nlp.study.report.findings import cautions, findings, run_warnings
+from uq_nlp.study.report.own_files import earlier_figures
 from uq_nlp.study.report.runs import Corpus, read_study
 
 __all__ = ["write_report"]
@@ -23,10 +24,12 @@ def write_report(folder: str | Path) -> list[str]:
     """Write ``report.html``, ``runs.csv``, ``table.md``, ``table.tex`` and ``figures/``. Give the findings."""
     folder = Path(folder)
     study = read_study(folder)
+    corpora = {corpus.name for corpus in study.corpora} | {
+        name.split("/")[0] for name in [*study.missing, *study.ignored]
+    }
+    for path in earlier_figures(folder, corpora):  # One that these runs no longer give must not pass for current.
+        path.unlink()
     write_text(folder / "runs.csv", formats.runs_csv(study.results))
-    for name in FIGURE_NAMES:  # One that these runs no longer give must not pass for current.
-        for path in [*folder.glob(f"figures/*/{name}.pdf"), *folder.glob(f"figures/*/{name}.png")]:
-            path.unlink()
     sections = [_section(corpus, folder) for corpus in study.corpora]
     main = [table for section in sections for size in section["sizes"] for table in size["main"]]
     opening, cautioned, legend = findings(study), cautions(study), tables.legend(study.results)

@@ -51,12 +51,14 @@ class Measure:
 
     def compare(self, methods: Mapping[str, Sequence[Result]]) -> Comparison | None:
         """None without a direction, or without two methods that have the measure."""
+        if self.better is None:
+            return None
         merits = {
             name: [self._merit(value, run) for run in runs if (value := self.of(run)) is not None]
             for name, runs in methods.items()
         }
         merits = {name: values for name, values in merits.items() if values}
-        return compare(merits) if self.better and len(merits) > 1 else None
+        return compare(merits) if len(merits) > 1 else None
 
     def _merit(self, value: float, run: Result) -> float:
         if self.better in ("higher", "lower"):
