@@ -94,6 +94,10 @@ def races(folder: Path, precision: str) -> Iterator[Race]:
         [Target(many, few, 11)],
     )
 
+    many, few = "evaluate 50,000 rows", "5,000 rows"
+    contestants = {many: partial(parts.wide_table, folder, 50_000), few: partial(parts.wide_table, folder, 5_000)}
+    yield "evaluate", contestants, [Target(many, few, 13)]
+
     commands = {code: ["-c", code] for code in ("import uq_nlp.metrics", "import torchmetrics")}
     commands["uq-nlp --help"] = ["-m", "uq_nlp", "--help"]
     targets = [Target(name, "import torchmetrics", 1.2) for name in ("uq-nlp --help", "import uq_nlp.metrics")]

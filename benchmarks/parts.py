@@ -7,10 +7,14 @@ from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
+import pyarrow
+import pyarrow.csv
 import torch
 from torchmetrics.regression import KendallRankCorrCoef
 
 from benchmarks.race import Lap
+from uq_nlp import evaluate
 from uq_nlp.data import ClincPlusDataModule, DanPlusDataModule, TextClassificationDataModule
 from uq_nlp.data.schema import label_set
 from uq_nlp.methods.transformer import ENGLISH
@@ -82,6 +86,20 @@ def reading(folder: Path, copies: int, lap: Lap) -> None:
         data.setup()
         for split in data.splits:
             data.encoded(str(split))
+
+
+def wide_table(folder: Path, rows: int, lap: Lap) -> None:
+    """``evaluate`` on a CSV with a column for each of 1,000 classes, written a thousand rows at a time."""
+    random, names = np.random.default_rng(0), [f"class_{label}" for label in range(1000)]
+    with (path := folder / f"wide_{rows}.csv").open("wb") as file:
+        for start in range(0, rows, 1000):
+            probs = random.dirichlet([0.05] * len(names), 1000)
+            gold = [names[label] for label in (probs.cumsum(1) < random.random((1000, 1))).sum(1)]
+            table = pyarrow.table([gold, *probs.T.astype("float32")], ["label", *names])
+            pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=not start))
+    while True:
+        lap()
+        assert evaluate(path, output=folder / f"wide_{rows}").metrics
 
 
 def python(args: list[str], lap: Lap) -> None:

@@ -11,8 +11,11 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import torch
+
+from uq_nlp.study.engines import start_method
 
 Lap = Callable[[], None]
 """Ends the repeat that is running, if any, waits for the contestant's next turn, and starts the clock."""
@@ -34,7 +37,7 @@ class Result:
 
 def race(contestants: Mapping[str, Contestant], repeats: int) -> dict[str, Result]:
     """Run the contestants' repeats alternately. Only one runs at a time."""
-    context = multiprocessing.get_context("forkserver")
+    context: Any = multiprocessing.get_context(start_method())
     context.set_forkserver_preload(["uq_nlp.cli.lightning"])
     pipes, processes = {}, []
     try:
