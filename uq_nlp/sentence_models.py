@@ -73,12 +73,14 @@ def model_file(backbone: str, name: str) -> Path | None:
 
     try:
         return Path(hf_hub_download(backbone, name))
-    except errors.LocalEntryNotFoundError:
-        if try_to_load_from_cache(backbone, name) is None:
+    except errors.LocalEntryNotFoundError as error:
+        # A mirror says by a bare status that it lacks a file.
+        is_lacking = getattr(getattr(error.__cause__, "response", None), "status_code", None) in (403, 404)
+        if not is_lacking and try_to_load_from_cache(backbone, name) is None:
             warnings.warn(
-                f"Without the network, {backbone!r} is taken to have no {name}, and so no pooling or prompt of its "
-                "own. Run once with the network to be sure.",
-                stacklevel=2,
+                f"Without the Hub, {backbone!r} is taken to have no pooling or prompt of its own. "
+                "Run once with the network to be sure.",
+                stacklevel=1,
             )
     except errors.EntryNotFoundError:
         pass

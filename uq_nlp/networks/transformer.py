@@ -1,5 +1,6 @@
 """A pretrained Hugging Face encoder."""
 
+import inspect
 import json
 import re
 import warnings
@@ -127,10 +128,14 @@ class TransformerEncoder(nn.Module):
             self._is_eager = True
 
     def _encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
-        # A model with one type has no embedding for a second text, whatever its tokenizer gives.
-        has_types = token_type_ids is not None and getattr(self.model.config, "type_vocab_size", 2) > 1
-        types = {"token_type_ids": token_type_ids} if has_types else {}
+        types = {"token_type_ids": token_type_ids} if token_type_ids is not None and self._reads_types else {}
         return self.model(input_ids=input_ids, attention_mask=attention_mask, **types).last_hidden_state
+
+    @cached_property
+    def _reads_types(self) -> bool:
+        """A tokenizer can give them to a model that has no embedding for a second text, as DistilBERT's does."""
+        has_argument = "token_type_ids" in inspect.signature(self.model.forward).parameters
+        return has_argument and getattr(self.model.config, "type_vocab_size", 2) > 1
 
     @cached_property
     def _unused_weights(self) -> list[nn.Parameter]:
