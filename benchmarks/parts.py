@@ -19,11 +19,13 @@ from uq_nlp.data import ClincPlusDataModule, DanPlusDataModule, TextClassificati
 from uq_nlp.data.schema import label_set
 from uq_nlp.methods.transformer import ENGLISH
 from uq_nlp.metrics import KendallTau
-from uq_nlp.results import Evaluation, PredictionTable, Settings
+from uq_nlp.outputs import Outputs
+from uq_nlp.results import Evaluation, Settings
 from uq_nlp.scores import Predictive
+from uq_nlp.tasks import Task
 
 
-def _danish_predictions(words: int, samples: int = 3) -> PredictionTable:
+def _danish_predictions(words: int, samples: int = 3) -> Outputs:
     """DaN+'s training sentences and labels, repeated as needed, with noisy logits that are mostly right."""
     torch.manual_seed(0)
     corpus = DanPlusDataModule().read_split("train")
@@ -38,17 +40,17 @@ def _danish_predictions(words: int, samples: int = 3) -> PredictionTable:
         probs.append(predictive.probs)
         nll.append(predictive.nll(part))
         scores.append(predictive.scores())
-    return PredictionTable(
-        "tagging",
+    return Outputs(
+        Task.TAGGING,
         labels,
-        torch.tensor(sentence),
-        torch.tensor(position),
+        np.array(sentence),
+        np.array(position),
         ["word"] * words,
         [None] * words,
         gold,
-        torch.cat(probs),
-        torch.cat(nll),
-        {name: torch.cat([part[name] for part in scores]) for name in scores[0]},
+        np.concatenate(probs),
+        np.concatenate(nll),
+        {name: np.concatenate([part[name] for part in scores]) for name in scores[0]},
     )
 
 
@@ -58,7 +60,7 @@ def tau(ours: bool, lap: Lap) -> None:
     while True:
         metric.reset()
         lap()
-        metric.update(table.scores["entropy"], table.nll)
+        metric.update(torch.from_numpy(table.scores["entropy"]), torch.from_numpy(table.nll))
         metric.compute()
 
 

@@ -7,12 +7,12 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-import torch
 
 from tests.cli.running import fit, metrics_of, printed_checkpoint, uq_nlp
 from tests.making import REPOSITORY, SAMPLES, write
-from uq_nlp.calibration import certify
+from uq_nlp.calibration.abstention import certify
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").glob("*.md"))]
 SHORT = ["--trainer.max_steps=2", "--trainer.limit_val_batches=2", "--data.train_size=64"]
@@ -70,7 +70,7 @@ def test_the_guide(backbones):
 @pytest.mark.parametrize(("max_error", "rows"), [(0.1, 33), (0.05, 86), (0.02, 263)])
 def test_the_guides_numbers_of_rows(max_error, rows):
     def bound(count):
-        return certify(torch.linspace(0.5, 1, count), torch.ones(count, dtype=torch.bool))[0].error_bound
+        return certify(np.linspace(0.5, 1, count), np.ones(count, bool))[0].error_bound
 
     assert bound(rows) <= max_error < bound(rows - 1)
     assert str(rows) in (REPOSITORY / "docs" / "guide.md").read_text("utf-8")

@@ -6,8 +6,9 @@ import torch
 from scipy import special, stats
 
 from uq_nlp import scores
+from uq_nlp.arrays import per_sentence
 from uq_nlp.prediction import Prediction
-from uq_nlp.scores import Predictive, per_sentence
+from uq_nlp.scores import Predictive
 
 
 def reference(logits):
@@ -67,7 +68,7 @@ def test_confident_items_do_not_tie():
 
 
 def test_a_sentence_takes_the_mean_or_maximum_of_its_words():
-    values, sentence = torch.tensor([-1.0, 5.0, -3.0]), torch.tensor([9, 2, 9])
+    values, sentence = np.array([-1.0, 5.0, -3.0]), np.array([9, 2, 9])
     assert per_sentence(values, sentence).tolist() == [5, -2]
     assert per_sentence(values, sentence, "max").tolist() == [5, -1]
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.migration import migrated_entry
 
 KEY = "uq_nlp"
 FORMAT_VERSION = 2
@@ -41,14 +42,14 @@ def check_intact(path: Path) -> None:
 
 
 def own_entry(checkpoint: Any) -> dict[str, Any]:
-    """This package's part of a checkpoint, if its format is one that this version reads."""
+    """This package's part of a checkpoint, in the present format."""
     require(isinstance(checkpoint, dict) and KEY in checkpoint, "The checkpoint was not written by a uq_nlp method.")
     version = checkpoint[KEY]["format_version"]
     require(
         version <= FORMAT_VERSION,
         f"The checkpoint has format {version}, and this uq_nlp reads up to {FORMAT_VERSION}. Upgrade uq_nlp.",
     )
-    return checkpoint[KEY]
+    return migrated_entry(checkpoint[KEY])
 
 
 def require_finished(path: Path, entry: dict[str, Any]) -> None:
@@ -56,7 +57,7 @@ def require_finished(path: Path, entry: dict[str, Any]) -> None:
     last = path.with_name("last.ckpt")
     way_on = f"If it was stopped, finish it: uq-nlp fit --ckpt_path {last}" if last.exists() else "Or fit again."
     require(
-        entry.get("calibration"),
+        entry["calibrator"],
         f"{path} is not calibrated. Use the best.ckpt of a fit that ran to its end.\n{way_on}",
     )
 

@@ -8,8 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+from uq_nlp.calibration import Calibrator
 from uq_nlp.checkpoint import own_entry, read_checkpoint, require_finished
 from uq_nlp.data.batching import budget_batches, collate
 from uq_nlp.data.encoding import EncodedSplit
@@ -19,7 +21,7 @@ from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import DataWarning, InputError, first_line, require
 from uq_nlp.methods import Method
 from uq_nlp.methods.collector import Collector
-from uq_nlp.results import PredictionTable
+from uq_nlp.outputs import Outputs
 from uq_nlp.results.answers import Result, answers
 from uq_nlp.trust import IMPORT_PATH, require_allowed
 
@@ -29,7 +31,7 @@ CHUNK_CHARACTERS = 500_000
 
 
 def load(
-    path: str | Path, device: str | torch.device | None = None, allow_import: Collection[str] = (), **promises: Any
+    path: str | Path, device: str | torch.device | None = None, allow_import: Collection[str] = (), **options: Any
 ) -> "Predictor":
     """Open the ``best.ckpt`` of a finished fit. It needs no network, no backbone and no data.
 
@@ -37,7 +39,7 @@ def load(
         path: The checkpoint.
         device: Where to run, such as "cpu" or "cuda:1". Unset: a GPU if there is one.
         allow_import: Modules outside uq_nlp that may be imported for the model's class, unless you have imported them.
-        promises: Fields of `uq_nlp.calibration.Promises` to change, such as ``max_error`` or ``conformal_alpha``.
+        options: Fields of `uq_nlp.calibration.ConformalOptions` to change, as ``max_error`` or ``conformal_alpha``.
     """
     path = Path(path).expanduser()
     checkpoint = read_checkpoint(path)
@@ -59,12 +61,13 @@ def load(
         method = cls(**{key: value for key, value in checkpoint["hyper_parameters"].items() if key[0] != "_"})
         method.on_load_checkpoint(checkpoint)
         method.load_state_dict(checkpoint["state_dict"])
-    method.promises = replace(method.promises, **promises)
+    assert method.calibrator is not None
+    calibrator = replace(method.calibrator, options=replace(method.conformal_options, **options))
     try:
         method.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {device!r}: {first_line(error)}.") from error
-    return Predictor(method, entry["config"].get("data", {}).get("init_args", {}), entry["max_length"])
+    return Predictor(method, calibrator, entry["config"].get("data", {}).get("init_args", {}), entry["max_length"])
 
 
 class Predictor:
@@ -73,16 +76,17 @@ class Predictor:
     Attributes:
         method: The model.
         schema: Its task, labels and tokenizer.
-        rule: The thresholds of its prediction sets and abstention.
+        calibrator: What gives its confidences, prediction sets and abstentions.
         columns: The columns that it was fitted on.
         data_files: The files that it was fitted on, or is tested on.
     """
 
-    def __init__(self, method: Method, data_options: Mapping[str, Any], max_length: int | None) -> None:
-        rule = method.decision_rule()
-        assert rule is not None
+    def __init__(
+        self, method: Method, calibrator: Calibrator, data_options: Mapping[str, Any], max_length: int | None
+    ) -> None:
+        assert calibrator.thresholds  # Their warnings belong to the loading, and not to the first answer.
         assert method.schema is not None
-        self.method, self.schema, self.rule = method.eval(), method.schema, rule
+        self.method, self.schema, self.calibrator = method.eval(), method.schema, calibrator
         self.columns = Columns(*(data_options.get(f"{name}_column") for name in ("text", "label", "id")))
         files = [
             *(data_options.get("ood_files") or {}).values(),
@@ -124,29 +128,29 @@ class Predictor:
             yield self._answer(chunk)
 
     def _query(self, given: Any, where: str, pretokenized: bool) -> Query:
-        if self.schema.task == "tagging":
+        if self.schema.task.items_are_words:
             return Query.to_tag(given, where, pretokenized)
         return Query.to_classify(given, where, len(self.columns.text_names(self.schema.task)))
 
     def _answer(self, queries: Sequence[Query]) -> list[Result]:
-        tagging = self.schema.task == "tagging"
+        tagging = self.schema.task.items_are_words
         texts = [query.segments for query in queries if query.segments]
         sentences = to_dataset(Sentence(segments, [None] * (len(segments) if tagging else 1)) for segments in texts)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # Each result says if it was cut.
             split = EncodedSplit("input", sentences, self.schema, self.max_length)
-        return answers(queries, self._table(split), split, self.rule, self.method.settings.aggregation)
+        return answers(queries, self._table(split), split, self.calibrator, self.method.settings.aggregation)
 
     @torch.inference_mode()
-    def _table(self, split: EncodedSplit) -> PredictionTable | None:
-        collector = Collector(split, self.rule.calibration.temperature)
+    def _table(self, split: EncodedSplit) -> Outputs | None:
+        collector = Collector(split, self.calibrator)
         # The thresholds belong to the networks that were drawn under the fit's seed.
         with torch.random.fork_rng([], device_type="cpu"):
-            torch.default_generator.manual_seed(self.method.calibrated_under.get("seed", 0))
+            torch.default_generator.manual_seed(self.calibrator.fingerprint.get("seed", 0))
             for rows in budget_batches([len(row.input_ids) for row in split.rows], self.batch_size):
                 batch = collate([split[row] for row in rows], self.schema.tokenizer.pad_id, self.schema.task)
                 batch = batch.to(self.method.device)
                 collector.add(batch, self.method.sample(batch))
-        table = collector.table(all_ranks=False)
-        finite = table is None or all(values.isfinite().all() for values in (table.probs, *table.scores.values()))
+        table = collector.outputs(all_ranks=False)
+        finite = table is None or all(np.isfinite(values).all() for values in (table.probs, *table.scores.values()))
         require(finite, "The model's output turned NaN or infinite. Check the checkpoint.")
         return table

@@ -5,14 +5,11 @@ Everything starts from a float64 log-softmax. In float32, confident items all ti
 
 import math
 from functools import cached_property
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from uq_nlp.tensors import to_float64
-
-Aggregation = Literal["mean", "max"]
 
 
 class Predictive:
@@ -112,14 +109,3 @@ def expected_entropy(logits: Tensor) -> Tensor:
 def mutual_information(logits: Tensor) -> Tensor:
     """Entropy minus expected entropy: model uncertainty."""
     return Predictive(logits).mutual_information()
-
-
-def per_sentence(values: Tensor, sentence: Tensor, aggregation: Aggregation = "mean") -> Tensor:
-    """Reduce ``[items]`` to one value for each sentence that occurs, in rising order of ``sentence``.
-
-    >>> per_sentence(torch.tensor([1.0, 3.0, 5.0]), torch.tensor([4, 4, 7]))
-    tensor([2., 5.])
-    """
-    distinct, index = sentence.unique(return_inverse=True)
-    reduce = {"mean": "mean", "max": "amax"}[aggregation]
-    return values.new_zeros(len(distinct)).scatter_reduce(0, index, values, reduce, include_self=False)

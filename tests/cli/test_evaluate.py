@@ -201,7 +201,7 @@ def test_copies_in_the_calibration_table_count_once():
 def test_work_in_chunks_gives_the_same_figures(monkeypatch):
     options = {"calibration": overconfident(700, 1), "conformal_score": "aps"}
     whole = package.evaluate(overconfident(700, 0), **options).metrics
-    monkeypatch.setattr("uq_nlp.tensors.CHUNK_VALUES", 100)
+    monkeypatch.setattr("uq_nlp.arrays.CHUNK_VALUES", 100)
     assert package.evaluate(overconfident(700, 0), **options).metrics == whole
 
 

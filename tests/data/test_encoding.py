@@ -11,13 +11,14 @@ from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import EncodedSplit, windows
 from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.tasks import Task
 
 WORDS = ["The", "harbourmaster", "of", "Zzyzx", "didn't", "come", "."]
 
 
 def encode(backbone, task, segments, max_length=64):
     labels = ["ab"[index % 2] for index in range(len(segments) if task == "tagging" else 1)]
-    schema = Schema(task, ("a", "b"), Tokenizer.from_pretrained(backbone))
+    schema = Schema(Task(task), ("a", "b"), Tokenizer.from_pretrained(backbone))
     return EncodedSplit("test", to_dataset([Sentence(segments, labels)]), schema, max_length)
 
 
@@ -32,7 +33,7 @@ def test_texts_get_the_ids_that_transformers_gives(backbones, family, texts):
 def test_words_are_aligned_as_transformers_aligns_them(backbones, family):
     spaced = [f" {word}" for word in WORDS]
     expected = AutoTokenizer.from_pretrained(backbones[family])(spaced, is_split_into_words=True)
-    batch = collate(encode(backbones[family], "tagging", WORDS).rows, 0, "tagging")
+    batch = collate(encode(backbones[family], "tagging", WORDS).rows, 0, Task.TAGGING)
     spans = [expected.word_to_tokens(word) for word in range(len(WORDS))]
     assert batch["input_ids"][0].tolist() == expected["input_ids"]
     assert batch.first_piece.tolist() == [span.start for span in spans]

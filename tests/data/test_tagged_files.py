@@ -3,15 +3,15 @@
 import json
 import re
 
+import numpy as np
 import pytest
-import torch
 
 from tests.cli.running import ENTITIES, fit, metrics_of
 from tests.data.test_readers import TAGGED, read
 from tests.making import SAMPLES, write
 from uq_nlp import load
+from uq_nlp.entities import Entities
 from uq_nlp.errors import DataWarning, InputError
-from uq_nlp.metrics.spans import Entities
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_form_in_conllu_keeps_its_quotes():
     ],
 )
 def test_every_scheme_gives_the_same_entities(labels):
-    found = Entities.of(torch.tensor([1, 2, 3, 4, 0, 1, 3]), torch.zeros(7), labels)
+    found = Entities.of(np.array([1, 2, 3, 4, 0, 1, 3]), np.zeros(7), labels)
     assert (found.first.tolist(), found.last.tolist()) == ([0, 3, 5], [2, 3, 6])
 
 

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -103,9 +104,9 @@ def test_mixed_precision_keeps_scores_in_full(new_method, make):
     run.fit(method, datamodule=data)
     run.test(method, datamodule=data, verbose=False)
     mixed, full = method.evaluation.tables["test"], measured(method, datamodule=data).tables["test"]
-    assert mixed.scores["entropy"].dtype == torch.float64
-    assert len(mixed.scores["entropy"].unique()) > 0.95 * len(full.scores["entropy"].unique())
-    assert 0 < (mixed.probs - full.probs).abs().max() < 0.02
+    assert mixed.scores["entropy"].dtype == np.float64
+    assert len(set(mixed.scores["entropy"])) > 0.95 * len(set(full.scores["entropy"]))
+    assert 0 < abs(mixed.probs - full.probs).max() < 0.02
 
 
 def test_loaders_made_for_another_model_are_refused():
@@ -122,7 +123,7 @@ def test_ood_validation_rows_are_told_from_the_selection_rows():
     trainer().validate(method, datamodule=intents(ood_val_file=SAMPLES / "intents_out_of_scope.csv"), verbose=False)
     val, ood = (method.evaluation.tables[split].scores["entropy"] for split in ("val", "ood_val"))
     assert (len(val), len(ood)) == (31, 80)
-    expected = (ood[:, None] > val).double().mean().item()
+    expected = (ood[:, None] > val).mean()
     assert method.evaluation.metrics["ood_val/auroc/entropy"] == pytest.approx(expected)
 
 

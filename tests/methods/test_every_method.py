@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from pytorch_lightning import Callback
@@ -28,7 +29,7 @@ def test_learns_and_gives_scores_that_vary(backbones, name, make, measure):
     scores = measured(method, datamodule=data).tables["test"].scores
     assert scores.keys() == SOFTMAX_SCORES | METHODS[name]
     assert method.headline_score in scores
-    assert all(len(values.unique()) > len(values) / 2 for values in scores.values())
+    assert all(len(set(values)) > len(values) / 2 for values in scores.values())
 
 
 def test_a_checkpoint_alone_gives_the_same_predictions_under_the_same_seed(backbones, name):
@@ -89,6 +90,6 @@ def test_mixed_precision_trains_and_leaves_the_results_in_full_precision(backbon
         assert value.dtype == (torch.float32 if key.startswith("network.") else torch.float64)
     mixed().test(method, dataloaders=data.val_dataloader(), verbose=False)
     table = method.evaluation.tables["val"]
-    assert {values.dtype for values in (table.probs, table.nll, *table.scores.values())} == {torch.float64}
+    assert {values.dtype for values in (table.probs, table.nll, *table.scores.values())} == {np.dtype(float)}
     full = measured(method, dataloaders=data.val_dataloader()).tables["val"]
-    assert 0 < (table.probs - full.probs).abs().mean() < 0.01
+    assert 0 < abs(table.probs - full.probs).mean() < 0.01

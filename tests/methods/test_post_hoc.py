@@ -12,7 +12,7 @@ from tests.making import METHODS, SAMPLES, data_for, entities, intents, measured
 from tests.outside import Lookup
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.errors import DataWarning
-from uq_nlp.methods import VariationalLSTM
+from uq_nlp.methods import LSTM, VariationalLSTM
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -27,7 +27,8 @@ def test_every_method_is_calibrated_on_the_right_rows_and_predicts_as_it_tests(b
     assert metrics["fitted/temperature"] != 1
     assert metrics["val/calibrated/nll"] < metrics["val/nll"]
     count = len(table.sentence)
-    method.promises = replace(method.promises, conformal_score="lac")  # It draws nothing, so the count is exact.
+    options = replace(method.conformal_options, conformal_score="lac")  # It draws nothing, so the count is exact.
+    method.calibrator = replace(method.calibrator, options=options)
     covered = measured(method, dataloaders=held_out).metrics["calibration/conformal/coverage"] * count
     assert covered == pytest.approx(math.ceil((count + 1) * 0.8 - 1e-9))
 
@@ -55,7 +56,7 @@ def test_the_calibration_rows_have_no_part_in_the_temperature():
         data.splits["calibration"] = data.splits["calibration"].map(lambda _: {"labels": [calibration_labels]})
         method = small_lstm(Lookup, conformal_alpha=0.5)
         trainer().fit(method, datamodule=data)
-        return method.calibration.temperature, method.decision_rule().set_thresholds[0].item()
+        return method.calibrator.temperature, method.calibrator.thresholds.sets[0]
 
     # The selection rows are three a and one b, to which the model gives 0.8 and 0.2.
     assert fitted("a") == pytest.approx((math.log(4) / math.log(3), 0.25), rel=1e-5)
@@ -85,8 +86,21 @@ def test_a_calibration_made_with_other_samples_is_made_again_or_left_out():
         ).metrics
 
     with pytest.warns(UserWarning, match="another num_samples, so it is calibrated again"):
-        assert tested(num_samples=9)["fitted/temperature"] != method.calibration.temperature
+        assert tested(num_samples=9)["fitted/temperature"] != method.calibrator.temperature
     Path(train).unlink()
-    assert tested(conformal_alpha=0.3)["fitted/temperature"] == method.calibration.temperature
+    assert tested(conformal_alpha=0.3)["fitted/temperature"] == method.calibrator.temperature
     with pytest.warns(UserWarning, match="figures are left out"):
         assert not [key for key in tested(num_samples=9) if "calibrat" in key or "conformal" in key]
+
+
+class Listed(LSTM):
+    def __init__(self, sizes=(1, 2), weights=None, **kwargs):
+        super().__init__(**kwargs)
+
+
+@pytest.mark.parametrize("changes", [{"sizes": [1, 3]}, {"weights": {"a": 2}}])
+def test_a_calibrator_belongs_to_the_lists_and_mappings_among_the_arguments_too(changes):
+    trainer(callbacks=[BestCheckpoint(".")]).fit(method := small_lstm(Listed, weights={"a": 1}), datamodule=intents())
+    assert method.calibrator.differences(Listed.load_from_checkpoint("best.ckpt").fingerprint()) == []
+    with pytest.warns(UserWarning, match=f"another {next(iter(changes))}, so it is calibrated again"):
+        measured(Listed.load_from_checkpoint("best.ckpt", **changes), datamodule=intents())

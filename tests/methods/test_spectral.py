@@ -1,5 +1,6 @@
 """SNGP and DDU, with the statistics that a fit gives them."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -102,7 +103,7 @@ def test_the_score_is_higher_away_from_the_training_data(backbones, name):
     method, data = fitted(name, backbones["bert"])
     loaders = {split: data.dataloader(split) for split in ("train", "other")}
     near, far = (table.scores[method.headline_score] for table in measured(method, dataloaders=loaders).tables.values())
-    assert (far > near.median()).double().mean() > 0.85
+    assert (far > np.median(near)).mean() > 0.85
 
 
 def test_the_dense_layer_and_the_named_ones_are_bounded(backbones):

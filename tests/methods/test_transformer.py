@@ -19,7 +19,7 @@ def test_a_checkpoint_needs_no_backbone(backbones, family):
     before = measured(method, datamodule=data).tables["test"].probs
     shutil.rmtree("backbone")
     loaded = Transformer.load_from_checkpoint("best.ckpt", weights_only=True)
-    assert torch.equal(measured(loaded, datamodule=entities(tokenizer=None)).tables["test"].probs, before)
+    assert (measured(loaded, datamodule=entities(tokenizer=None)).tables["test"].probs == before).all()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

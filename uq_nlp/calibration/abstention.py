@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
 MOST_THRESHOLDS = 20
 ITEMS_FOR_A_THRESHOLD = 10
@@ -25,7 +24,7 @@ class Certificate:
     error_bound: float
 
 
-def certify(confidence: Tensor, correct: Tensor, level: float = 0.9) -> list[Certificate]:
+def certify(confidence: np.ndarray, correct: np.ndarray, level: float = 0.9) -> list[Certificate]:
     """Thresholds from the lowest up, whose bounds all hold at once with probability ``level``.
 
     Each is a Clopper-Pearson bound with Bonferroni's correction. The thresholds are evenly spaced quantiles of
@@ -36,9 +35,9 @@ def certify(confidence: Tensor, correct: Tensor, level: float = 0.9) -> list[Cer
     total = len(confidence)
     tried = min(max(total // ITEMS_FOR_A_THRESHOLD, 1), MOST_THRESHOLDS)
     # An item that sets a threshold is not above it, so those above are a fair sample of what would be answered.
-    thresholds = torch.cat([confidence.new_zeros(1), confidence.sort().values])[torch.arange(tried) * total // tried]
+    thresholds = np.append(0, np.sort(confidence))[np.arange(tried) * total // tried]
     certificates = []
-    for threshold in thresholds.unique().tolist():
+    for threshold in np.unique(thresholds).tolist():
         above = confidence > threshold
         answered, errors = int(above.sum()), int((above & ~correct).sum())
         if answered > errors:

@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from uq_nlp.calibration.promises import Promises
+from uq_nlp.calibration.options import ConformalOptions
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where labels stand in their items' distributions, which is all that a conformal score reads.
+class RankedLabels:
+    """Where labels stand in their items' distributions, which is all that a nonconformity score reads.
 
     Attributes:
         prob: The label's probability.
@@ -20,40 +19,42 @@ class Standing:
         rank: 1 for the likeliest label.
     """
 
-    prob: Tensor
-    mass: Tensor
-    rank: Tensor
+    prob: np.ndarray
+    mass: np.ndarray
+    rank: np.ndarray
 
     @classmethod
-    def of(cls, probs: Tensor, u: Tensor) -> "Standing":
+    def of(cls, probs: np.ndarray, u: np.ndarray) -> "RankedLabels":
         """Of every label, ``[items, classes]``, given a uniform draw ``u`` ``[items]``."""
-        ranked, order = probs.sort(dim=-1, descending=True, stable=True)
-        mass = torch.nn.functional.pad(ranked.cumsum(-1), (1, -1)) + u[:, None] * ranked
-        place = order.argsort(-1)
-        return cls(probs, mass.gather(-1, place), place + 1)
+        order = np.argsort(-probs, axis=-1, kind="stable")
+        ranked = np.take_along_axis(probs, order, -1)
+        mass = np.pad(ranked.cumsum(-1)[:, :-1], [(0, 0), (1, 0)]) + u[:, None] * ranked
+        place = np.empty_like(order)
+        np.put_along_axis(place, order, np.arange(order.shape[-1]), -1)
+        return cls(probs, np.take_along_axis(mass, place, -1), place + 1)
 
-    def of_target(self, target: Tensor) -> "Standing":
+    def of_target(self, target: np.ndarray) -> "RankedLabels":
         """Of each item's label, ``[items]``. A label past the last class gets infinite scores."""
         known = target < self.prob.shape[-1]
-        prob, mass, rank = (one.gather(-1, (target * known)[:, None])[:, 0] for one in vars(self).values())
-        return Standing(prob.where(known, -math.inf), mass.where(known, math.inf), rank)
+        prob, mass, rank = (one[np.arange(len(target)), target * known] for one in vars(self).values())
+        return RankedLabels(np.where(known, prob, -math.inf), np.where(known, mass, math.inf), rank)
 
-    def scores(self, promises: Promises) -> Tensor:
+    def scores(self, options: ConformalOptions) -> np.ndarray:
         """Higher for a label that conforms less."""
-        if promises.conformal_score == "lac":
+        if options.conformal_score == "lac":
             return 1 - self.prob
-        penalty = promises.raps_penalty if promises.conformal_score == "raps" else 0.0
-        return self.mass + penalty * (self.rank - promises.raps_rank).clamp(min=0).double()
+        penalty = options.raps_penalty if options.conformal_score == "raps" else 0.0
+        return self.mass + penalty * (self.rank - options.raps_rank).clip(min=0)
 
 
-def conformal_threshold(scores: Tensor, alpha: float) -> float:
+def conformal_threshold(scores: np.ndarray, alpha: float) -> float:
     """The ceil((n + 1)(1 - alpha))-th smallest of n scores, or infinity if there are too few.
 
-    >>> conformal_threshold(torch.arange(1.0, 20.0), alpha=0.1)
+    >>> conformal_threshold(np.arange(1.0, 20.0), alpha=0.1)
     18.0
     """
     rank = math.ceil((len(scores) + 1) * (1 - _exact(alpha)))
-    return scores.kthvalue(rank).values.item() if rank <= len(scores) else math.inf
+    return float(np.sort(scores)[rank - 1]) if rank <= len(scores) else math.inf
 
 
 def scores_needed(alpha: float) -> int:

@@ -4,48 +4,66 @@ import math
 from functools import cache
 
 import numpy as np
-from torch import Tensor
 
+from uq_nlp.arrays import row_chunks
 from uq_nlp.errors import require
-from uq_nlp.scores import Predictive
-from uq_nlp.tensors import to_float64
 
 LOG_GRID = np.arange(-8, 13) * math.log(10) / 4
 """From T = 0.01 to 1,000, through exactly 1."""
-CHUNK = 4096
 
 
-def fit_temperature(logits: Tensor, target: Tensor) -> float:
+def scaled(logits: np.ndarray, target: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of softmax(logits / T) ``[items, classes]``, and the NLL ``[items]`` under it.
+
+    ``logits`` is ``[items, samples, classes]``. The NLL is finite even where the probability underflows, and NaN
+    where ``target`` names no class.
+    """
+    parts = [_scaled(part, gold, temperature) for part, gold in row_chunks(logits, target)]
+    return np.concatenate([probs for probs, _ in parts]), np.concatenate([nll for _, nll in parts])
+
+
+def _scaled(logits: np.ndarray, target: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+    known = (target >= 0) & (target < logits.shape[-1])
+    shifted = logits.astype(np.float64)
+    shifted -= shifted.max(-1, keepdims=True)
+    shifted /= temperature
+    of_target = shifted[np.arange(len(shifted)), :, target * known]
+    weights = np.exp(shifted, out=shifted)
+    totals = weights.sum(-1)
+    nll = math.log(logits.shape[1]) - np.logaddexp.reduce(of_target - np.log(totals), axis=1)
+    weights /= totals[..., None]
+    return weights.mean(1), np.where(known, nll.clip(min=0), np.nan)
+
+
+def fit_temperature(logits: np.ndarray, target: np.ndarray) -> float:
     """The T > 0 under which the mean of softmax(logits / T) has the least NLL, which is never above that at T = 1.
 
-    ``logits`` is ``[samples, items, classes]`` and ``target`` ``[items]``. Targets that name no class are left out.
-    If all n items are right, the NLL would fall until every confidence is 1. They support no more than
-    (n + 1) / (n + 2), by Laplace's rule of succession, so T goes no lower than gives that.
+    ``logits`` is ``[items, samples, classes]`` and ``target`` ``[items]``. Targets that name no class are left out,
+    and so are those of probability 0, which no temperature can raise. If all n items are right, the NLL would fall
+    until every confidence is 1. They support no more than (n + 1) / (n + 2), by Laplace's rule of succession, so T
+    goes no lower than gives that.
 
-    >>> import torch
-    >>> round(fit_temperature(torch.tensor([[[4.0, 0.0]] * 4]), torch.tensor([0, 0, 0, 1])), 3)
+    >>> round(fit_temperature(np.array([[[4.0, 0.0]]] * 4), np.array([0, 0, 0, 1])), 3)
     3.641
     """
     from scipy.optimize import minimize_scalar  # Slow to import, and prediction does without it.
 
     require(
-        logits.ndim == 3 and target.shape == logits.shape[1:2],
-        f"logits must be [samples, items, classes] and target [items], not {[*logits.shape]} and {[*target.shape]}.",
+        logits.ndim == 3 and target.shape == logits.shape[:1],
+        f"logits must be [items, samples, classes] and target [items], not {[*logits.shape]} and {[*target.shape]}.",
     )
-    known = (target >= 0) & (target < logits.shape[-1])
-    count = int(known.sum())
-    if not count:
+    require(not np.isnan(logits).any(), "The logits must hold no NaN.")
+    usable = np.isfinite(scaled(logits, target, 1)[1])
+    logits, target = logits[usable], target[usable]
+    if not len(target):
         return 1.0
-    chunks = list(zip(logits.detach()[:, known].split(CHUNK, 1), target[known].split(CHUNK), strict=True))
 
     @cache
     def nll(log_t: float) -> float:
-        scale = math.exp(-log_t)
-        return sum(Predictive(to_float64(part) * scale).nll(gold).sum().item() for part, gold in chunks) / count
+        return float(scaled(logits, target, math.exp(log_t))[1].mean())
 
-    require(math.isfinite(nll(0.0)), "The logits must hold no NaN, and give every item's label some probability.")
-    all_right = all(Predictive(part).probs.argmax(-1).cpu().equal(gold.cpu()) for part, gold in chunks)
-    least = math.log((count + 2) / (count + 1)) if all_right else 0.0
+    all_right = (scaled(logits, target, 1)[0].argmax(-1) == target).all()
+    least = math.log((len(target) + 2) / (len(target) + 1)) if all_right else 0.0
     if nll(0.0) <= least:
         return 1.0
 

@@ -53,7 +53,7 @@ def _settings(trainer: Trainer, method: Method, loaders: Any) -> dict[str, Any]:
     """All that a test's figures depend on, as flat, plain values."""
     splits = splits_of(loaders)
     seed = os.environ.get("PL_GLOBAL_SEED")
-    chosen = asdict(method.settings) | asdict(method.promises)
+    chosen = asdict(method.settings) | asdict(method.conformal_options)
     settings = {
         **chosen,
         "headline_score": method.headline_score,

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from uq_nlp.calibration import Promises
+from uq_nlp.calibration import ConformalOptions
 from uq_nlp.cli import terminal
 from uq_nlp.cli.options import CommandParser, given_fields
 from uq_nlp.errors import require
@@ -24,7 +24,7 @@ def _parser(command: str) -> CommandParser:
     add("--headline_score", help="The score that tables and figures show first. Unset: entropy.")
     add("--encoding", default="utf-8", help="Text files' encoding (default: %(default)s).")
     parser.add_fields(Settings, "Unless given, each is that of the run which wrote the table, or as in fit.")
-    parser.add_fields(Promises, "These need --calibration. The defaults are those of fit.")
+    parser.add_fields(ConformalOptions, "These need --calibration. The defaults are those of fit.")
     return parser
 
 
@@ -44,7 +44,7 @@ def run(command: str, args: list[str]) -> None:
         options.output,
         **{name: getattr(options, name) for name in passed},
         **given_fields(options, Settings),
-        **given_fields(options, Promises),
+        **given_fields(options, ConformalOptions),
     )
     terminal.print_evaluation(evaluation)
     if options.output:

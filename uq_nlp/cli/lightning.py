@@ -202,8 +202,8 @@ class CLI(CheckpointFirstCLI):
         except MisconfigurationException as error:  # Such as a monitor that names no figure.
             raise InputError(f"The trainer's settings do not work: {first_line(error)[:200]}.") from error
         if trainer.is_global_zero:
-            if rule := model.decision_rule():
-                terminal.print_rule(rule)
+            if model.calibrator:
+                terminal.print_calibrator(model.calibrator)
             terminal.print_checkpoint(trainer, self._allowing(with_trainer=False))
 
     def _allowing(self, with_trainer: bool) -> list[str]:

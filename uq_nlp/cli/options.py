@@ -25,7 +25,7 @@ class CommandParser(argparse.ArgumentParser):
 
     def add_fields(self, cls: type, unset: str) -> None:
         """A flag for each field of a dataclass, also under the name that ``fit`` and ``test`` know it by."""
-        group = self.add_argument_group(cls.__name__.lower(), unset)
+        group = self.add_argument_group(re.sub("(?<=.)(?=[A-Z])", " ", cls.__name__).lower(), unset)
         described = dict(re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(cls) or "", re.MULTILINE))
         for field in dataclasses.fields(cls):
             options: dict[str, Any] = {"type": {int: int, float: float}.get(field.type, _number_or_null)}  # type: ignore[arg-type]

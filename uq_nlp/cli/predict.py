@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from uq_nlp.calibration import Promises
+from uq_nlp.calibration import ConformalOptions
 from uq_nlp.cli import terminal
 from uq_nlp.cli.options import ALLOW_IMPORT, CommandParser, given_fields
 from uq_nlp.data.readers import Columns
@@ -40,7 +40,9 @@ def _parser(command: str) -> CommandParser:
     add("--device", help="Such as cpu or cuda:1. Unset: a GPU if there is one.")
     add("--allow_import", nargs="+", default=[], metavar="MODULE", help=ALLOW_IMPORT)
     add("--chunk_size", type=int, help=f"Inputs read before any is answered. Unset: {CHUNK_SIZE}, or 1 at a terminal.")
-    parser.add_fields(Promises, "Each is as it was at fit, unless given. --max_error null turns abstention off.")
+    parser.add_fields(
+        ConformalOptions, "Each is as it was at fit, unless given. --max_error null turns abstention off."
+    )
     return parser
 
 
@@ -56,7 +58,9 @@ def run(command: str, args: list[str]) -> None:
     count = abstained = 0
     _check_output(options.output, [options.input, options.ckpt_path])
     with _input(options.input, options.format, options.encoding) as file:
-        predictor = load(options.ckpt_path, options.device, options.allow_import, **given_fields(options, Promises))
+        predictor = load(
+            options.ckpt_path, options.device, options.allow_import, **given_fields(options, ConformalOptions)
+        )
         _check_output(options.output, predictor.data_files)
         if typed:
             print("Type a text on each line. Ctrl-D ends.", file=sys.stderr)
@@ -69,7 +73,7 @@ def run(command: str, args: list[str]) -> None:
                 count += len(results)
                 abstained += sum(bool(result["abstain"]) for result in results)
     if options.output != "-":
-        doubts = "" if predictor.rule.promises.max_error is None else f" The model abstains on {abstained:,}."
+        doubts = "" if predictor.calibrator.options.max_error is None else f" The model abstains on {abstained:,}."
         print(f"Wrote {count:,} predictions to {options.output}.{doubts}", file=sys.stderr)
 
 

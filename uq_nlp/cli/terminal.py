@@ -17,12 +17,12 @@ from rich.table import Table
 from rich.text import Text
 from transformers.utils import logging as transformers_logging
 
-from uq_nlp.calibration import DecisionRule
+from uq_nlp.calibration import Calibrator
 from uq_nlp.data import TextDataModule
 from uq_nlp.methods import Method
 from uq_nlp.methods.base import TASK_SCORE
+from uq_nlp.outputs import LENGTH
 from uq_nlp.results import Evaluation
-from uq_nlp.results.table import LENGTH
 
 SCORE_MEASURES = ("token_tau", "sequence_tau", "aurc", "auroc", "aupr", "fpr95")
 BY_SCORE = (*SCORE_MEASURES, "mean")
@@ -45,7 +45,7 @@ def quieten_libraries() -> None:
 
 def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> None:
     """The size of every split, and what is about to train on what."""
-    tagging = datamodule.task == "tagging"
+    tagging = datamodule.task.items_are_words
     rows = [
         [name, len(split), *([sum(map(len, split["segments"][:]))] if tagging else [])]
         for name, split in datamodule.splits.items()
@@ -60,18 +60,18 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
     )
 
 
-def print_rule(rule: DecisionRule) -> None:
+def print_calibrator(calibrator: Calibrator) -> None:
     """What was fitted after training."""
-    calibration, promises = rule.calibration, rule.promises
-    items, sentences = len(calibration.target), len(calibration.sentence.unique())
+    options, certificate = calibrator.options, calibrator.thresholds.certificate
+    items, sentences = len(calibrator.items), len(set(calibrator.items.sentence.tolist()))
     source = f"{items:,} calibration items" + f" in {sentences:,} sentences" * (sentences < items)
     print(
-        f"Temperature {calibration.temperature:.3f}. Prediction sets at conformal_alpha {promises.conformal_alpha} "
-        f"({promises.conformal_score}, {promises.conformal_scope}), from {source}."
+        f"Temperature {calibrator.temperature:.3f}. Prediction sets at conformal_alpha {options.conformal_alpha} "
+        f"({options.conformal_score}, {options.conformal_scope}), from {source}."
     )
-    if certificate := rule.certificate:
+    if certificate:
         print(
-            f"For max_error {promises.max_error}, the model answers above a confidence of {certificate.threshold:.6g}: "
+            f"For max_error {options.max_error}, the model answers above a confidence of {certificate.threshold:.6g}: "
             f"{certificate.answered:.0%} of those items."
         )
 
@@ -107,8 +107,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
             if name != LENGTH or "auroc" in shown
         ]
         print_table([f"{split}: score", *shown], rows)
-    if evaluation.rule:
-        print_rule(evaluation.rule)
+    if evaluation.calibrator:
+        print_calibrator(evaluation.calibrator)
     if (metrics.get("test/calibrated/nll") or 0) > 1.1 * (metrics.get("test/nll") or math.inf):
         print("The temperature made the test NLL worse. It needs more validation rows, of the same kind as the test's.")
 

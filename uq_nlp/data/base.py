@@ -15,9 +15,11 @@ from uq_nlp.data.batching import LengthGroupedBatchSampler, WholeBatchSampler, c
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.held_out import HELD_OUT, HeldOutLabels
 from uq_nlp.data.sampling import split_off, subsample
-from uq_nlp.data.schema import SPLIT_VERSION, Schema, Task, label_set
+from uq_nlp.data.schema import SPLIT_VERSION, Schema, label_set
 from uq_nlp.data.tokenizer import TRAIN, Tokenizer
 from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.migration import migrated_schema
+from uq_nlp.tasks import Task
 
 FIT_SPLITS = ("train", "val", "calibration", "ood_val")
 
@@ -80,7 +82,7 @@ class TextDataModule(LightningDataModule, ABC):
         self.train_size, self.subsample_seed = train_size, subsample_seed
         self.split_seed, self.calibration_size = split_seed, calibration_size
         self.batch_size, self.max_length, self.num_workers = batch_size, max_length, num_workers
-        self._vocab_size = vocab_size or (2000 if self.task == "tagging" else 8000)
+        self._vocab_size = vocab_size or (2000 if self.task.items_are_words else 8000)
         names = [ood_labels] if isinstance(ood_labels, str) else ood_labels
         self._held_out = HeldOutLabels(names, self.task) if names else None
         self.splits = DatasetDict()
@@ -178,7 +180,7 @@ class TextDataModule(LightningDataModule, ABC):
             return Tokenizer.from_pretrained(str(self.tokenizer_name))
         texts = (" ".join(segments) for segments in train["segments"][:])
         # Case marks names and parts of speech, but in classification it mostly thins out scarce data.
-        return Tokenizer.train(texts, self._vocab_size, self.task == "classification", merge_digits=self.is_public)
+        return Tokenizer.train(texts, self._vocab_size, not self.task.items_are_words, merge_digits=self.is_public)
 
     @property
     def schema(self) -> Schema:
@@ -250,7 +252,7 @@ class TextDataModule(LightningDataModule, ABC):
         return {"schema": self.schema.to_dict()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.schema = Schema.from_dict(state_dict["schema"])
+        self.schema = Schema.from_dict(migrated_schema(state_dict["schema"]))
 
 
 def check_size(name: str, size: float, may_be_zero: bool = False) -> None:

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import BatchSampler, DistributedSampler
 
+from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.data.encoding import EncodedSplit, Row
-from uq_nlp.data.schema import Task
 from uq_nlp.errors import require
-from uq_nlp.tensors import IGNORE_INDEX
+from uq_nlp.tasks import Task
 
 # Training sorts this many batches' rows at a time: few enough to vary the batches, enough to need little padding.
 POOL_BATCHES = 100
@@ -71,7 +71,7 @@ def collate(rows: Sequence[Row], pad_id: int, task: Task) -> Batch:
         )
     items = torch.tensor([(index, row.sentence, *item) for index, row in enumerate(rows) for item in row.items])
     batch.row, batch.sentence, batch.position, batch.first_piece, batch.last_piece, batch.target = items.T.contiguous()
-    if task == "tagging":
+    if task.items_are_words:
         batch["labels"] = torch.full(mask.shape, IGNORE_INDEX).index_put_((batch.row, batch.first_piece), batch.target)
     else:
         batch["labels"] = batch.target.clone()

@@ -14,6 +14,7 @@ from uq_nlp.data.readers.json_records import read_json
 from uq_nlp.data.readers.text import File
 from uq_nlp.data.sentences import Sentence, select, to_dataset
 from uq_nlp.errors import require
+from uq_nlp.tasks import Task
 
 GITHUB = "https://raw.githubusercontent.com"
 CLINC = f"{GITHUB}/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data"
@@ -62,7 +63,7 @@ class CorpusDataModule(TextDataModule):
 class ClincPlusDataModule(CorpusDataModule):
     """CLINC150 (Larson et al. 2019): English requests of 150 intents, with out-of-scope requests as the OOD sets."""
 
-    task = "classification"
+    task = Task.CLASSIFICATION
     corpus = "clinc_plus"
     # oos_train stays unread: the model never sees out-of-scope text in training.
     keys: ClassVar = {"train": "train", "val": "val", "test": "test", "ood_val": "oos_val", "ood": "oos_test"}
@@ -87,7 +88,7 @@ class ClincPlusDataModule(CorpusDataModule):
 class DanPlusDataModule(CorpusDataModule):
     """DaN+ (Plank et al. 2020): Danish named entities in news, with tweets as the OOD sets."""
 
-    task = "tagging"
+    task = Task.TAGGING
     corpus = "danplus"
     language = "da"
     columns = Columns(label=1)  # The outer entity. The last column holds nested ones.
@@ -110,7 +111,7 @@ class FinnishUDDataModule(CorpusDataModule):
         by_genre: Also score each genre of the OOD set: clinical, discussion, tweets, web and poetry.
     """
 
-    task = "tagging"
+    task = Task.TAGGING
     corpus = "finnish_ud"
     language = "fi"
     files: ClassVar = {

@@ -8,9 +8,9 @@ from itertools import accumulate, chain
 import torch.utils.data
 from datasets import Dataset
 
+from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import quoted, require, warn_of_data
-from uq_nlp.tensors import IGNORE_INDEX
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +51,11 @@ class EncodedSplit(torch.utils.data.Dataset[Row]):
         before, _, after = schema.tokenizer.frame
         self._room = max_length - len(before) - len(after)
         require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
-        encode = self._tagged_rows if schema.task == "tagging" else self._classified_rows
+        encode = self._tagged_rows if schema.task.items_are_words else self._classified_rows
         self.rows = list(encode(sentences["segments"][:], self._label_ids(sentences["labels"][:], new_labels)))
         self.num_items = sum(len(row.items) for row in self.rows)
         if self.truncated:
-            items = "words" if schema.task == "tagging" else "texts"
+            items = "words" if schema.task.items_are_words else "texts"
             self._warn(f"{len(self.truncated)} of its {items} exceed max_length ({max_length} pieces) and are cut.")
 
     def __len__(self) -> int:

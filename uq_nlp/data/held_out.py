@@ -6,10 +6,10 @@ from itertools import chain
 from datasets import Dataset
 
 from uq_nlp.data.readers.columns import label_name
-from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import select
 from uq_nlp.errors import quoted, require
 from uq_nlp.tags import read_tags
+from uq_nlp.tasks import Task
 
 HELD_OUT = "held_out"
 """The name of that OOD set."""
@@ -27,7 +27,7 @@ class HeldOutLabels:
 
     def _entity_type(self, label: str) -> str:
         [tag] = read_tags([label])
-        return tag.type if tag and self.task == "tagging" else label
+        return tag.type if tag and self.task.items_are_words else label
 
     def check(self, splits: Iterable[Dataset]) -> None:
         """Refuse a name that stands for no label of the splits."""

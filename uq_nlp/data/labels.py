@@ -9,9 +9,8 @@ from datasets import Dataset
 
 from uq_nlp.data.readers.columns import is_number, label_key, label_name
 from uq_nlp.data.readers.tables import as_label
-from uq_nlp.data.schema import Task
 from uq_nlp.errors import quoted, warn_of_data
-from uq_nlp.tags import are_entity_tags
+from uq_nlp.tasks import Task
 
 NO_LABEL_MARKS = ("-1", "-100")
 
@@ -61,7 +60,7 @@ def note_doubtful_labels(labels: Collection[str], task: Task) -> None:
                 f'The label {mark} counts as a class. If it means "no label", set label_names to '
                 f"""'{{"{mark}": null}}'. If it is a class, give it a name there."""
             )
-    if task != "tagging" or are_entity_tags(list(labels)):
+    if not task.items_are_words or task.has_entities(list(labels)):
         return
     unread = "There will be no entity measures or entities"
     if all(map(is_number, labels)):

@@ -20,6 +20,7 @@ from uq_nlp.data.sampling import sentences_wanted, split_off, subsample
 from uq_nlp.data.sentences import digest
 from uq_nlp.data.splitting import hold_out, without_copies
 from uq_nlp.errors import DataWarning, InputError, quoted, require, warn_of_data
+from uq_nlp.tasks import Task
 
 # The other splits, and the other prefixes in metrics.json.
 RESERVED_NAMES = (*FIT_SPLITS, "test", "validation", "selection", "settings", "fitted")
@@ -189,7 +190,7 @@ class FileDataModule(TextDataModule):
             labelled=labelled,
             grouped=split == "train",
             label_names=self.label_names,
-            check_labels=self.split_version > 1 and (labelled or self.task == "tagging"),
+            check_labels=self.split_version > 1 and (labelled or self.task.items_are_words),
         )
         if self.split_version == 1 or self.case_sensitive_labels:
             return rows
@@ -253,14 +254,14 @@ class FileDataModule(TextDataModule):
 class TextClassificationDataModule(FileDataModule):
     """Sentence classification from CSV, TSV, Excel, JSON Lines, JSON or Parquet files, or from a data set."""
 
-    task = "classification"
+    task = Task.CLASSIFICATION
     corpus = "text_classification"
 
 
 class TokenClassificationDataModule(FileDataModule):
     """Tagging from CoNLL, CoNLL-U or CSV, with a line for each word, or from lists in JSON, Parquet or a data set."""
 
-    task = "tagging"
+    task = Task.TAGGING
     corpus = "token_classification"
 
 

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from datasets import Dataset
 
 from uq_nlp.data.tokenizer import Tokenizer
 from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.tasks import Task
 
-Task = Literal["classification", "tagging"]
 SPLIT_VERSION = 2
 """That of the rules by which the user's own files give labels and held-out rows. Checkpoints of format 1 have 1."""
 
@@ -30,12 +30,12 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, which ``torch.load(weights_only=True)`` accepts."""
-        return asdict(self)
+        return asdict(self) | {"task": str(self.task)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
         return cls(
-            stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored.get("split_version", 1)
+            Task(stored["task"]), tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored["split_version"]
         )
 
 

@@ -4,25 +4,27 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from uq_nlp.calibration import Calibration, Promises, fit_temperature
+from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.data.overlap import text_key
 from uq_nlp.data.own_files import check_ood_names
 from uq_nlp.data.readers.tables import as_label
-from uq_nlp.data.schema import Task
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.external.columns import PredictionColumns
-from uq_nlp.external.reading import gold_values, prediction_table
+from uq_nlp.external.reading import read_outputs
 from uq_nlp.files import local_path, refuse_others, whole_file
+from uq_nlp.outputs import Outputs
 from uq_nlp.plots.evaluation import reliability_figures, uncertainty_figures
-from uq_nlp.results import Evaluation, PredictionTable, Settings
+from uq_nlp.results import Evaluation, Settings
 from uq_nlp.results.storage import METRICS_FILE, conflict, write_results
+from uq_nlp.tasks import Task
 
 
 def evaluate(
@@ -33,7 +35,7 @@ def evaluate(
     *,
     labels: Sequence[Any] | None = None,
     label_column: str = "label",
-    task: Task | None = None,
+    task: str | None = None,
     normalize: bool = False,
     headline_score: str | None = None,
     encoding: str = "utf-8",
@@ -53,22 +55,23 @@ def evaluate(
         normalize: Divide each row's probabilities by their sum.
         headline_score: The score that tables and figures show first.
         encoding: Text files' encoding.
-        options: Fields of `uq_nlp.results.Settings` and `uq_nlp.calibration.Promises`, such as ``num_bins`` or
+        options: Fields of `uq_nlp.results.Settings` and `uq_nlp.calibration.ConformalOptions`, such as ``num_bins`` or
             ``max_error``. For a run's own prediction files, the settings default to that run's.
     """
     require(isinstance(ood, Mapping | None), "ood must map each set's name to its table, as in {'forum': table}.")
     check_ood_names(list(ood or {}))
-    require(task in (None, "classification", "tagging"), f"task must be classification or tagging, not {task!r}.")
-    promised = {field.name: options.pop(field.name) for field in fields(Promises) if field.name in options}
-    require(calibration is not None or not promised, f"{quoted(promised)} needs a calibration table. Give one.")
-    promises = Promises(**promised)
+    require(task in (None, *Task), f"task must be classification or tagging, not {task!r}.")
+    task = None if task is None else Task(task)
+    asked = {field.name: options.pop(field.name) for field in fields(ConformalOptions) if field.name in options}
+    require(calibration is not None or not asked, f"{quoted(asked)} needs a calibration table. Give one.")
+    conformal_options = ConformalOptions(**asked)
     names = None if labels is None else [as_label(label, "labels") or "" for label in labels]
     sources = {"test": test, **(ood or {}), **({} if calibration is None else {"calibration": calibration})}
-    tables: dict[str, PredictionTable] = {}
+    tables: dict[str, Outputs] = {}
     for split, source in sources.items():
         given = PredictionColumns.read(source, split, label_column, names or [], encoding)
         labelled = split in ("test", "calibration")
-        table = tables[split] = prediction_table(given, label_column, labelled, names, task, normalize)
+        table = tables[split] = read_outputs(given, label_column, labelled, names, task, normalize)
         if split == "test":
             names, task, stored = list(table.labels), table.task, given.metadata.get("settings", {})
         del given  # It holds a second copy of the probabilities.
@@ -78,22 +81,21 @@ def evaluate(
     headline = headline_score or stored.get("headline_score", "entropy")
     record = {**asdict(settings), "headline_score": headline, "model": "external"}
     record |= {f"data/{split}": _fingerprint(table) for split, table in tables.items()}
-    rule = None
+    calibrator = None
     if calibration is not None:
         same = record["data/calibration"] == record["data/test"]
         require(not same, "The calibration table is the test table. Give it rows of its own.")
         _warn_of_shared_text(tables["test"], tables["calibration"])
-        record |= asdict(promises)
-        fitted = _calibrate(tables.pop("calibration"))
-        tables = {split: _scaled(table, fitted.temperature) for split, table in tables.items()}
-        rule = fitted.rule(promises, tables["test"].labels)
-    evaluation = Evaluation(tables, settings, headline, rule)
+        record |= asdict(conformal_options)
+        calibrator = Calibrator.fit(*_halves(tables.pop("calibration")), conformal_options)
+        tables = {split: calibrator.scale(table) for split, table in tables.items()}
+    evaluation = Evaluation(tables, settings, headline, calibrator)
     if output is not None:
         _write(local_path(output), evaluation, record, sources.values())
     return evaluation
 
 
-def _warn_of_shared_text(test: PredictionTable, calibration: PredictionTable) -> None:
+def _warn_of_shared_text(test: Outputs, calibration: Outputs) -> None:
     texts = set(filter(str.strip, calibration.sentence_texts))
     if shared := sum(text in texts for text in test.sentence_texts):
         warn_of_data(
@@ -101,19 +103,16 @@ def _warn_of_shared_text(test: PredictionTable, calibration: PredictionTable) ->
         )
 
 
-def _calibrate(table: PredictionTable) -> Calibration:
+def _halves(table: Outputs) -> tuple[Outputs, Outputs]:
     """A fixed, random half of the sentences fits the temperature, since the thresholds' rows may have no part in it."""
     table = _without_copies(table)
-    sentences = table.sentence[table.labelled].unique()
-    shuffled = sentences[torch.randperm(len(sentences), generator=torch.Generator().manual_seed(0))]
-    selection = torch.isin(table.sentence, shuffled[: len(sentences) // 2])
-    possible = selection & table.nll.isfinite()  # No temperature can raise a probability of 0.
-    temperature = fit_temperature(table.probs[None, possible].log(), table.target[possible])
-    unseen = [None if used else label for used, label in zip(selection.tolist(), table.gold, strict=True)]
-    return _scaled(replace(table, gold=unseen), temperature).calibration(temperature)
+    sentences = np.unique(table.sentence[table.labelled])
+    shuffled = sentences[torch.randperm(len(sentences), generator=torch.Generator().manual_seed(0)).numpy()]
+    selection = np.isin(table.sentence, shuffled[: len(sentences) // 2])
+    return table.labelled_only(selection), table.labelled_only(~selection)
 
 
-def _without_copies(table: PredictionTable) -> PredictionTable:
+def _without_copies(table: Outputs) -> Outputs:
     """Only the first of the sentences that have one text keeps its labels, so that it counts once."""
     seen: set[str] = set()
     is_copy = []
@@ -122,25 +121,18 @@ def _without_copies(table: PredictionTable) -> PredictionTable:
         seen.add(key)
     if any(is_copy):
         warn_of_data(f"{sum(is_copy):,} calibration sentences repeat another one's text. Each text counts once.")
-    items = torch.tensor(is_copy).repeat_interleave(torch.tensor(table.sentence_lengths)).tolist()
-    return replace(table, gold=[None if copy else label for copy, label in zip(items, table.gold, strict=True)])
+    return table.labelled_only(~np.repeat(is_copy, table.sentence_lengths))
 
 
-def _scaled(table: PredictionTable, temperature: float) -> PredictionTable:
-    log_probs = table.probs.log().div_(temperature).log_softmax(-1)
-    nll = gold_values(table, log_probs).neg()
-    return table.with_calibrated(log_probs.exp_(), nll)
-
-
-def _fingerprint(table: PredictionTable) -> str:
+def _fingerprint(table: Outputs) -> str:
     hashed = hashlib.sha256(json.dumps([table.labels, table.text, table.gold, list(table.scores)]).encode())
     for values in (table.sentence, table.probs, *table.scores.values()):
-        hashed.update(values.contiguous().numpy().data)
+        hashed.update(np.ascontiguousarray(values).data)
     return hashed.hexdigest()[:16]
 
 
 def _write(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any], sources: Iterable[Any]) -> None:
-    reason = conflict(folder, settings, asdict(Settings()) | asdict(Promises()))
+    reason = conflict(folder, settings, asdict(Settings()) | asdict(ConformalOptions()))
     inputs = {Path(source).expanduser().resolve() for source in sources if isinstance(source, str | os.PathLike)}
     for split in evaluation.tables:
         if (path := folder / "predictions" / f"{split}.parquet").resolve() in inputs:

@@ -1,4 +1,4 @@
-"""From columns of labels and probabilities to a `PredictionTable`."""
+"""From columns of labels and probabilities to a `Outputs`."""
 
 import re
 from collections import Counter
@@ -7,46 +7,45 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from uq_nlp.arrays import row_chunks
 from uq_nlp.data.labels import respellings
 from uq_nlp.data.readers.columns import column_key, is_number, label_key, label_name
 from uq_nlp.data.readers.labels import stray_tags
-from uq_nlp.data.schema import Task
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.external.columns import LISTS, PredictionColumns
 from uq_nlp.metrics.base import SUM_TOLERANCE
-from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
+from uq_nlp.outputs import LENGTH, SCORE, Outputs
 from uq_nlp.scores import Predictive
 from uq_nlp.tags import are_entity_tags
-from uq_nlp.tensors import row_chunks
+from uq_nlp.tasks import Task
 
 PROB_COLUMN = re.compile(r"\s*(?:prob|proba|probability)[/_:](.+)", re.IGNORECASE | re.DOTALL)
 OTHER_COLUMNS = {"", "unnamed: 0", "__index_level_0__", "index", "text", "id", "sentence", "position", "prediction"}
 
 
-def prediction_table(
+def read_outputs(
     given: PredictionColumns,
     label_column: str,
     labelled: bool,
     labels: Sequence[str] | None,
     task: Task | None,
     normalize: bool,
-) -> PredictionTable:
+) -> Outputs:
     """Check a table, and put its rows in order. If it is ``labelled``, some row must have one of the model's labels."""
     find = given.table.find
     gold_column = given.table.need("label_column", label_column) if labelled else find(label_column)
     labels, probs = _probabilities(given, gold_column, labels, normalize)
     probs = _checked(given, probs, labels, normalize)
-    task = task or given.metadata.get("task") or _task(given)
+    task = Task(task or given.metadata.get("task") or _task(given))
     sentence, position, order = _places(given, task)
-    scores = {"max_prob": 1 - probs.amax(-1), **_softmax_scores(probs)}
+    scores = {"max_prob": 1 - probs.max(-1), **_softmax_scores(probs)}
     for column in (name for name in given.table.columns if name.startswith(SCORE)):
         require(column != SCORE + LENGTH, f"{LENGTH!r} names the baseline. Give the column {column!r} another name.")
-        scores[column.removeprefix(SCORE)] = torch.from_numpy(given.numbers(column))
+        scores[column.removeprefix(SCORE)] = given.numbers(column)
     texts = (given.texts(find("text")), given.names(find("id")), _gold(given, gold_column, labels, task))
     text, row_id, gold = ([values[row] for row in order.tolist()] for values in texts)
-    table = PredictionTable(
+    table = Outputs(
         task=task,
         labels=labels,
         sentence=sentence[order],
@@ -54,32 +53,28 @@ def prediction_table(
         text=text,
         id=row_id,
         gold=gold,
-        probs=probs if task == "classification" else probs[order],
-        nll=torch.empty(0),
+        probs=probs[order] if task.items_are_words else probs,
+        nll=np.empty(0),
         scores={name: values[order] for name, values in scores.items()},
         num_truncated=given.metadata.get("num_truncated", 0),
     )
     _check_labels(table, given.table.name, labelled)
-    nll = gold_values(table, table.probs).log().neg()
+    with np.errstate(divide="ignore"):
+        nll = -np.log(table.of_gold(table.probs, np.nan))
     if given.metadata and find("nll"):  # Ours is exact where the probability has rounded to 0 or 1.
-        stored = torch.from_numpy(given.optional_numbers("nll"))[order]
-        nll = stored.where((nll.neg().exp() - stored.neg().exp()).abs() < 1e-9, nll)
-    if impossible := int(nll.isinf().sum()):
+        stored = given.optional_numbers("nll")[order]
+        nll = np.where(abs(np.exp(-nll) - np.exp(-stored)) < 1e-9, stored, nll)
+    if impossible := int(np.isinf(nll).sum()):
         warn_of_data(
             f"In {given.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined."
         )
     return replace(table, nll=nll)
 
 
-def gold_values(table: PredictionTable, values: Tensor) -> Tensor:
-    """``[items]`` from ``[items, classes]``; NaN where the gold label is none of the model's."""
-    return values.gather(1, (table.target * table.known)[:, None])[:, 0].where(table.known, torch.nan)
-
-
-def _softmax_scores(probs: Tensor) -> dict[str, Tensor]:
-    parts = (Predictive(part.log()[None]) for [part] in row_chunks(probs))
+def _softmax_scores(probs: np.ndarray) -> dict[str, np.ndarray]:
+    parts = (Predictive(torch.from_numpy(part).log()[None]) for [part] in row_chunks(probs))
     gap, entropy = zip(*((part.softmax_gap(), part.entropy()) for part in parts), strict=True)
-    return {"softmax_gap": torch.cat(gap), "entropy": torch.cat(entropy)}
+    return {"softmax_gap": np.concatenate(gap), "entropy": np.concatenate(entropy)}
 
 
 def _gold(given: PredictionColumns, column: str | None, labels: list[str], task: Task) -> list[str | None]:
@@ -89,7 +84,7 @@ def _gold(given: PredictionColumns, column: str | None, labels: list[str], task:
         return gold
     changes = respellings(gold, labels, given.table.name)
     gold = [label and changes.get(label, label) for label in gold]
-    if task == "tagging":
+    if task.items_are_words:
         for stray in stray_tags(Counter(filter(None, [*gold, *labels])))[:1]:
             where = given.where(gold.index(stray)) if stray in gold else given.table.name
             raise InputError(f"{where}: {stray!r} is no entity tag, where the other labels are. Mend it.")
@@ -100,7 +95,7 @@ def _gold(given: PredictionColumns, column: str | None, labels: list[str], task:
 
 def _probabilities(
     given: PredictionColumns, gold_column: str | None, wanted: Sequence[str] | None, normalize: bool
-) -> tuple[list[str], Tensor]:
+) -> tuple[list[str], np.ndarray]:
     """The labels, in the ``wanted`` order if there is one, and ``[rows, labels]``."""
     table = given.table
     if listed := table.find(LISTS):
@@ -132,9 +127,7 @@ def _probabilities(
     differing = sorted(set(wanted) ^ set(found))
     require(not differing, f"{table.name} differs from the test table or --labels in the labels {quoted(differing)}.")
     index = {label: at for at, label in enumerate(found)}
-    return wanted, torch.from_numpy(
-        probs if wanted == found else probs[:, [index[label] for label in wanted]]
-    ).contiguous()
+    return wanted, np.ascontiguousarray(probs if wanted == found else probs[:, [index[label] for label in wanted]])
 
 
 def _class_column(given: PredictionColumns, column: str, gold_column: str | None) -> np.ndarray:
@@ -152,19 +145,19 @@ def _is_class(column: str, gold_column: str | None, labels: Collection[str]) -> 
     return column != gold_column and column_key(column) not in OTHER_COLUMNS and not column.startswith(SCORE)
 
 
-def _checked(given: PredictionColumns, probs: Tensor, labels: list[str], normalize: bool) -> Tensor:
-    total = probs.sum(-1, keepdim=True)
+def _checked(given: PredictionColumns, probs: np.ndarray, labels: list[str], normalize: bool) -> np.ndarray:
+    total = probs.sum(-1, keepdims=True)
     faults = {
         "a probability lies outside 0 to 1. For logits or log probabilities, apply a softmax first": (
             (probs < 0) | (probs > 1 + 1e-6)
         ),
         "every probability is 0": total == 0,
         "the probabilities sum to {total:.4g}, not 1. If the classes are just {labels}, give --normalize": (
-            ((total - 1).abs() > SUM_TOLERANCE + 1e-9) & (not normalize)
+            (abs(total - 1) > SUM_TOLERANCE + 1e-9) & (not normalize)
         ),
     }
     for fault, found in faults.items():
-        for row in found.any(-1).nonzero()[:1, 0].tolist():
+        for row in np.flatnonzero(found.any(-1))[:1]:
             raise InputError(f"{given.where(row)}: {fault.format(total=total[row].item(), labels=quoted(labels, 20))}.")
     return probs / total if normalize else probs
 
@@ -172,20 +165,20 @@ def _checked(given: PredictionColumns, probs: Tensor, labels: list[str], normali
 def _task(given: PredictionColumns) -> Task:
     sentence, position = given.table.find("sentence"), given.table.find("position")
     if sentence and position:
-        return "tagging" if given.numbers(position).any() else "classification"
+        return Task.TAGGING if given.numbers(position).any() else Task.CLASSIFICATION
     names = given.names(sentence) if sentence else []
     require(
         len(set(names)) == len(names),
         f"Rows of {given.table.name} share a 'sentence', so they may be words. Give --task tagging or classification.",
     )
-    return "classification"
+    return Task.CLASSIFICATION
 
 
-def _places(given: PredictionColumns, task: Task) -> tuple[Tensor, Tensor, Tensor]:
+def _places(given: PredictionColumns, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's sentence and position, and the order that sorts the rows by them."""
-    if task == "classification":
-        rows = torch.arange(len(given.places))
-        return rows, torch.zeros_like(rows), rows
+    if not task.items_are_words:
+        rows = np.arange(len(given.places))
+        return rows, np.zeros_like(rows), rows
     column = given.table.find("sentence")
     require(column, f"{given.table.name} needs a column 'sentence' for tagging, which names each word's sentence.")
     names, seen, ids, counted = given.names(column), {}, {}, []  # type: ignore[var-annotated]
@@ -200,10 +193,10 @@ def _places(given: PredictionColumns, task: Task) -> tuple[Tensor, Tensor, Tenso
     order = np.lexsort((position, sentence))
     for row in order[1:][(np.diff(sentence[order]) == 0) & (np.diff(position[order]) == 0)][:1]:
         raise InputError(f"{given.where(row)}: another word has the same 'sentence' and 'position'. Mend them.")
-    return torch.from_numpy(sentence), torch.from_numpy(position).long(), torch.from_numpy(order)
+    return sentence, position.astype(int), order
 
 
-def _check_labels(table: PredictionTable, name: str, labelled: bool) -> None:
+def _check_labels(table: Outputs, name: str, labelled: bool) -> None:
     unknown = table.all_labels[len(table.labels) :]
     require(
         not labelled or table.known.any(),

@@ -3,30 +3,31 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import asdict, fields
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from pytorch_lightning.callbacks import WeightAveraging
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from uq_nlp import __version__
-from uq_nlp.calibration import Calibration, DecisionRule, Promises
-from uq_nlp.calibration.promises import ConformalScope, ConformalScore
+from uq_nlp.arrays import Aggregation
+from uq_nlp.calibration import Calibrator, ConformalOptions
+from uq_nlp.calibration.options import ConformalScope, ConformalScore
 from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, check_intact, class_config, own_entry
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import require
-from uq_nlp.methods import post_hoc
 from uq_nlp.methods.collector import Collector, collectors_for
+from uq_nlp.methods.post_hoc import calibrator_for, fit_calibrator, plain_values
 from uq_nlp.methods.trainers import check_trainer
 from uq_nlp.methods.training import Trainable
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
-from uq_nlp.scores import Aggregation
 
 TASK_SCORE = "val/task_score"
 """What picks the best checkpoint: span F1 for entity tags, and otherwise accuracy."""
@@ -62,8 +63,8 @@ class Method(Trainable):
     """The predictions and measures of the latest validation or test."""
     statistics_fitted = False
     """Whether `fit_statistics` has run for the present weights. It has not in validation during training."""
-    calibration: Calibration | None = None
-    """The temperature and the calibration items of the present weights. A fit ends by making them."""
+    calibrator: Calibrator | None = None
+    """That of the present weights. A fit ends by making it."""
 
     def __init__(
         self,
@@ -71,24 +72,23 @@ class Method(Trainable):
         num_bins: int = 15,
         alpha: float = 0.05,
         aggregation: Aggregation = "mean",
-        conformal_alpha: float = Promises.conformal_alpha,
-        conformal_score: ConformalScore = Promises.conformal_score,
-        conformal_scope: ConformalScope = Promises.conformal_scope,
-        raps_penalty: float = Promises.raps_penalty,
-        raps_rank: int = Promises.raps_rank,
-        max_error: float | None = Promises.max_error,
-        max_error_confidence: float = Promises.max_error_confidence,
+        conformal_alpha: float = ConformalOptions.conformal_alpha,
+        conformal_score: ConformalScore = ConformalOptions.conformal_score,
+        conformal_scope: ConformalScope = ConformalOptions.conformal_scope,
+        raps_penalty: float = ConformalOptions.raps_penalty,
+        raps_rank: int = ConformalOptions.raps_rank,
+        max_error: float | None = ConformalOptions.max_error,
+        max_error_confidence: float = ConformalOptions.max_error_confidence,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.settings = Settings(num_bins, alpha, aggregation)
-        self.promises = Promises(**{field.name: self.hparams[field.name] for field in fields(Promises)})
-        self.calibrated_under: dict[str, Any] = {}
-        """The arguments and the seed that `calibration` was made with."""
+        self.conformal_options = ConformalOptions(
+            **{field.name: self.hparams[field.name] for field in fields(ConformalOptions)}
+        )
         self.run_config: dict[str, Any] = {}
         """The CLI's config, which checkpoints keep."""
         self._collectors: list[Collector] = []
-        self._rule: DecisionRule | None = None
 
     # What a method overrides
 
@@ -191,8 +191,7 @@ class Method(Trainable):
             "schema": self.schema.to_dict(),
             "statistics_fitted": self.statistics_fitted,
             "fixed_at_fit": {name: self.hparams.get(name) for name in self.fixed_at_fit},
-            "calibration": self.calibration and self.calibration.to_dict(),
-            "calibrated_under": self.calibrated_under,
+            "calibrator": self.calibrator and self.calibrator.to_dict(),
             "max_length": data and data.max_length,
             "config": {
                 "model": class_config(self),
@@ -209,8 +208,7 @@ class Method(Trainable):
         if self._datamodule is not None:
             self.connect(self._datamodule)
         self.statistics_fitted = entry["statistics_fitted"]
-        self.calibration = Calibration.from_dict(entry["calibration"]) if entry.get("calibration") else None
-        self.calibrated_under = entry.get("calibrated_under", {})
+        self.calibrator = entry["calibrator"] and Calibrator.from_dict(entry["calibrator"], self.conformal_options)
         if self.strict_loading:
             check_fits(checkpoint, self)
 
@@ -218,7 +216,7 @@ class Method(Trainable):
 
     def on_train_start(self) -> None:
         super().on_train_start()
-        self.statistics_fitted, self.calibration = False, None
+        self.statistics_fitted, self.calibrator = False, None
 
     def on_fit_end(self) -> None:
         """Go back to the best weights, and complete their checkpoint with the statistics and the calibration."""
@@ -242,7 +240,7 @@ class Method(Trainable):
         with torch.no_grad():
             self.fit_statistics(self._datamodule.dataloader("train"))
             self.statistics_fitted = True
-            post_hoc.calibrate(self, self._datamodule)
+            self.calibrator = fit_calibrator(self, self._datamodule)
         self.cpu()
         if path:
             checkpoint["state_dict"] = self.state_dict()
@@ -251,9 +249,12 @@ class Method(Trainable):
             strategy.save_checkpoint(checkpoint, path)
             strategy.barrier()
 
-    def decision_rule(self) -> DecisionRule | None:
-        """The thresholds for the present `promises`, if the method is calibrated."""
-        return self.calibration.rule(self.promises, self.schema.labels) if self.calibration and self.schema else None
+    def fingerprint(self) -> dict[str, Any]:
+        """All but the weights that the probabilities can depend on, as plain values."""
+        free = asdict(self.settings) | asdict(self.conformal_options)
+        arguments = {name: value for name, value in self.hparams.items() if name not in free and name[0] != "_"}
+        seed = {"seed": torch.initial_seed()} if self.is_random else {}
+        return plain_values({"class": type(self).__name__, **seed, **arguments})
 
     # Evaluation
 
@@ -262,7 +263,7 @@ class Method(Trainable):
 
     def on_test_epoch_start(self) -> None:
         self._start_evaluation(self.trainer.test_dataloaders)
-        if self.calibration is None:
+        if self.calibrator is None:
             warnings.warn(
                 "These are not the weights that a finished fit chose, so the calibrated, conformal and selective "
                 "figures are left out.",
@@ -275,11 +276,11 @@ class Method(Trainable):
             self.statistics_fitted or not overridden or self.trainer.state.fn == "fit",
             f"These weights lack {type(self).__name__}'s statistics. Use the best.ckpt of a fit that ran to its end.",
         )
-        if self.trainer.state.fn == "fit":
-            self._rule = None
-        else:
-            self._rule = self.decision_rule() if post_hoc.keep_calibrated(self, self._datamodule) else None
-        self._collectors = collectors_for(loaders, self.schema, self._rule)
+        calibrator = None
+        if self.calibrator and self.trainer.state.fn != "fit":
+            calibrator = calibrator_for(self, self.calibrator, self._datamodule)
+            self.calibrator = calibrator or self.calibrator
+        self._collectors = collectors_for(loaders, self.schema, calibrator)
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._collectors[dataloader_idx].add(batch, self.sample(batch))
@@ -291,7 +292,7 @@ class Method(Trainable):
         data = self._datamodule
         if data is not None and "ood_val" in data.splits and not self.trainer.sanity_checking:
             loader = data.dataloader("ood_val")
-            self._collectors += collectors_for(loader, self.schema, self._rule)
+            self._collectors += collectors_for(loader, self.schema, self._collectors[0].calibrator)
             for batch, prediction in self.own_samples(loader):
                 self._collectors[-1].add(batch, prediction)
         score = self._finish_evaluation().task_score("val")
@@ -303,14 +304,14 @@ class Method(Trainable):
 
     def _finish_evaluation(self) -> Evaluation:
         collectors, self._collectors = self._collectors, []
-        tables = {collector.split.name: table for collector in collectors if (table := collector.table())}
+        tables = {collector.split.name: table for collector in collectors if (table := collector.outputs())}
         for collector in [] if self.trainer.sanity_checking else collectors:
             collector.warn_if_partial(tables.get(collector.split.name))
         for table in tables.values():
-            self.require_finite(not table.probs.isnan().any(), "model's output")
+            self.require_finite(not np.isnan(table.probs).any(), "model's output")
             for name, values in table.scores.items():
-                self.require_finite(not values.isnan().any(), f"score {name!r}")
-        self.evaluation = Evaluation(tables, self.settings, self.headline_score, self._rule)
+                self.require_finite(not np.isnan(values).any(), f"score {name!r}")
+        self.evaluation = Evaluation(tables, self.settings, self.headline_score, collectors[0].calibrator)
         for key, value in self.evaluation.metrics.items():
             if value is not None:
                 self._log_everywhere(key, value)

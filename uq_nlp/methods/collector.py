@@ -1,4 +1,4 @@
-"""From the predictions for batches, in any order and on any rank, to one table for each split."""
+"""From the predictions for batches, in any order and on any rank, to the outputs for each split."""
 
 from collections import defaultdict
 from typing import Any, TypeVar
@@ -8,15 +8,16 @@ import torch
 import torch.distributed
 from torch import Tensor
 
-from uq_nlp.calibration import DecisionRule
+from uq_nlp.arrays import IGNORE_INDEX
+from uq_nlp.calibration import Calibrator
 from uq_nlp.data import Batch, Schema
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.outputs import LENGTH, SCORE, Outputs
 from uq_nlp.prediction import Prediction
-from uq_nlp.results.table import LENGTH, SCORE, PredictionTable
 from uq_nlp.scores import Predictive
-from uq_nlp.tensors import IGNORE_INDEX, to_float64
+from uq_nlp.tensors import to_float64
 
 CHUNK_LOGITS = 2**18
 """Scoring makes several float64 copies of the logits, so it takes no more than this many at a time."""
@@ -24,13 +25,15 @@ Value = TypeVar("Value")
 
 
 class Collector:
-    """Keeps each item's mean probabilities, loss and scores, and none of the samples behind them.
+    """Keeps each item's mean probabilities, loss and scores.
 
-    Given a temperature, it also keeps the probabilities and the loss under that.
+    Given a calibrator, it also keeps the probabilities and the loss under that. It keeps the samples behind them only
+    with ``keep_logits``.
     """
 
-    def __init__(self, split: EncodedSplit, temperature: float | None = None) -> None:
-        self.split, self.temperature = split, temperature
+    def __init__(self, split: EncodedSplit, calibrator: Calibrator | None = None, keep_logits: bool = False) -> None:
+        self.split, self.calibrator, self.keep_logits = split, calibrator, keep_logits
+        self._unscaled: list[tuple[Tensor, Tensor]] = []
         self._columns: dict[str, list[Tensor]] = defaultdict(list)
 
     def add(self, batch: Batch, prediction: Prediction) -> None:
@@ -46,33 +49,46 @@ class Collector:
         for logits, target in zip(prediction.logits.split(step, 1), batch.target.split(step), strict=True):
             predictive, columns = Predictive(logits), {}
             columns["probs"], columns["nll"] = _probs_and_nll(predictive, target)
-            if self.temperature is not None:
-                calibrated = Predictive(predictive.logits / self.temperature)
-                columns["calibrated_probs"], columns["calibrated_nll"] = _probs_and_nll(calibrated, target)
+            if self.keep_logits:
+                columns["logits"] = logits.transpose(0, 1)
+            if self.calibrator:
+                self._unscaled.append((logits.detach().transpose(0, 1), target))
+                if sum(part.numel() for part, _ in self._unscaled) >= CHUNK_LOGITS:
+                    self._scale(self.calibrator)
             scores = predictive.scores().items()
             self._keep(columns | {SCORE + name: values for name, values in scores if name not in prediction.scores})
         self._keep({SCORE + name: to_float64(values) for name, values in prediction.scores.items()})
         self._keep({"sentence": batch.sentence, "position": batch.position})
 
+    def _scale(self, calibrator: Calibrator) -> None:
+        """It works on the CPU, so batches wait for it until they are worth making a GPU wait."""
+        if self._unscaled:
+            logits, target = (torch.cat(parts).cpu() for parts in zip(*self._unscaled, strict=True))
+            probs, nll = calibrator.scale_logits(logits.double().numpy(), target.numpy())
+            self._keep({"calibrated_probs": torch.from_numpy(probs), "calibrated_nll": torch.from_numpy(nll)})
+            self._unscaled = []
+
     def _keep(self, columns: dict[str, Tensor]) -> None:
         for name, values in columns.items():
             self._columns[name].append(values.detach())  # Copying to the CPU now would make a GPU wait.
 
-    def table(self, all_ranks: bool = True) -> PredictionTable | None:
+    def outputs(self, all_ranks: bool = True) -> Outputs | None:
         """The items, each once and in input order; None if no batch ran. For all ranks' items, all must call this."""
-        own = {name: torch.cat(parts).cpu() for name, parts in self._columns.items()}
+        if self.calibrator:
+            self._scale(self.calibrator)
+        own = {name: _as_array(torch.cat(parts)) for name, parts in self._columns.items()}
         ranks = gather(own) if all_ranks else [own]
         if not (ranks := [columns for columns in ranks if columns]):
             return None
-        columns = {name: torch.cat([part[name] for part in ranks]) for name in ranks[0]}
+        columns = {name: np.concatenate([part[name] for part in ranks]) for name in ranks[0]}
         for name, values in columns.items():
             require(len(values) == len(columns["nll"]), f"sample() must give {name} for every batch, or for none.")
         # A distributed sampler repeats rows so that the ranks get as many.
         place = columns["sentence"] * (columns["position"].max() + 1) + columns["position"]
-        order = torch.from_numpy(np.unique(place.numpy(), return_index=True)[1])
+        order = np.unique(place, return_index=True)[1]
         return self._describe({name: values[order] for name, values in columns.items()})
 
-    def warn_if_partial(self, table: PredictionTable | None) -> None:
+    def warn_if_partial(self, table: Outputs | None) -> None:
         """Batches run from the longest rows down, so a limit on them leaves no fair sample."""
         if table is not None and (scored := len(table.sentence)) < self.split.num_items:
             warn_of_data(
@@ -80,26 +96,32 @@ class Collector:
                 "longest rows, so its figures are biased. Limit the batches only to try a command out."
             )
 
-    def _describe(self, columns: dict[str, Tensor]) -> PredictionTable:
+    def _describe(self, columns: dict[str, np.ndarray]) -> Outputs:
         schema, sentences = self.split.schema, self.split.sentences[:]
         places = list(zip(columns["sentence"].tolist(), columns["position"].tolist(), strict=True))
-        segments = sentences["segments"]
-        table = PredictionTable(
+        texts = [schema.task.item_texts(segments) for segments in sentences["segments"]]
+        table = Outputs(
             task=schema.task,
             labels=schema.labels,
             sentence=columns["sentence"],
             position=columns["position"],
-            text=[segments[row][at] if schema.task == "tagging" else "\n".join(segments[row]) for row, at in places],
+            text=[texts[row][at] for row, at in places],
             id=[sentences["id"][row] for row, _ in places],
             gold=[sentences["labels"][row][at] for row, at in places],
             probs=columns["probs"],
             nll=columns["nll"],
             scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
             num_truncated=len(self.split.truncated),
+            logits=columns.get("logits"),
         )
-        if self.temperature is None:
+        if self.calibrator is None:
             return table
         return table.with_calibrated(columns["calibrated_probs"], columns["calibrated_nll"])
+
+
+def _as_array(values: Tensor) -> np.ndarray:
+    """NumPy has no bfloat16."""
+    return (values.float() if values.dtype == torch.bfloat16 else values).cpu().numpy()
 
 
 def _probs_and_nll(predictive: Predictive, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -117,7 +139,7 @@ def gather(own: Value) -> list[Value]:
     return ranks
 
 
-def collectors_for(loaders: Any, schema: Schema | None, rule: DecisionRule | None) -> list[Collector]:
+def collectors_for(loaders: Any, schema: Schema | None, calibrator: Calibrator | None) -> list[Collector]:
     """A collector for one loader, or for each in a list or mapping of them, all made for the model's schema."""
     splits = splits_of(loaders)
     require(
@@ -126,4 +148,4 @@ def collectors_for(loaders: Any, schema: Schema | None, rule: DecisionRule | Non
     )
     names = [split.name for split in splits]
     require(len(set(names)) == len(names), f"The loaders' splits, {quoted(names)}, must have different names.")
-    return [Collector(split, rule.calibration.temperature if rule else None) for split in splits]
+    return [Collector(split, calibrator) for split in splits]

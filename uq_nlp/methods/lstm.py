@@ -59,5 +59,5 @@ class LSTM(Method):
             piece_dropout=self.piece_dropout,
         )
         return Classifier(
-            encoder, encoder.width, "ends" if schema.task == "tagging" else "max", len(schema.labels), self.dropout
+            encoder, encoder.width, "ends" if schema.task.items_are_words else "max", len(schema.labels), self.dropout
         )

@@ -1,44 +1,54 @@
-"""Fit a trained method's temperature to the selection rows, and record the calibration rows under it."""
+"""Fit a calibrator to a trained method's outputs for the validation data, and keep it true to the method."""
 
+import json
+import re
 import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Protocol
 
-import torch
+import numpy as np
 
-from uq_nlp.calibration import Calibration, fit_temperature
-from uq_nlp.data import TextDataModule
+from uq_nlp.calibration import Calibrator, ConformalOptions
+from uq_nlp.data import Batch, TextDataModule
 from uq_nlp.errors import InputError
-from uq_nlp.methods.collector import Collector, gather
+from uq_nlp.methods.collector import Collector
+from uq_nlp.outputs import Outputs
+from uq_nlp.prediction import Prediction
 
-if TYPE_CHECKING:
-    from uq_nlp.methods.base import Method
+
+class Trained(Protocol):
+    """What this needs of a method that is on its device and in evaluation mode."""
+
+    conformal_options: ConformalOptions
+
+    def own_samples(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, Prediction]]: ...
+
+    def require_finite(self, finite: bool, what: str) -> None: ...
+
+    def fingerprint(self) -> dict[str, Any]: ...
 
 
-def calibrate(method: "Method", datamodule: TextDataModule) -> None:
-    """Set the calibration of a method that is on its device and in evaluation mode. All ranks must call this."""
-    own = [(made.logits.cpu(), batch.target.cpu()) for batch, made in method.own_samples(datamodule.dataloader("val"))]
-    logits, target = zip(*(batch for rank in gather(own) for batch in rank), strict=True)
-    method.require_finite(not any(batch.isnan().any() for batch in logits), "model's output")
-    temperature = fit_temperature(torch.cat(logits, 1), torch.cat(target))
+def fit_calibrator(method: Trained, datamodule: TextDataModule) -> Calibrator:
+    """All ranks must call this."""
+    selection, calibration = (_outputs(method, datamodule, split) for split in ("val", "calibration"))
+    assert selection is not None
+    calibration = calibration or selection.labelled_only(np.zeros_like(selection.labelled))
+    return Calibrator.fit(selection, calibration, method.conformal_options, method.fingerprint())
 
-    collector = Collector(datamodule.encoded("calibration"), temperature)
-    for batch, prediction in method.own_samples(datamodule.dataloader("calibration")):
+
+def _outputs(method: Trained, datamodule: TextDataModule, split: str) -> Outputs | None:
+    collector = Collector(datamodule.encoded(split), keep_logits=True)
+    for batch, prediction in method.own_samples(datamodule.dataloader(split)):
         collector.add(batch, prediction)
-    if table := collector.table():
-        method.require_finite(not table.probs.isnan().any(), "model's output")
-        method.calibration = table.calibration(temperature)
-    else:
-        probs, ids = torch.zeros(0, len(datamodule.labels), dtype=torch.float64), torch.zeros(0, dtype=torch.long)
-        method.calibration = Calibration.of(temperature, probs, ids, ids, ids)
-    method.calibrated_under = _conditions(method)
+    outputs = collector.outputs()
+    method.require_finite(outputs is None or not np.isnan(outputs.probs).any(), "model's output")
+    return outputs
 
 
-def keep_calibrated(method: "Method", datamodule: TextDataModule | None) -> bool:
-    """Whether the method has a calibration that holds for it now. One made under other conditions is made again."""
-    now = _conditions(method)
-    changed = [name for name, then in method.calibrated_under.items() if now.get(name) != then]
-    if method.calibration is None or not changed:
-        return method.calibration is not None
+def calibrator_for(method: Trained, stored: Calibrator, datamodule: TextDataModule | None) -> Calibrator | None:
+    """The stored one if it holds for the method as it is now, or else a new one if the validation data is at hand."""
+    if not (changed := stored.differences(method.fingerprint())):
+        return stored
     cause = f"The model was calibrated with another {', '.join(changed)}"
     try:
         if datamodule is None:
@@ -47,18 +57,17 @@ def keep_calibrated(method: "Method", datamodule: TextDataModule | None) -> bool
     except InputError as error:
         left_out = "the calibrated, conformal and selective figures are left out"
         warnings.warn(f"{cause}, and its validation data is not at hand, so {left_out}. {error}", stacklevel=2)
-        return False
+        return None
     warnings.warn(f"{cause}, so it is calibrated again on the validation data.", stacklevel=2)
-    calibrate(method, datamodule)
-    return True
+    return fit_calibrator(method, datamodule)
 
 
-def _conditions(method: "Method") -> dict[str, Any]:
-    """All but the weights that a method's probabilities can depend on. A calibration holds only under its own."""
-    free = vars(method.settings) | vars(method.promises)
-    arguments = {name: value for name, value in method.hparams.items() if name not in free and name[0] != "_"}
-    return {
-        "class": type(method).__name__,
-        **({"seed": torch.initial_seed()} if method.is_random else {}),
-        **{name: value for name, value in arguments.items() if isinstance(value, str | int | float | None)},
-    }
+def plain_values(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON has them. Any other value becomes text that is the same in every process."""
+
+    def described(value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return sorted(map(str, value))
+        return re.sub(" at 0x[0-9a-fA-F]+", "", str(value))
+
+    return json.loads(json.dumps(dict(arguments), default=described))

@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.data import Batch, Schema
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.spectral import BoundedLinear, bound_layers
-from uq_nlp.tensors import IGNORE_INDEX, to_float64
+from uq_nlp.tensors import to_float64
 
 
 class SpectralTransformer(Transformer):

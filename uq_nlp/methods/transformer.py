@@ -114,7 +114,7 @@ class Transformer(Method):
             warn_of_data(message)
 
     def build_network(self, schema: Schema) -> Classifier:
-        backbone, tagging = self.backbone or schema.tokenizer.name, schema.task == "tagging"
+        backbone, tagging = self.backbone or schema.tokenizer.name, schema.task.items_are_words
         if self._encoder_config is None:
             encoder = TransformerEncoder.from_pretrained(backbone)
             require(
@@ -169,5 +169,5 @@ class Transformer(Method):
         )
         self._set_backbone(entry["backbone"])
         self._encoder_config = entry["encoder_config"]
-        self._sentence_modules = SentenceModules(**entry.get("sentence_modules", {}))
+        self._sentence_modules = SentenceModules(**entry["sentence_modules"])
         super().on_load_checkpoint(checkpoint)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from torch import Tensor
@@ -11,10 +12,12 @@ from uq_nlp.metrics.calibration import Bins
 from uq_nlp.metrics.ranking import risk_curve
 from uq_nlp.plots.style import BLUE, GREY, ORANGE, REFERENCE, finish, line_styles, new_figure
 
+Values = Tensor | np.ndarray
 
-def reliability_diagram(confidence: Tensor, correct: Tensor, num_bins: int = 15, title: str = "Reliability") -> Figure:
+
+def reliability_diagram(confidence: Values, correct: Values, num_bins: int = 15, title: str = "Reliability") -> Figure:
     """Accuracy against confidence in the bins of ECE, above each bin's count. Both inputs are ``[items]``."""
-    bins = Bins.of(confidence, correct, num_bins)
+    bins = Bins.of(torch.as_tensor(confidence), torch.as_tensor(correct), num_bins)
     filled = (bins.count > 0).numpy()
     centres = ((np.arange(num_bins) + 0.5) / num_bins)[filled]
     count, mean, accuracy = (values.numpy()[filled] for values in (bins.count, bins.confidence, bins.accuracy))
@@ -36,15 +39,16 @@ def reliability_diagram(confidence: Tensor, correct: Tensor, num_bins: int = 15,
     return figure
 
 
-def risk_coverage(scores: Mapping[str, Tensor], is_error: Tensor, title: str = "Risk and coverage") -> Figure:
+def risk_coverage(scores: Mapping[str, Values], is_error: Values, title: str = "Risk and coverage") -> Figure:
     """The error rate when only the most certain items are answered, for each of some ``[items]`` scores."""
     figure = new_figure(title)
     axes = figure.subplots()
+    errors = torch.as_tensor(is_error)
     answered = np.arange(1, len(is_error) + 1) / len(is_error)
     for (name, values), style in zip(scores.items(), line_styles(), strict=False):
-        risk = risk_curve(values, is_error)
+        risk = risk_curve(torch.as_tensor(values), errors)
         axes.plot(answered, risk.numpy(), label=f"{name} (AURC {risk.mean():.4f})", **style)
-    best = risk_curve(is_error.double(), is_error)
+    best = risk_curve(errors.double(), errors)
     axes.plot(answered, best.numpy(), label=f"best possible ({best.mean():.4f})", **REFERENCE)
     # One confident mistake among the first few items would otherwise set the scale.
     axes.set(xlim=(0, 1), ylim=(0, min(max(1.5 * best[-1].item(), 0.01), 1.02)))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
-from torch import Tensor
 
 from uq_nlp.metrics.detection import DetectionCurve
 from uq_nlp.plots.style import BLUE, ORANGE, REFERENCE, finish, line_styles, new_figure
@@ -37,13 +36,13 @@ def precision_recall(curves: Mapping[str, DetectionCurve], title: str = "Precisi
     return figure
 
 
-def score_histograms(test: Mapping[str, Tensor], ood: Mapping[str, Tensor], ood_name: str = "ood") -> Figure:
+def score_histograms(test: Mapping[str, np.ndarray], ood: Mapping[str, np.ndarray], ood_name: str = "ood") -> Figure:
     """A panel for each score, with its distribution over the test sentences and over the OOD ones."""
     rows = math.ceil(len(test) / 3)
     figure = new_figure(f"Scores of sentences: test against {ood_name}", width=9, height=0.4 + 2.5 * rows)
     for index, name in enumerate(test):
         axes = figure.add_subplot(rows, 3, index + 1)
-        inside, outside = (scores[name][scores[name].isfinite()].numpy() for scores in (test, ood))
+        inside, outside = (values[np.isfinite(values)] for values in map(np.asarray, (test[name], ood[name])))
         edges = _edges(np.concatenate([inside, outside]))
         shares = [np.histogram(values, edges)[0] / max(len(values), 1) for values in (inside, outside)]
         axes.stairs(shares[0], edges, fill=True, color=BLUE, alpha=0.55, label="test")

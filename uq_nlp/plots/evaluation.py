@@ -5,9 +5,10 @@ from typing import TypeVar
 
 from matplotlib.figure import Figure
 
+from uq_nlp.outputs import Outputs
 from uq_nlp.plots.calibration import reliability_diagram, risk_coverage
 from uq_nlp.plots.detection import precision_recall, roc, score_histograms
-from uq_nlp.results import Evaluation, PredictionTable
+from uq_nlp.results import Evaluation
 
 Value = TypeVar("Value")
 Tagged = Iterator[tuple[str, Figure]]
@@ -18,12 +19,12 @@ def reliability_figures(evaluation: Evaluation) -> Tagged:
     num_bins = evaluation.settings.num_bins
     for split, table in evaluation.tables.items():
         yield from _reliability(table, num_bins, split, split)
-        if table.calibrated and evaluation.rule:
-            title = f"{split} at T = {evaluation.rule.calibration.temperature:.3g}"
+        if table.calibrated and evaluation.calibrator:
+            title = f"{split} at T = {evaluation.calibrator.temperature:.3g}"
             yield from _reliability(table.calibrated, num_bins, f"{split}/calibrated", title)
 
 
-def _reliability(table: PredictionTable, num_bins: int, prefix: str, title: str) -> Tagged:
+def _reliability(table: Outputs, num_bins: int, prefix: str, title: str) -> Tagged:
     if table.labelled.any():
         confidence, correct = table.confidence[table.labelled], table.correct[table.labelled]
         yield f"{prefix}/reliability", reliability_diagram(confidence, correct, num_bins, title)

@@ -1,6 +1,5 @@
-"""A split's predictions as one table, the measures of such tables, and their files."""
+"""The measures of some splits' outputs, their files, and the results of ``predict``."""
 
 from uq_nlp.results.measures import Evaluation, Settings
-from uq_nlp.results.table import PredictionTable
 
-__all__ = ["Evaluation", "PredictionTable", "Settings"]
+__all__ = ["Evaluation", "Settings"]

@@ -4,36 +4,36 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-import torch
+import numpy as np
 
-from uq_nlp.calibration import DecisionRule
+from uq_nlp.arrays import Aggregation
+from uq_nlp.calibration import Calibrator
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.queries import Query
-from uq_nlp.metrics.spans import Entities
-from uq_nlp.results.table import LENGTH, PredictionTable
-from uq_nlp.scores import Aggregation
-from uq_nlp.tags import are_entity_tags, read_tags
+from uq_nlp.entities import Entities
+from uq_nlp.outputs import LENGTH, Outputs
+from uq_nlp.tags import read_tags
 
 Result = dict[str, Any]
 
 
 def answers(
     queries: Sequence[Query],
-    table: PredictionTable | None,
+    table: Outputs | None,
     split: EncodedSplit,
-    rule: DecisionRule,
+    calibrator: Calibrator,
     aggregation: Aggregation,
 ) -> list[Result]:
     """Results for the queries, given the split and the table of those that are not empty."""
-    abstain = None if rule.promises.max_error is None else True
-    items = _items(table, split, rule) if table else iter([])
-    if split.schema.task == "classification":
+    abstain = None if calibrator.options.max_error is None else True
+    items = _items(table, split, calibrator) if table else iter([])
+    if not split.schema.task.items_are_words:
         return [query.head | (next(items) if query.segments else _no_label(abstain)) for query in queries]
     scores = table.sentence_scores(aggregation) if table else {}
     sentences = _rows({name: values for name, values in scores.items() if name != LENGTH})
     labels = split.schema.labels
     types = {label: tag.type for label, tag in zip(labels, read_tags(labels), strict=True) if tag}
-    has_entities = are_entity_tags(labels)
+    has_entities = split.schema.task.has_entities(labels)
     results = []
     for query in queries:
         words = [
@@ -61,10 +61,10 @@ def _no_label(abstain: bool | None) -> Result:
     }
 
 
-def _items(table: PredictionTable, split: EncodedSplit, rule: DecisionRule) -> Iterator[Result]:
+def _items(table: Outputs, split: EncodedSplit, calibrator: Calibrator) -> Iterator[Result]:
     calibrated = table.calibrated
     assert calibrated is not None
-    decisions = rule.decide(calibrated.probs, table.uniform_draws)
+    decisions = calibrator.decide(table)
     in_sets = iter(decisions.members.tolist())
     columns = {
         "label": calibrated.prediction,
@@ -85,7 +85,7 @@ def _items(table: PredictionTable, split: EncodedSplit, rule: DecisionRule) -> I
         }
 
 
-def _rows(columns: dict[str, torch.Tensor]) -> Iterator[Result]:
+def _rows(columns: dict[str, np.ndarray]) -> Iterator[Result]:
     return (
         dict(zip(columns, row, strict=True)) for row in zip(*(one.tolist() for one in columns.values()), strict=True)
     )
@@ -100,8 +100,8 @@ def _entities(text: str, words: list[Result], types: dict[str, str]) -> list[Res
     if not words:
         return []
     labels = list(types)
-    tags = torch.tensor([labels.index(word["label"]) for word in words])
-    found = Entities.of(tags, torch.zeros_like(tags), labels)
+    tags = np.array([labels.index(word["label"]) for word in words])
+    found = Entities.of(tags, np.zeros_like(tags), labels)
     spans = (words[first : last + 1] for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True))
     return [
         {

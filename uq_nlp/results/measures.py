@@ -1,15 +1,18 @@
 """Every figure of ``metrics.json``, from the pure functions that also lie under the torchmetrics."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import get_args
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from uq_nlp.calibration import DecisionRule, Decisions
+from uq_nlp.arrays import Aggregation, per_sentence, row_chunks
+from uq_nlp.calibration import Calibrator, Decisions
 from uq_nlp.errors import require
 from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
 from uq_nlp.metrics.classification import macro_f1, squared_errors
@@ -17,9 +20,7 @@ from uq_nlp.metrics.detection import DetectionCurve
 from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
 from uq_nlp.metrics.spans import span_counts, span_f1
-from uq_nlp.results.table import PredictionTable
-from uq_nlp.scores import Aggregation, per_sentence
-from uq_nlp.tensors import row_chunks
+from uq_nlp.outputs import Outputs
 
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
@@ -56,18 +57,18 @@ class Evaluation:
         tables: The predictions for each split, by its name.
         settings: Bins, alpha, and how a sentence's score comes from its words'.
         headline_score: The score that tables and figures show first.
-        rule: The thresholds for sets and abstention, if the tables have calibrated probabilities.
+        calibrator: What gave the tables their calibrated probabilities, if they have any.
     """
 
-    tables: Mapping[str, PredictionTable]
+    tables: Mapping[str, Outputs]
     settings: Settings
     headline_score: str
-    rule: DecisionRule | None = None
+    calibrator: Calibrator | None = None
 
     @cached_property
     def metrics(self) -> dict[str, float | int | None]:
         """Each figure under ``<split>/<measure>``. An undefined one is None."""
-        figures = {split: self._figures(split) for split in self.tables} | {"fitted": _fitted(self.rule)}
+        figures = {split: self._figures(split) for split in self.tables} | {"fitted": _fitted(self.calibrator)}
         return {f"{split}/{key}": _plain(value) for split in figures for key, value in figures[split]}
 
     def task_score(self, split: str) -> float | None:
@@ -78,12 +79,8 @@ class Evaluation:
 
     @cached_property
     def decisions(self) -> dict[str, Decisions]:
-        """The prediction sets and abstentions of each split, if there is a rule."""
-        return {
-            split: self.rule.decide(table.calibrated.probs, table.uniform_draws)
-            for split, table in self.tables.items()
-            if self.rule and table.calibrated
-        }
+        """The prediction sets and abstentions of each split, if there is a calibrator."""
+        return {split: self.calibrator.decide(table) for split, table in self.tables.items() if self.calibrator}
 
     @property
     def score_names(self) -> list[str]:
@@ -92,7 +89,7 @@ class Evaluation:
         return sorted(names, key=lambda name: name != self.headline_score)
 
     @cached_property
-    def sentence_scores(self) -> dict[str, dict[str, Tensor]]:
+    def sentence_scores(self) -> dict[str, dict[str, np.ndarray]]:
         """For each split and score, ``[sentences]``."""
         return {split: table.sentence_scores(self.settings.aggregation) for split, table in self.tables.items()}
 
@@ -123,103 +120,114 @@ class Evaluation:
             yield from _calibrated(table.calibrated, self.settings)
             yield from _decided(table.calibrated, self.decisions[split])
         for name, values in table.scores.items():
-            yield f"mean/{name}", values.mean()
+            yield f"mean/{name}", _mean(values)
         for name, curve in self.detection.get(split, {}).items():
             yield f"auroc/{name}", curve.auroc()
             yield f"aupr/{name}", curve.aupr()
             yield f"fpr95/{name}", curve.fpr95()
 
 
-def _counts(table: PredictionTable) -> Figures:
-    yield "num_sentences", len(table.sentence.unique())
+def _counts(table: Outputs) -> Figures:
+    yield "num_sentences", len(table.sentence_lengths)
     yield "num_items", len(table.sentence)
-    yield "num_labelled", table.labelled.sum()
-    yield "num_unknown_labels", (table.labelled & ~table.known).sum()
+    yield "num_labelled", int(table.labelled.sum())
+    yield "num_unknown_labels", int((table.labelled & ~table.known).sum())
     yield "num_truncated", table.num_truncated
 
 
-def _task_and_calibration(table: PredictionTable, settings: Settings) -> Figures:
-    labelled = table.labelled
-    probs = table.probs if labelled.all() else table.probs[labelled]
-    target, correct = table.target[labelled], table.correct[labelled]
+def _task_and_calibration(table: Outputs, settings: Settings) -> Figures:
+    columns = (table.probs, table.target, table.prediction, table.confidence, table.correct)
+    # A slice spares a copy of all the probabilities.
+    labelled = slice(None) if table.labelled.all() else table.labelled
+    probs, target, prediction, confidence, correct = _tensors(*(column[labelled] for column in columns))
     yield "accuracy", correct.double().mean()
-    yield "macro_f1", macro_f1(table.prediction[labelled], target)
-    yield "nll", table.nll[table.known].mean()
+    yield "macro_f1", macro_f1(prediction, target)
+    yield "nll", _mean(table.nll[table.known])
     yield "brier", torch.cat([squared_errors(*part) for part in row_chunks(probs, target)]).mean()
-    yield "ece", calibration_error(table.confidence[labelled], correct, settings.num_bins)
+    yield "ece", calibration_error(confidence, correct, settings.num_bins)
     yield "sce", classwise_calibration_error(probs, target, settings.num_bins)
     yield "ace", classwise_calibration_error(probs, target, settings.num_bins, equal_mass=True)
 
 
-def _mass_sets(table: PredictionTable, settings: Settings) -> Figures:
-    parts = (mass_sets(probs, target, settings.alpha) for probs, target in row_chunks(table.probs, table.target))
-    covered, width = (torch.cat(values)[table.labelled] for values in zip(*parts, strict=True))
-    yield "coverage", covered.double().mean()
-    yield "width", width.double().mean()
+def _mass_sets(table: Outputs, settings: Settings) -> Figures:
+    chunks = row_chunks(*_tensors(table.probs, table.target))
+    parts = (mass_sets(probs, target, settings.alpha) for probs, target in chunks)
+    covered, width = (np.concatenate(values)[table.labelled] for values in zip(*parts, strict=True))
+    yield "coverage", _mean(covered)
+    yield "width", _mean(width)
 
 
-def _spans(table: PredictionTable, settings: Settings) -> Figures:
+def _spans(table: Outputs, settings: Settings) -> Figures:
     if table.entities is None:
         return
-    predicted, gold, confidence = table.entities
-    exact = predicted.found_in(gold)
+    predicted, gold, least = table.entities
+    confidence, exact = _tensors(least, predicted.found_in(gold))
     yield "num_entities", len(gold)
     yield "span_f1", span_f1(span_counts(predicted, gold))
     yield "span_ece", calibration_error(confidence, exact, settings.num_bins)
     yield "span_aurc", aurc(-confidence, ~exact)
 
 
-def _ranking(table: PredictionTable, settings: Settings) -> Figures:
+def _ranking(table: Outputs, settings: Settings) -> Figures:
     labelled, known = table.labelled, table.known
     sentence, nll = table.sentence[known], table.nll[known]
     sentence_nll = per_sentence(nll, sentence)
     for name, values in table.scores.items():
-        if table.task == "tagging":
-            yield f"token_tau/{name}", kendall_tau(values[known], nll)
+        if table.task.items_are_words:
+            yield f"token_tau/{name}", kendall_tau(*_tensors(values[known], nll))
         sentence_values = per_sentence(values[known], sentence, settings.aggregation)
-        yield f"sequence_tau/{name}", kendall_tau(sentence_values, sentence_nll)
-        yield f"aurc/{name}", aurc(values[labelled], ~table.correct[labelled])
+        yield f"sequence_tau/{name}", kendall_tau(*_tensors(sentence_values, sentence_nll))
+        yield f"aurc/{name}", aurc(*_tensors(values[labelled], ~table.correct[labelled]))
 
 
-def _calibrated(table: PredictionTable, settings: Settings) -> Figures:
+def _calibrated(table: Outputs, settings: Settings) -> Figures:
     if table.labelled.any():
         figures = chain(_task_and_calibration(table, settings), _spans(table, settings))
         yield from ((f"calibrated/{key}", value) for key, value in figures if not key.startswith("num_"))
 
 
-def _decided(table: PredictionTable, decisions: Decisions) -> Figures:
+def _decided(table: Outputs, decisions: Decisions) -> Figures:
     labelled = table.labelled
     if labelled.any():
-        covered = decisions.sets.gather(1, (table.target * table.known)[:, None])[:, 0] & table.known
-        yield "conformal/coverage", covered[labelled].double().mean()
-        if table.task == "tagging":
-            missed = per_sentence((~covered).double()[labelled], table.sentence[labelled], "max")
-            yield "conformal/sentence_coverage", 1 - missed.mean()
-    yield "conformal/width", decisions.sets.sum(-1).double().mean()
-    yield "conformal/empty", (~decisions.sets.any(-1)).double().mean()
+        covered = table.of_gold(decisions.sets, False)[labelled]
+        yield "conformal/coverage", _mean(covered)
+        if table.task.items_are_words:
+            missed = per_sentence((~covered).astype(float), table.sentence[labelled], "max")
+            yield "conformal/sentence_coverage", 1 - _mean(missed)
+    yield "conformal/width", _mean(decisions.sets.sum(-1))
+    yield "conformal/empty", _mean(decisions.sets.sum(-1) == 0)
     if decisions.abstain is not None:
-        yield "selective/answered", (~decisions.abstain).double().mean()
+        yield "selective/answered", _mean(~decisions.abstain)
         if labelled.any():
-            yield "selective/error", (~table.correct[labelled & ~decisions.abstain]).double().mean()
+            yield "selective/error", _mean(~table.correct[labelled & ~decisions.abstain])
 
 
-def _fitted(rule: DecisionRule | None) -> Figures:
-    if rule is None:
+def _fitted(calibrator: Calibrator | None) -> Figures:
+    if calibrator is None:
         return
-    yield "num_calibration_items", len(rule.calibration.target)
-    yield "temperature", rule.calibration.temperature
-    if rule.promises.conformal_scope != "class":
-        yield "conformal_threshold", rule.set_thresholds[0]
-    if rule.promises.max_error is not None:
-        yield "abstention_threshold", rule.certificate.threshold if rule.certificate else None
-        yield "error_bound", rule.certificate.error_bound if rule.certificate else None
+    certificate = calibrator.thresholds.certificate
+    yield "num_calibration_items", len(calibrator.items)
+    yield "temperature", calibrator.temperature
+    if calibrator.options.conformal_scope != "class":
+        yield "conformal_threshold", float(calibrator.thresholds.sets[0])
+    if calibrator.options.max_error is not None:
+        yield "abstention_threshold", certificate.threshold if certificate else None
+        yield "error_bound", certificate.error_bound if certificate else None
 
 
-def _detection_curve(usual: Tensor, ood: Tensor) -> DetectionCurve:
-    return DetectionCurve.of(torch.cat([usual, ood]), torch.arange(len(usual) + len(ood)) >= len(usual))
+def _detection_curve(usual: np.ndarray, ood: np.ndarray) -> DetectionCurve:
+    return DetectionCurve.of(*_tensors(np.append(usual, ood), np.arange(len(usual) + len(ood)) >= len(usual)))
+
+
+def _tensors(*arrays: np.ndarray) -> list[Tensor]:
+    return [torch.from_numpy(values) for values in arrays]
+
+
+def _mean(values: np.ndarray) -> Tensor:
+    """NaN if there are none."""
+    return torch.from_numpy(values).double().mean()
 
 
 def _plain(value: Tensor | float | None) -> float | int | None:
-    if isinstance(value, Tensor):
-        return value.item() if value.isfinite() else None
-    return value
+    number = value.item() if isinstance(value, Tensor) else value
+    return number if number is not None and math.isfinite(number) else None

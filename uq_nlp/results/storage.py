@@ -6,16 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow
 import pyarrow.parquet
-import torch
-from torch import Tensor
 
 from uq_nlp.calibration import Decisions
 from uq_nlp.errors import quoted
 from uq_nlp.files import whole_file, write_text
+from uq_nlp.outputs import SCORE, Outputs
 from uq_nlp.results.measures import Evaluation
-from uq_nlp.results.table import SCORE, PredictionTable
 
 FORMAT_VERSION = 1
 METRICS_FILE = "metrics.json"
@@ -59,28 +58,28 @@ def _stored_settings(path: Path) -> dict[str, Any] | None:
     return None
 
 
-def _to_arrow(table: PredictionTable, decisions: Decisions | None, settings: Mapping[str, Any]) -> pyarrow.Table:
-    labels, widths = pyarrow.array(table.labels), torch.full_like(table.sentence, len(table.labels))
+def _to_arrow(table: Outputs, decisions: Decisions | None, settings: Mapping[str, Any]) -> pyarrow.Table:
+    labels, widths = pyarrow.array(table.labels), np.full_like(table.sentence, len(table.labels))
     columns = {
-        "sentence": table.sentence.numpy(),
-        "position": table.position.numpy(),
+        "sentence": table.sentence,
+        "position": table.position,
         "text": pyarrow.array(table.text, pyarrow.string()),
         **({"id": pyarrow.array(table.id, pyarrow.string())} if any(table.id) else {}),
         "label": pyarrow.array(table.gold, pyarrow.string()),
-        "prediction": labels.take(table.prediction.numpy()),
-        "probs": _lists(table.probs.flatten().numpy(), widths),
-        "nll": pyarrow.array(table.nll.numpy(), mask=(~table.known).numpy()),
-        **{SCORE + name: values.numpy() for name, values in table.scores.items()},
+        "prediction": labels.take(table.prediction),
+        "probs": _lists(table.probs.ravel(), widths),
+        "nll": pyarrow.array(table.nll, mask=~table.known),
+        **{SCORE + name: values for name, values in table.scores.items()},
     }
     if table.calibrated and decisions:
-        columns["calibrated_probs"] = _lists(table.calibrated.probs.flatten().numpy(), widths)
-        columns["prediction_set"] = _lists(labels.take(decisions.members.numpy()), decisions.sets.sum(-1))
+        columns["calibrated_probs"] = _lists(table.calibrated.probs.ravel(), widths)
+        columns["prediction_set"] = _lists(labels.take(decisions.members), decisions.sets.sum(-1))
         if decisions.abstain is not None:
-            columns["abstain"] = decisions.abstain.numpy()
+            columns["abstain"] = decisions.abstain
     metadata = {"format_version": FORMAT_VERSION, "labels": table.labels, "task": table.task, "settings": settings}
     metadata["num_truncated"] = table.num_truncated
     return pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})
 
 
-def _lists(values: Any, lengths: Tensor) -> pyarrow.ListArray:
+def _lists(values: Any, lengths: np.ndarray) -> pyarrow.ListArray:
     return pyarrow.ListArray.from_arrays([0, *lengths.cumsum(0).tolist()], values)

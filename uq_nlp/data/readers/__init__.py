@@ -16,9 +16,9 @@ from uq_nlp.data.readers.records import read_records
 from uq_nlp.data.readers.tables import TYPED_ENDINGS, dataset_table, open_table
 from uq_nlp.data.readers.text import File, filled
 from uq_nlp.data.readers.word_rows import read_word_rows, sentence_column
-from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.tasks import Task
 
 __all__ = ["Columns", "read_sentences"]
 
@@ -28,7 +28,7 @@ Source = Path | File | tuple[str, Dataset]
 
 def read_sentences(
     source: Source | list[Source],
-    task: Task,
+    task: Task | str,
     columns: Columns,
     encoding: str = "utf-8",
     *,
@@ -49,6 +49,7 @@ def read_sentences(
         label_names: New names for labels. None is no label.
         check_labels: Refuse stray tags, and several labels in one cell.
     """
+    task = Task(task)
     rows: list[Sentence] = []
     for part in source if isinstance(source, list) else [source]:
         part = File.at(part, encoding) if isinstance(part, Path) else part
@@ -58,7 +59,7 @@ def read_sentences(
         require(own, f"{name} holds no rows. Check it.")
         if check_labels:
             counts = Counter(label for row in own for label in row.labels if label)
-            (check_tags if task == "tagging" else check_one_label_each)(own, counts, name)
+            (check_tags if task.items_are_words else check_one_label_each)(own, counts, name)
         rows += own
     return to_dataset(rows)
 
@@ -68,7 +69,7 @@ def _sentences(
 ) -> Iterator[Sentence]:
     if not isinstance(source, File):
         return read_records(dataset_table(source[1], source[0]), task, columns, labelled, grouped)
-    if task == "classification" or source.ending in TYPED_ENDINGS:
+    if not task.items_are_words or source.ending in TYPED_ENDINGS:
         return read_records(open_table(source, header_rule(columns, task, labelled)), task, columns, labelled, grouped)
     return read_word_lines(source, columns, labelled, grouped)
 
@@ -84,7 +85,7 @@ def is_table_of_words(file: File, columns: Columns) -> bool:
     if file.ending != ".tsv" or columns.are_named:
         return file.ending in (".csv", ".tsv", ".xlsx")
     first = [column_key(cell) for _, line in islice(filled(file.lines()), 1) for cell in line.split("\t")]
-    return bool(set(first) & set(TEXT_NAMES["tagging"]) and sentence_column(first))
+    return bool(set(first) & set(TEXT_NAMES[Task.TAGGING]) and sentence_column(first))
 
 
 def read_word_lines(
@@ -92,7 +93,9 @@ def read_word_lines(
 ) -> Iterator[Sentence]:
     """Yield the sentences of any file with a line for each word. ``tags`` are those of a model that is to tag them."""
     if is_table_of_words(file, columns):
-        return read_word_rows(open_table(file, header_rule(columns, "tagging", labelled)), columns, labelled, grouped)
+        return read_word_rows(
+            open_table(file, header_rule(columns, Task.TAGGING, labelled)), columns, labelled, grouped
+        )
     require(
         not (labelled and columns.id) and not (grouped and columns.group),
         f"{file} is CoNLL, which has no id_column or group_column. Unset them, or use CSV or JSON Lines.",

@@ -4,15 +4,15 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from uq_nlp.data.schema import Task
 from uq_nlp.errors import require
+from uq_nlp.tasks import Task
 
 NO_COLUMN = ""
 """As the label column: read no labels."""
-TEXT_NAMES = {"classification": ("text",), "tagging": ("words", "tokens", "word", "token")}
-LABEL_NAMES = {"classification": ("label",), "tagging": ("labels", "tags", "label", "tag")}
-USUAL_WORD_NAMES = {*TEXT_NAMES["tagging"], "form", "text"}
-USUAL_LABEL_NAMES = {*LABEL_NAMES["tagging"], "ner", "ner_tag", "ner_tags", "pos", "upos"}
+TEXT_NAMES = {Task.CLASSIFICATION: ("text",), Task.TAGGING: ("words", "tokens", "word", "token")}
+LABEL_NAMES = {Task.CLASSIFICATION: ("label",), Task.TAGGING: ("labels", "tags", "label", "tag")}
+USUAL_WORD_NAMES = {*TEXT_NAMES[Task.TAGGING], "form", "text"}
+USUAL_LABEL_NAMES = {*LABEL_NAMES[Task.TAGGING], "ner", "ner_tag", "ner_tags", "pos", "upos"}
 USUAL_NAMES = USUAL_WORD_NAMES | USUAL_LABEL_NAMES
 """Where columns are given by index, these show that the first row is a header."""
 
@@ -32,7 +32,7 @@ class Columns:
             return [TEXT_NAMES[task]]
         names = self.text if isinstance(self.text, list) else [self.text]
         require(names, "text_column is an empty list. Name a column.")
-        require(task != "tagging" or len(names) == 1, "In tagging, text_column must name one column.")
+        require(not task.items_are_words or len(names) == 1, "In tagging, text_column must name one column.")
         return [(str(name),) for name in names]
 
     def label_names(self, task: Task) -> tuple[str, ...]:

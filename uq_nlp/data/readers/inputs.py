@@ -14,6 +14,7 @@ from uq_nlp.data.readers.text import File, filled
 from uq_nlp.data.readers.word_rows import sentence_column
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import InputError, require
+from uq_nlp.tasks import Task
 
 LINES = ".lines"
 UNTOLD_ENDINGS = ("", ".txt", ".text")
@@ -29,7 +30,7 @@ def read_inputs(file: File, schema: Schema, given: Columns, at_fit: Columns) -> 
     if file.ending in (LINES, *UNTOLD_ENDINGS):
         require(given == Columns(), f"{file} is read as lines, which have no columns. Give --format.")
         return _lines(file, schema, at_fit)
-    tagging = schema.task == "tagging"
+    tagging = schema.task.items_are_words
     if tagging and (file.ending not in TABLE_READERS or _is_conll(file, schema, given, at_fit)):
         return _conll(file, schema, given, at_fit)
     require(
@@ -67,7 +68,7 @@ def _format_shown(line: str, schema: Schema, at_fit: Columns) -> str | None:
         cells = next(csv.reader([line[:1000]], delimiter=delimiter), [])
         if len(cells) > 1 and names & set(map(column_key, cells)) and all(len(cell.split()) < 3 for cell in cells):
             return "tsv" if delimiter == "\t" else "csv"
-    if schema.task != "tagging":
+    if not schema.task.items_are_words:
         return None
     if line.startswith(("# sent_id", "# newdoc", "# text =")) or line.count("\t") == 9:
         return "conllu"
@@ -81,7 +82,7 @@ def _is_conll(file: File, schema: Schema, given: Columns, at_fit: Columns) -> bo
     if file.ending != ".tsv" or is_table_of_words(file, given):
         return False
     rows = [line.split("\t") for _, line in islice(filled(file.lines()), SEARCHED_ROWS)]
-    names = {column_key(name) for name in ("text", *(at_fit.text_names("tagging")[0] if at_fit.are_named else ()))}
+    names = {column_key(name) for name in ("text", *(at_fit.text_names(Task.TAGGING)[0] if at_fit.are_named else ()))}
     if any(names.intersection(map(column_key, cells)) and not set(cells) & set(schema.labels) for cells in rows[:1]):
         return False
     return not any(len(cell.split()) > 2 for cells in rows if len(cells) > 1 and cells[0][:1] != "#" for cell in cells)
@@ -93,7 +94,7 @@ def _has_a_word_in_each_row(table: Table, column: str, id_column: str | None, at
     texts = [record.get(column, "") for record in records if record]
     if sum(len(text.split()) > 1 for text in texts) > len(texts) / 4:
         return False
-    if column_key(column) in {*TEXT_NAMES["tagging"], column_key(str(at_fit.text))} - {"text"}:
+    if column_key(column) in {*TEXT_NAMES[Task.TAGGING], column_key(str(at_fit.text))} - {"text"}:
         return True
     if sentence := table.find(id_column, sentence_column(name for name in table.columns if name != column)):
         ids = [record.get(sentence, "").strip() for record in records if record]

@@ -7,9 +7,9 @@ from uq_nlp.data.limits import check_words
 from uq_nlp.data.readers.columns import Columns, label_name
 from uq_nlp.data.readers.offsets import tagged_words
 from uq_nlp.data.readers.tables import Record, Table, as_label, as_name, as_text
-from uq_nlp.data.schema import Task
 from uq_nlp.data.sentences import Sentence
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
+from uq_nlp.tasks import Task
 
 
 def read_records(table: Table, task: Task, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
@@ -17,7 +17,7 @@ def read_records(table: Table, task: Task, columns: Columns, labelled: bool, gro
     if not table.has_header:  # With one, a missing column is named before any fault in the rows.
         table = table.loaded()
     text_names, label_names = columns.text_names(task), columns.label_names(task)
-    if task == "tagging":
+    if task.items_are_words:
         text_names = [(*text_names[0], "text")] if columns.text is None else text_names
         label_names = (*label_names, "spans", "entities") if columns.label is None else label_names
     texts = [table.need("text_column", *names) for names in text_names]
@@ -33,7 +33,7 @@ def read_records(table: Table, task: Task, columns: Columns, labelled: bool, gro
         for name in texts:
             require(record.get(name) is not None, f"{where}: no value for {name!r}. Fill it in, or remove the row.")
         gold = record.get(label) if label else None
-        if task == "classification":
+        if not task.items_are_words:
             segments, labels = [as_text(record[name], where) or "" for name in texts], [as_label(gold, where)]
             if not "".join(segments).strip():
                 empty.append(place)

@@ -8,6 +8,7 @@ from uq_nlp.data.readers.columns import Columns, column_key
 from uq_nlp.data.readers.tables import Table, as_label, as_name
 from uq_nlp.data.sentences import Sentence
 from uq_nlp.errors import InputError, require
+from uq_nlp.tasks import Task
 
 SENTENCE_COLUMN = re.compile(r"sent(ence)?[ _.-]*(#|id|idx|index|no\.?|nr|num|number)|sentence")
 LIST = re.compile(r"""\[(['"].*['"]|[0-9]+([, ]+[0-9]+)+)\]""", re.DOTALL)
@@ -42,8 +43,8 @@ def read_word_rows(table: Table, columns: Columns, labelled: bool, grouped: bool
 
 
 def _sentences(table: Table, columns: Columns, labelled: bool, grouped: bool) -> Iterator[Sentence]:
-    word = table.need("text_column", *columns.text_names("tagging")[0])
-    label_names = columns.label_names("tagging")
+    word = table.need("text_column", *columns.text_names(Task.TAGGING)[0])
+    label_names = columns.label_names(Task.TAGGING)
     label = table.need("label_column", *label_names) if labelled else table.find(*label_names)
     require(label != word, "label_column must not be the text_column.")
     row_id = table.need("id_column", columns.id) if columns.id and labelled else None

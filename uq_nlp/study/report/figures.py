@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from uq_nlp.metrics.calibration import Bins
 from uq_nlp.metrics.ranking import risk_curve
+from uq_nlp.outputs import LENGTH
 from uq_nlp.plots.comparison import Panel, Series, panels, stacked_bars
-from uq_nlp.results.table import LENGTH
 from uq_nlp.study.records import HISTORY_FILE, read_stored
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, available, entropy_parts, spread

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from uq_nlp.errors import quoted
-from uq_nlp.results.table import LENGTH
+from uq_nlp.outputs import LENGTH
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, entropy_parts, summary
 from uq_nlp.study.report.runs import Corpus, Result, Study

@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 
 from uq_nlp.errors import InputError, first_line
-from uq_nlp.results.table import SCORE
+from uq_nlp.outputs import SCORE
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from uq_nlp.results.table import LENGTH
+from uq_nlp.outputs import LENGTH
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, available, summary
 from uq_nlp.study.report.runs import Corpus, Result

@@ -1,4 +1,4 @@
-"""Everything that was predicted for one split."""
+"""What a model said about some rows. Measures, plots and calibration are functions of it."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -7,15 +7,10 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from uq_nlp.calibration import Calibration
-from uq_nlp.data.schema import Task
-from uq_nlp.metrics.spans import Entities
-from uq_nlp.scores import Aggregation, per_sentence
-from uq_nlp.tags import are_entity_tags
-from uq_nlp.tensors import IGNORE_INDEX
+from uq_nlp.arrays import IGNORE_INDEX, Aggregation, per_sentence
+from uq_nlp.entities import Entities
+from uq_nlp.tasks import Task
 
 LENGTH = "length"
 """The baseline of OOD detection: a sentence's number of words."""
@@ -24,8 +19,8 @@ SCORE = "score/"
 
 
 @dataclass(frozen=True)
-class PredictionTable:
-    """One row for each item of a split, in input order, on the CPU.
+class Outputs:
+    """One row for each item of a split, in input order. It knows nothing of what made it.
 
     Attributes:
         task: Whether an item is a sentence or a word.
@@ -39,38 +34,42 @@ class PredictionTable:
         nll: float64 ``[items]``; NaN where the gold label is none of the model's.
         scores: Uncertainty scores by name, each float64 ``[items]``.
         num_truncated: How many items lost pieces to ``max_length``.
+        logits: ``[items, samples, classes]``, if the samples behind ``probs`` were kept.
         calibrated: The same items with the ``probs`` and ``nll`` of temperature scaling, if there is any.
     """
 
     task: Task
     labels: Sequence[str]
-    sentence: Tensor
-    position: Tensor
+    sentence: np.ndarray
+    position: np.ndarray
     text: Sequence[str]
     id: Sequence[str | None]
     gold: Sequence[str | None]
-    probs: Tensor
-    nll: Tensor
-    scores: Mapping[str, Tensor]
+    probs: np.ndarray
+    nll: np.ndarray
+    scores: Mapping[str, np.ndarray]
     num_truncated: int = 0
-    calibrated: "PredictionTable | None" = None
+    logits: np.ndarray | None = None
+    calibrated: "Outputs | None" = None
 
-    def with_calibrated(self, probs: Tensor, nll: Tensor) -> "PredictionTable":
+    def with_calibrated(self, probs: np.ndarray, nll: np.ndarray) -> "Outputs":
         """A copy that has `calibrated`."""
-        return replace(self, calibrated=replace(self, probs=probs, nll=nll))
+        return replace(self, calibrated=replace(self, probs=probs, nll=nll, logits=None, calibrated=None))
 
-    def calibration(self, temperature: float) -> Calibration:
-        """The labelled items as calibration items, given the temperature behind `calibrated`."""
-        assert self.calibrated is not None
-        # Not `uniform_draws`: a checkpoint keeps these items, and a draw that its text seeds is a hash of that text.
-        draws = torch.from_numpy(np.random.default_rng(0).random(len(self.sentence)))
-        columns = (self.calibrated.probs, self.target, self.sentence, draws)
-        return Calibration.of(temperature, *(column[self.labelled] for column in columns))
+    def labelled_only(self, kept: np.ndarray) -> "Outputs":
+        """A copy in which only some ``[items]`` keep their labels."""
+        gold = [label if keeps else None for label, keeps in zip(self.gold, kept.tolist(), strict=True)]
+        return replace(self, gold=gold, nll=np.where(kept, self.nll, np.nan), calibrated=None)
+
+    def sample_logits(self) -> np.ndarray:
+        """``[items, samples, classes]``. Where only probabilities are known, their logarithms are one sample."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.probs)[:, None] if self.logits is None else self.logits
 
     @cached_property
     def sentence_lengths(self) -> list[int]:
         """The number of items in each sentence."""
-        return self.sentence.unique_consecutive(return_counts=True)[1].tolist()
+        return np.unique(self.sentence, return_counts=True)[1].tolist()
 
     @cached_property
     def sentence_texts(self) -> list[str]:
@@ -79,14 +78,14 @@ class PredictionTable:
         return ["\n".join(islice(texts, count)) for count in self.sentence_lengths]
 
     @cached_property
-    def uniform_draws(self) -> Tensor:
+    def uniform_draws(self) -> np.ndarray:
         """``[items]``, for APS. A sentence's text seeds them, so it gets the same sets in any file and order."""
-        table = hashlib.sha256(self.confidence.numpy().tobytes()).hexdigest()  # Stands in where there is no text.
+        table = hashlib.sha256(self.confidence.tobytes()).hexdigest()  # Stands in where there is no text.
         draws = (
             hashlib.shake_128((text if text.strip() else f"{table}{row}").encode()).digest(4 * count)
             for row, (text, count) in enumerate(zip(self.sentence_texts, self.sentence_lengths, strict=True))
         )
-        return torch.from_numpy((np.frombuffer(b"".join(draws), "<u4") + 0.5) / 2**32)
+        return (np.frombuffer(b"".join(draws), "<u4") + 0.5) / 2**32
 
     @cached_property
     def all_labels(self) -> list[str]:
@@ -94,51 +93,53 @@ class PredictionTable:
         return [*self.labels, *sorted({label for label in self.gold if label is not None} - set(self.labels))]
 
     @cached_property
-    def target(self) -> Tensor:
+    def target(self) -> np.ndarray:
         """``[items]``, ids into `all_labels`; -100 where there is no label."""
         ids: dict[str | None, int] = {label: index for index, label in enumerate(self.all_labels)}
-        return torch.tensor([ids.get(label, IGNORE_INDEX) for label in self.gold])
+        return np.array([ids.get(label, IGNORE_INDEX) for label in self.gold])
 
     @cached_property
-    def prediction(self) -> Tensor:
+    def prediction(self) -> np.ndarray:
         """``[items]``, the id of the likeliest label."""
         return self.probs.argmax(-1)
 
     @cached_property
-    def confidence(self) -> Tensor:
+    def confidence(self) -> np.ndarray:
         """``[items]``, the probability of the likeliest label."""
-        return self.probs.amax(-1)
+        return self.probs.max(-1)
 
     @property
-    def labelled(self) -> Tensor:
+    def labelled(self) -> np.ndarray:
         """``[items]``, whether there is a gold label."""
         return self.target != IGNORE_INDEX
 
     @property
-    def known(self) -> Tensor:
+    def known(self) -> np.ndarray:
         """``[items]``, whether the gold label is one of the model's."""
         return self.labelled & (self.target < len(self.labels))
 
     @property
-    def correct(self) -> Tensor:
+    def correct(self) -> np.ndarray:
         """``[items]``, whether the likeliest label is the gold one."""
         return self.prediction == self.target
 
+    def of_gold(self, values: np.ndarray, otherwise: float | bool) -> np.ndarray:
+        """``[items]`` from ``[items, classes]``, with ``otherwise`` where the gold label is none of the model's."""
+        return np.where(self.known, values[np.arange(len(values)), self.target * self.known], otherwise)
+
     @cached_property
-    def entities(self) -> tuple[Entities, Entities, Tensor] | None:
+    def entities(self) -> tuple[Entities, Entities, np.ndarray] | None:
         """For entity tags, in wholly labelled sentences: predicted entities, gold ones, and the former's confidence."""
-        whole = ~torch.isin(self.sentence, self.sentence[~self.labelled])
-        if self.task != "tagging" or not are_entity_tags(self.labels) or not whole.any():
+        whole = ~np.isin(self.sentence, self.sentence[~self.labelled])
+        if not self.task.has_entities(self.labels) or not whole.any():
             return None
         predicted, gold = (
             Entities.of(tags[whole], self.sentence[whole], self.all_labels) for tags in (self.prediction, self.target)
         )
         return predicted, gold, predicted.least(self.confidence[whole])
 
-    def sentence_scores(self, aggregation: Aggregation) -> dict[str, Tensor]:
+    def sentence_scores(self, aggregation: Aggregation) -> dict[str, np.ndarray]:
         """Each score, then the baseline `LENGTH` if there is text, as ``[sentences]``."""
         scores = {name: per_sentence(values, self.sentence, aggregation) for name, values in self.scores.items()}
-        if self.task == "tagging":
-            return {**scores, LENGTH: self.sentence.unique(return_counts=True)[1].double()}
-        lengths = torch.tensor([len(text.split()) for text in self.text]).double()
-        return {**scores, LENGTH: lengths} if lengths.any() else scores
+        words = self.sentence_lengths if self.task.items_are_words else [len(text.split()) for text in self.text]
+        return {**scores, LENGTH: np.array(words, float)} if any(words) else scores

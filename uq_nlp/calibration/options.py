@@ -11,7 +11,7 @@ ConformalScope = Literal["overall", "class", "sentence"]
 
 
 @dataclass(frozen=True)
-class Promises:
+class ConformalOptions:
     """The terms of prediction sets and abstention. All can change after training.
 
     Args:

@@ -1,0 +1,32 @@
+"""Conventions for arrays that need no PyTorch."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+IGNORE_INDEX = -100
+"""The label id of a position that has no label, as in PyTorch and Hugging Face."""
+CHUNK_VALUES = 2**20
+Aggregation = Literal["mean", "max"]
+
+
+def row_chunks(table: Any, *columns: Any) -> Iterator[list[Any]]:
+    """Parts of an array or tensor ``[items, ...]`` and of others as long, for work that copies its input many times."""
+    rows = max(CHUNK_VALUES // max(int(np.prod(table.shape[1:])), 1), 1)
+    for start in range(0, max(len(table), 1), rows):
+        yield [values[start : start + rows] for values in (table, *columns)]
+
+
+def per_sentence(values: np.ndarray, sentence: np.ndarray, aggregation: Aggregation = "mean") -> np.ndarray:
+    """Reduce ``[items]`` to one value for each sentence that occurs, in rising order of ``sentence``.
+
+    >>> per_sentence(np.array([1.0, 3.0, 5.0]), np.array([4, 4, 7])).tolist()
+    [2.0, 5.0]
+    """
+    _, index, counts = np.unique(sentence, return_inverse=True, return_counts=True)
+    if aggregation == "mean":
+        return np.bincount(index, values) / counts
+    largest = np.full(len(counts), -np.inf)
+    np.maximum.at(largest, index, values)
+    return largest
