@@ -32,6 +32,11 @@ def is_own(path: Path, mark: str) -> bool:
     return path.is_file() and mark.encode() in path.read_bytes()
 
 
+def refuse_other_figures(paths: Iterable[Path], has_earlier_results: bool) -> None:
+    """A figure counts as this package's if matplotlib drew it, and it lies beside earlier results."""
+    refuse_others(path for path in paths if not (has_earlier_results and is_own(path, "Matplotlib")))
+
+
 def refuse_others(paths: Iterable[Path]) -> None:
     """Refuse to go on if any of these paths is taken."""
     for path in paths:

@@ -35,6 +35,8 @@ from uq_nlp.methods import LSTM
         ("--trainer.precision=fp16", "one of '32-true', 'bf16-mixed', '16-mixed', not 'fp16'"),
         ("--trainer.precision=bf16-true", "bf16-true is not supported"),
         ("--trainer.strategy=none", "trainer's settings do not work.*none"),
+        ("--data.label_names=[no,yes]", "label_names in quotes"),
+        ("--data.label_names={007:\tx}", "label_names in quotes"),
         ("--trainer.strategy=fsdp", "FSDP .* not supported"),
         ("--trainer.callbacks=StochasticWeightAveraging --trainer.callbacks.swa_lrs=0.1", "never validated"),
         ("--trainer.default_root_dir=s3://bucket/runs", "no local path"),
@@ -43,7 +45,7 @@ from uq_nlp.methods import LSTM
     ],
 )
 def test_at_fit(refused, args, message):
-    refused(message, "fit", "--model=LSTM", *INTENTS, *args.split())
+    refused(message, "fit", "--model=LSTM", *INTENTS, *(arg.replace("\t", " ") for arg in args.split(" ")))
 
 
 @pytest.mark.parametrize(

@@ -207,6 +207,7 @@ def test_columns_by_index_serve_again_with_or_without_a_header():
         ("a.txt", "a\n", ["--ckpt_path=run/checkpoints/last.ckpt"], "not calibrated"),
         ("a.txt", "a\n" * 3 + "\0", ["--chunk_size=1"], "not utf-8 text"),
         ("a.csv", "body\nhello\n", [], "no column 'text', only 'body'"),
+        ("a.csv", "id,type,message\n1,text,hi\n2,image,a cat\n", [], "no column 'text', only 'id'"),
         ("a.csv", "text\nhello\n", ["--id_column=key"], "no column 'key'"),
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}\n', [], "line 2 has no column 'text'"),
     ],

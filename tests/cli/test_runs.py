@@ -235,3 +235,14 @@ def test_the_user_can_choose_what_picks_the_checkpoint(cls):
     for path in paths:
         assert validated_nll(path) == pytest.approx(max(logged(best, "val/nll")), abs=1e-4)
         assert load(path).predict(["hi"])[0]["confidence"]
+
+
+def test_training_rows_in_a_later_test_file_are_pointed_out(capsys):
+    checkpoint = fit(data=INTENTS[:2])
+    metrics_of(checkpoint, f"--data.test_file={SAMPLES / 'intents_train.csv'}")
+    assert "In test, 294 of 420 sentences are also in the training rows" in capsys.readouterr().err
+
+
+def test_so_are_validation_rows_in_the_test_file(capsys):
+    fit(f"--data.val_file={SAMPLES / 'intents_test.csv'}")
+    assert "In test, 130 of 130 sentences are also in the validation rows" in capsys.readouterr().err

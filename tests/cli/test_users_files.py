@@ -12,7 +12,8 @@ import yaml
 from tests.cli.running import INTENTS, fit, metrics_of, printed_checkpoint, uq_nlp
 from tests.cli.test_evaluate import CLEAN
 from tests.making import SAMPLES, write
-from tests.study.making import put, study_file
+from tests.study.making import INTENTS as INTENTS_CLASS
+from tests.study.making import TINY, put, study_file
 
 
 def mine(name):
@@ -27,6 +28,22 @@ def test_evaluate_keeps_its_input(refused):
         refused("predictions/test.parquet", "evaluate", "--test", source, "--output=.")
     uq_nlp("evaluate", "--test=a.csv", "--output=out")
     refused("would replace the input", "evaluate", "--test=out/predictions/test.parquet", "--output=out")
+    mine("out/figures/test/reliability.png")
+    refused("did not write it", "evaluate", "--test=a.csv", "--output=out")
+
+
+def test_a_search_keeps_a_best_config_that_the_user_has_changed(capsys):
+    search = {
+        "config": {"model": "LSTM", **TINY},
+        "data": INTENTS_CLASS,
+        "space": {"model.dropout": [0.1]},
+        "trials": 1,
+    }
+    uq_nlp("search", write("search.yaml", str(search)), "--output=out")
+    best = write("out/best.yaml", Path("out/best.yaml").read_text().replace("0.1", "0.2"))
+    with pytest.raises(SystemExit):
+        uq_nlp("search", "search.yaml", "--output=out")
+    assert ("not as the search wrote it" in capsys.readouterr().err, "0.2" in best.read_text()) == (True, True)
 
 
 def test_predictions_of_another_test_stay_without_their_metrics(refused, checkpoint):

@@ -33,9 +33,9 @@ def test_minus_one_is_pointed_out_and_can_mean_no_label():
     with pytest.warns(DataWarning, match='-1 counts as a class.*"no label".*label_names'):
         assert own(labels).labels == ["-1", "0", "1"]
     with pytest.warns(DataWarning, match="20 rows .* are left out"):
-        data = own(labels, label_names={-1: None})
+        data = own(labels, label_names={"-1": None})
     assert sum(labels_in(split).total() for split in data.splits.values()) == sum(map(len, data.splits.values())) == 40
-    checkpoint = fit(data=[INTENTS[0], "--data.train_file=a.csv", '--data.label_names={"-1": null, 1: good}'])
+    checkpoint = fit(data=[INTENTS[0], "--data.train_file=a.csv", '--data.label_names={"-1": null, "1": good}'])
     assert load(checkpoint).schema.labels == ("0", "good")
     assert metrics_of(checkpoint)["test/num_labelled"] == 6
 
@@ -46,6 +46,7 @@ def test_minus_one_is_pointed_out_and_can_mean_no_label():
         ["a", "b", "a#b"],
         ["a", "b", "b; A"],
         ["a", "b", "a,b"],
+        ["a", "b", "a;c"],
         ["a", "b;c", "b;a", "a;b"],
         ["['a']", "['b']", "['a', 'b']"],
     ],
@@ -89,3 +90,21 @@ def test_words_can_be_without_a_label():
     flags = ["--data.train_file=" + str(tagged(["B-X", -100, "O"])), '--data.label_names={"-100": null}']
     metrics = metrics_of(fit(data=[ENTITIES[0], *flags]))
     assert 3 * metrics["test/num_labelled"] == 2 * metrics["test/num_items"]
+
+
+def test_label_names_meets_every_spelling_and_leaves_no_doubt_unsaid():
+    assert own(["a", "b", "Junk", "junk"] * 10, label_names={"junk": None}).labels == ["a", "b"]
+    with pytest.warns(DataWarning, match="label_names names 'jnuk', but the labels"):
+        own(["a", "b", "junk"] * 10, label_names={"jnuk": None})
+    with pytest.raises(InputError, match="line 4: label_names lists names for 0 to 2, and the label is 3"):
+        own([1, 2, 3] * 10, label_names=["bad", "fair", "good"])
+
+
+def test_a_label_that_stands_once_is_pointed_out():
+    with pytest.warns(DataWarning, match="only once .* 'Category'"):
+        own(["Category", *["a", "b"] * 20])
+
+
+def test_an_entity_type_has_one_spelling():
+    data = ready(entities(train_file=tagged(["B-LOC", "I-Loc", "O"]), test_file=None, ood_files=None))
+    assert data.labels == ["B-LOC", "I-LOC", "O"]

@@ -16,7 +16,7 @@ from tests.data.test_readers import read
 from tests.making import write
 from uq_nlp.errors import DataWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*rows with no text")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(rows with no text|could also be rows)")
 TEXT = st.text(st.sampled_from([*"ab7=#'\\æ東\u2028", *' ,;|\t\n"' * 2]), max_size=10)
 LABEL = st.sampled_from(["NA", "None", "1.10", "x y", "x,y", 'x"'])
 ORDER = st.permutations(["text", "label", "note"])
@@ -94,9 +94,23 @@ def test_quotes_that_are_words_never_swallow_the_words_between_them():
         read(write("a.csv", 'sentence,word,tag\n1,say,O\n1,",O\n1,hi,O\n1,",O\n'), "tagging")
 
 
-@pytest.mark.parametrize("text", ["Hello,\nmy bill is wrong", "hi,help me\nthanks", "It cost 1,200 euros\n\nRefund it"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hello,\nmy bill is wrong",
+        "hi,help me\nthanks",
+        "Hi,\nthis is my, bill\nbye",
+        "It cost 1,200 euros\n\nRefund it",
+    ],
+)
 def test_a_text_of_several_lines_may_hold_commas(text):
     assert read(write("a.csv", f'text,label\n"{text}",bill\nhi,other\n')) == expected([(text, "bill"), ("hi", "other")])
+
+
+@pytest.mark.parametrize("content", ['key,text\na,"a pipe\nb,of 3"\n', 'text\n"a pipe\nof 3"\n'])
+def test_where_nothing_shows_whether_its_lines_are_rows_that_is_said(content):
+    with pytest.warns(DataWarning, match="line 2: a quoted cell spans lines that could also be rows"):
+        assert len(read(write("a.csv", content), labelled=False)) == 1
 
 
 @pytest.mark.parametrize(
@@ -123,8 +137,11 @@ def test_the_header_is_the_first_line_that_can_be_one():
 
 def test_no_row_is_left_out_unsaid():
     with pytest.warns(DataWarning) as said:
-        assert len(read(write("a.csv", "Tickets\ntext,label\na,x\ntext,label\nb,y\n"))) == 2
-    assert ["'Tickets'" in str(said[0].message), "line 4 repeats the header" in str(said[1].message)] == [True, True]
+        assert len(read(write("a.csv", "Tickets,2024\ntext,label\na,x\nText,Label\nb,y\n"))) == 2
+    assert ["'Tickets,2024'" in str(said[0].message), "line 4 repeats the header" in str(said[1].message)] == [
+        True,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
@@ -173,7 +190,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
     with pytest.raises(InputError, match="sheets 'train', 'test'"):
         read(workbook(train=rows, test=rows))
     with pytest.raises(InputError, match="row 5: a label is missing"):
-        read(workbook(rows=[*rows, ["hi", None, "a note"]]))
+        read(workbook(rows=[*rows, ["hi", "#N/A", "a note"]]))
 
 
 def test_a_bad_byte_is_placed():

@@ -26,6 +26,7 @@ from uq_nlp.errors import DataWarning, InputError
         ("a.conll", "Oslo N * B-LOC\nligger V O\n\nÆrø N B-LOC\n", {"label": -1}),
         ("a.bio", "B-LOC\tOslo\nO\tligger\n\nB-LOC\tÆrø\n", {"text": 1}),
         ("a.bio", "B-LOC\tOslo\nO\tligger\n\nB-LOC\tÆrø\n", {"label": 0}),
+        ("a.conll", "# id 0\nOslo\tB-LOC\nligger\tO\n\n# id 1\tdomain=da\nÆrø\tB-LOC\n", {}),
         ("a.csv", "Sentence#,Word,Tag\n1,Oslo,B-LOC\n1,ligger,O\n2,Ærø,B-LOC\n", {}),
         ("a.csv", "word,SentenceID,tag\nOslo,7,B-LOC\nligger,7,O\nÆrø,3,B-LOC\n", {}),
         ("a.csv", "Oslo,B-LOC\nligger,O\n\nÆrø,B-LOC\n", {"text": 0, "label": 1}),
@@ -46,6 +47,7 @@ def test_layouts(name, content, columns):
         ("a.csv", "sent_id,word,tag\n0,a,O\n1,b,O\n0,c,O\n1,d,O\n", {}, "line 4: the sentence id '0' recurs"),
         ("a.conll", "a\tB-PER\nb\tI-PER\n\nc\tO\nd\tB-PER\ne\tI+PER\n", {}, r"line 6: 'I\+PER' is no entity tag"),
         ("a.conll", "a\tB-PER\nb\tO\n" + "c\t0\n" * 5, {}, "line 3: '0' is no entity tag"),
+        ("a.conll", "a\tB-PER\n" + "c\t0\n" * 5, {}, "line 2: '0' is no entity tag"),
         ("a.csv", "word,tag\na,PER-B\nb,PER-I\n\nc,B-PER\n", {}, "line 5: 'B-PER' is no entity tag like 'PER-B'"),
         ("a.jsonl", '{"words": ["a", "b"], "tags": ["B-X", "X"]}', {}, "line 1: 'X' is no entity tag"),
     ],
@@ -100,6 +102,7 @@ TEXT = "Ada Roe left Oslo-Nord."
     "entities",
     [
         {"label": [[13, 22, "LOC"], [0, 8, "PER"]]},
+        {"tokens": [{"text": "Ada"}], "label": [], "spans": [[13, 22, "LOC"], [0, 7, "PER"]]},
         {"spans": [{"start": 0, "end": 7, "label": "PER"}, {"start": 13, "end": 22, "label": "LOC"}]},
         {"entities": [{"start_offset": 0, "end_offset": 7, "label": "PER"}, [13, 22, "LOC"]]},
         {"label": [{"start": 0, "end": 7, "text": "Ada Roe", "labels": ["PER"]}, [13, 22, "LOC"]]},

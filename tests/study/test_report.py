@@ -171,7 +171,7 @@ def test_results_on_other_rows_or_in_the_wrong_place_are_left_out_and_named():
     uq_nlp.evaluate(table | {"label": rows["label"][::-1]}, output="out/c/relabelled/50/0")
     put("c/seedless/50")
     stale = Path("out/figures/c/size_test.pdf")
-    write_report("out"), stale.parent.mkdir(parents=True, exist_ok=True), stale.touch()
+    write_report("out"), stale.parent.mkdir(parents=True, exist_ok=True), stale.write_text("Matplotlib")
     write_report("out")
     assert [row["method"] for row in rows_of("out")] == [f"'{ODD_NAME}", "reversed"]
     assert "c/relabelled/50/0 is left out. Its test texts or labels" in Path("out/table.md").read_text("utf-8")

@@ -9,7 +9,7 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.data.sampling import subsample
 from uq_nlp.data.shift import Profile, shift_table
 from uq_nlp.errors import require
-from uq_nlp.files import csv_text, is_own, local_path, refuse_others, write_text
+from uq_nlp.files import csv_text, is_own, local_path, refuse_other_figures, refuse_others, write_text
 from uq_nlp.plots.shift import shift_figures
 from uq_nlp.plots.style import save
 
@@ -70,8 +70,9 @@ def run(command: str, args: list[str]) -> None:
         folder = local_path(options.output)
         figures = dict(shift_figures({name: Profile.of(one) for name, one in {"train": train, **others}.items()}))
         if not is_own(folder / "shift.csv", "set,sentences,mean_length"):
-            drawn = (folder / "figures" / f"{name}.{kind}" for name in figures for kind in ("pdf", "png"))
-            refuse_others([folder / "shift.csv", *drawn])
+            refuse_others([folder / "shift.csv"])
+        drawn = (folder / "figures" / f"{name}.{kind}" for name in figures for kind in ("pdf", "png"))
+        refuse_other_figures(drawn, (folder / "shift.csv").exists())
         write_text(folder / "shift.csv", csv_text([["set", *table["train"]], *rows]))
         for name, figure in figures.items():
             save(figure, folder / "figures" / name)

@@ -10,6 +10,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser
 
 from uq_nlp import data, methods
+from uq_nlp.data.readers.labels import QUOTE_LABELS
 from uq_nlp.errors import InputError, quoted
 from uq_nlp.methods.trainers import PRECISIONS
 
@@ -69,7 +70,9 @@ def explain(error: ParserError, command: str) -> InputError:
             f"{cause}. Use one of {', '.join(CLASSES[key])}, or the import path of your own.\n"
             f"Name it before its options: --{key} CLASS, or in YAML as class_path, with the options under init_args."
         )
-    if given and key == "trainer.precision":  # Lightning's own list holds many that the methods refuse.
+    if "label_names" in key or (key == "data" and "unsupported operand type(s) for +: 'int' and 'str'" in gist):
+        gist = QUOTE_LABELS.rstrip(".")
+    elif given and key == "trainer.precision":  # Lightning's own list holds many that the methods refuse.
         gist = f"{key} must be one of {quoted(PRECISIONS)}, not {given[1]!r}"
     elif given and (expected := re.findall(r"Expected an? (?:<class '(\w+)'>|typing.Literal\[(.*?)\])", gist)):
         kinds = dict.fromkeys(TYPE_NAMES.get(name, name) or f"one of {choices}" for name, choices in expected)

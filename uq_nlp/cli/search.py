@@ -16,10 +16,10 @@ from uq_nlp.cli.options import CommandParser, at_least
 from uq_nlp.data.sampling import check_train_size
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, require
-from uq_nlp.files import csv_text, local_path, refuse_others, write_text
+from uq_nlp.files import csv_text, is_own, local_path, refuse_others, write_text
 from uq_nlp.study.grid import dotted
 from uq_nlp.study.records import Recipe
-from uq_nlp.study.yaml_file import flags
+from uq_nlp.study.yaml_file import flags, read_yaml
 
 try:
     import optuna
@@ -82,7 +82,24 @@ def _measure(search: Search, values: Mapping[str, Any], callback: History) -> Ma
         signals.stop_if_signalled()
 
 
+def _require_own_files(search: Search, study: optuna.Study, folder: Path) -> None:
+    """``best.yaml`` invites editing. It is the search's own only while it is the config of a trial."""
+    if not is_own(folder / "trials.csv", "trial,state,"):
+        refuse_others([folder / "trials.csv"])
+    if (best := folder / "best.yaml").exists():
+        stored = read_yaml(best)
+        values = dotted(stored) | {"data.split_version": None} if isinstance(stored, dict) else {}
+        trials = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+        trials.sort(key=lambda trial: trial.number != study.best_trial.number)
+        configs = (dotted(resolve([*search.args, *flags(trial.params)]).given) for trial in trials)
+        require(
+            any(config | {"data.split_version": None} == values for config in configs),
+            f"{best} would be replaced, and is not as the search wrote it. Move it away.",
+        )
+
+
 def _search(search: Search, study: optuna.Study, folder: Path) -> None:
+    _require_own_files(search, study, folder)
     print(
         f"Trials: {search.trials}, of which {len(ended(study))} done. To {search.direction}: {search.objective}.",
         flush=True,

@@ -55,6 +55,11 @@ class TextDataModule(LightningDataModule, ABC):
     """Whether anyone may read the text, so that a vocabulary may keep its numbers."""
     split_version = SPLIT_VERSION
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "task" in vars(cls):  # A class may give its task by name.
+            cls.task = Task(cls.task)
+
     def __init__(
         self,
         *,

@@ -1,24 +1,17 @@
 """The label set of the user's own data: one spelling for each label, and notices of labels that may not be meant."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from itertools import chain
-from typing import Any
 
 from datasets import Dataset
 
-from uq_nlp.data.readers.columns import is_number, label_key, label_name
-from uq_nlp.data.readers.tables import as_label
+from uq_nlp.data.readers.columns import is_number, label_key
 from uq_nlp.errors import quoted, warn_of_data
+from uq_nlp.tags import are_entity_tags, read_tags
 from uq_nlp.tasks import Task
 
 NO_LABEL_MARKS = ("-1", "-100")
-
-
-def label_mapping(names: Mapping[Any, Any] | Sequence[Any] | None) -> dict[str, str | None]:
-    """The option ``label_names`` as a mapping from labels. A list names the labels 0, 1 and so on."""
-    pairs = names.items() if isinstance(names, Mapping) else enumerate(names or [])
-    return {label_name(str(label)): as_label(name, "label_names") for label, name in pairs}
 
 
 def labels_in(split: Dataset) -> Counter[str]:
@@ -34,12 +27,27 @@ def respellings(labels: Iterable[str | None], known: Collection[str], where: str
     changes = {
         label: usual for label in counts if label not in known and label != (usual := alike[label_key(label)][0])
     }
+    if are_entity_tags(tags := [*known, *counts]):
+        changes |= _one_spelling_of_each_type({label: changes.get(label, label) for label in tags}, counts, known)
     if changes:
         warn_of_data(
             f"In {where}, labels that differ only in case or spacing are one class: {quoted(changes, 5)} as "
             f"{quoted(changes.values(), 5)}."
         )
     return changes
+
+
+def _one_spelling_of_each_type(labels: dict[str, str], counts: Counter[str], known: Collection[str]) -> dict[str, str]:
+    """``I-Loc`` would not continue ``B-LOC``. ``labels`` gives each one's spelling so far."""
+    types = {label: tag.type for label, tag in zip(labels, read_tags(list(labels.values())), strict=True) if tag}
+    usual: dict[str, str] = {}
+    for label in sorted(types, key=lambda label: (label not in known, -counts[label], label)):
+        usual.setdefault(types[label].casefold(), types[label])
+    return {
+        label: labels[label].replace(own, usual[own.casefold()])
+        for label, own in types.items()
+        if label not in known and own != usual[own.casefold()]
+    }
 
 
 def respelled(split: Dataset, known: Collection[str], where: str) -> Dataset:
@@ -52,14 +60,16 @@ def respelled(split: Dataset, known: Collection[str], where: str) -> Dataset:
     return Dataset.from_dict(columns, features=split.features)
 
 
-def note_doubtful_labels(labels: Collection[str], task: Task) -> None:
+def note_doubtful_labels(labels: Counter[str], task: Task) -> None:
     """Point out labels that are classes now, but that the user may mean otherwise."""
     for mark in NO_LABEL_MARKS:
-        if mark in labels and "0" in labels:
+        if mark in labels and len(labels) > 2:
             warn_of_data(
                 f'The label {mark} counts as a class. If it means "no label", set label_names to '
                 f"""'{{"{mark}": null}}'. If it is a class, give it a name there."""
             )
+    if lone := [label for label, count in labels.items() if count == 1]:
+        warn_of_data(f"These labels stand only once in the training data, so check them: {quoted(lone)}.")
     if not task.items_are_words or task.has_entities(list(labels)):
         return
     unread = "There will be no entity measures or entities"
@@ -67,7 +77,7 @@ def note_doubtful_labels(labels: Collection[str], task: Task) -> None:
         warn_of_data(
             f"The tags are numbers. {unread} unless label_names names them in order, as in '[O, B-PER, I-PER]'."
         )
-    elif "O" in labels:
+    elif "O" in labels or any(tag and tag.place == "B" and tag.type for tag in read_tags(list(labels))):
         warn_of_data(
             f"The tags ({quoted(labels, 4)}) are in no known scheme of entities. {unread} unless label_names renames "
             """them, as in '{"PER": "I-PER"}'."""

@@ -22,11 +22,11 @@ def count_among(split: Dataset, keys: Collection[str]) -> int:
     return sum(key in keys for key in text_keys(split))
 
 
-def warn_of_overlap(trained_on: Collection[str], held_out: Mapping[str, Dataset]) -> None:
-    """Name each split that has sentences among the `text_keys` of the training rows."""
+def warn_of_overlap(used: Collection[str], held_out: Mapping[str, Dataset], use: str) -> None:
+    """Name each split that has sentences among the `text_keys` of the rows of some ``use``."""
     for name, split in held_out.items():
-        if seen := count_among(split, trained_on):
+        if seen := count_among(split, used):
             warn_of_data(
-                f"In {name}, {seen} of {len(split)} sentences are also in the training rows, which can bias its "
-                "figures. Remove the copies, unless new text will repeat the training text as often."
+                f"In {name}, {seen} of {len(split)} sentences are also in the {use} rows, which can bias its "
+                f"figures. Remove the copies, unless new text will repeat the {use} text as often."
             )

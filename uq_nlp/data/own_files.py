@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -13,9 +14,10 @@ from datasets import Dataset, DatasetDict
 from uq_nlp.data.base import FIT_SPLITS, TextDataModule, check_size
 from uq_nlp.data.held_out import HELD_OUT
 from uq_nlp.data.hub import load_splits
-from uq_nlp.data.labels import label_mapping, labels_in, note_doubtful_labels, respelled
+from uq_nlp.data.labels import labels_in, note_doubtful_labels, respelled
 from uq_nlp.data.overlap import text_keys, warn_of_overlap
 from uq_nlp.data.readers import Columns, Source, read_sentences
+from uq_nlp.data.readers.labels import LabelNames
 from uq_nlp.data.sampling import sentences_wanted, split_off, subsample
 from uq_nlp.data.sentences import digest
 from uq_nlp.data.splitting import hold_out, without_copies
@@ -75,7 +77,7 @@ class FileDataModule(TextDataModule):
         dataset: str | Dataset | DatasetDict | None = None,
         dataset_config: str | None = None,
         dataset_splits: dict[str, str | None] | None = None,
-        label_names: dict[str | int, str | int | None] | list[str | int | None] | None = None,
+        label_names: dict[str, str | None] | list[str | None] | None = None,
         case_sensitive_labels: bool = False,
         split_version: Literal[1, 2] = 2,
         **kwargs: Any,
@@ -104,7 +106,10 @@ class FileDataModule(TextDataModule):
         self.columns = Columns(text_column, label_column, id_column, group_column)
         self.encoding = encoding
         self.held_out_sizes = {"test": test_size, "val": val_size}
-        self.label_names, self.case_sensitive_labels = label_mapping(label_names), case_sensitive_labels
+        self.label_names, self.case_sensitive_labels = (
+            LabelNames.of(label_names, case_sensitive_labels),
+            case_sensitive_labels,
+        )
         self.split_version = split_version
         self._digests_at_fit: dict[str, str] | None = None
         self._compared = {"train"}
@@ -113,7 +118,7 @@ class FileDataModule(TextDataModule):
         is_new = self._schema is None and self._method_schema is None
         super().setup(stage)
         if is_new:
-            note_doubtful_labels(self.labels, self.task)
+            note_doubtful_labels(sum(map(labels_in, self._training_parts.values()), Counter()), self.task)
         self._warn_of_overlap()
 
     def use_split_version(self, version: int) -> None:
@@ -131,7 +136,10 @@ class FileDataModule(TextDataModule):
         new = {name: split for name, split in self.splits.items() if name not in self._compared}
         if new and (train := self._trained_on()) is not None:
             self._compared |= new.keys()
-            warn_of_overlap(set(text_keys(train)), new)
+            warn_of_overlap(set(text_keys(train)), new, "training")
+            if "test" in new and self._is_given("test") and "val" in self.splits:
+                validation = {key for name in ("val", "calibration") for key in text_keys(self.splits[name])}
+                warn_of_overlap(validation, {"test": new["test"]}, "validation")
 
     def _trained_on(self) -> Dataset | None:
         """The training rows, if they are at hand and as they were at fit. A checkpoint keeps no trace of each."""
@@ -190,6 +198,7 @@ class FileDataModule(TextDataModule):
             labelled=labelled,
             grouped=split == "train",
             label_names=self.label_names,
+            names_all_occur=split == "train",
             check_labels=self.split_version > 1 and (labelled or self.task.items_are_words),
         )
         if self.split_version == 1 or self.case_sensitive_labels:
@@ -215,7 +224,8 @@ class FileDataModule(TextDataModule):
         rows = len(parts["train"])
         divide, total = (split_off, rows) if self.split_version == 1 else (hold_out, len({*text_keys(parts["train"])}))
         for split, size in self.held_out_sizes.items():
-            if not self._is_given(split):
+            # Rows that were held out at fit stay out of training, whatever file now takes their place.
+            if not self._is_given(split) or split in (self._digests_at_fit or {}):
                 count = sentences_wanted(size, total)
                 parts["train"], parts[split] = divide(parts["train"], count, self.split_seed, f"{split}_size")
                 require(len(parts["train"]) and len(parts[split]), "The groups are all copies of one another's rows.")

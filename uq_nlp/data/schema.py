@@ -28,15 +28,16 @@ class Schema:
     tokenizer: Tokenizer
     split_version: int = SPLIT_VERSION
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "task", Task(self.task))
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, which ``torch.load(weights_only=True)`` accepts."""
         return asdict(self) | {"task": str(self.task)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
-        return cls(
-            Task(stored["task"]), tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored["split_version"]
-        )
+        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored["split_version"])
 
 
 def label_set(splits: Iterable[Dataset]) -> tuple[str, ...]:

@@ -112,7 +112,9 @@ class PredictionColumns:
         if isinstance(source, str | os.PathLike):
             file = File.at(Path(source).expanduser(), encoding)
             classes = [prefix + label for label in labels for prefix in ("", *CLASS_PREFIXES)]
-            table = open_table(file, HeaderRule([label_column, LISTS, *classes] if labels else [label_column]))
+            table = open_table(
+                file, HeaderRule([label_column, LISTS, *classes] if labels else [label_column], others=[LISTS])
+            )
             return cls(table, label_column, _own_metadata(file))
         title = f"Table {name!r}"
         return cls(

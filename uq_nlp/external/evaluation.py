@@ -19,7 +19,7 @@ from uq_nlp.data.readers.tables import as_label
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.external.columns import PredictionColumns
 from uq_nlp.external.reading import read_outputs
-from uq_nlp.files import local_path, refuse_others, whole_file
+from uq_nlp.files import local_path, refuse_other_figures, whole_file
 from uq_nlp.outputs import Outputs
 from uq_nlp.plots.evaluation import reliability_figures, uncertainty_figures
 from uq_nlp.results import Evaluation, Settings
@@ -139,8 +139,7 @@ def _write(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any], so
             reason = f"The results would replace the input {path}."
     require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
     figures = dict([*reliability_figures(evaluation), *uncertainty_figures(evaluation)])
-    if not (folder / METRICS_FILE).exists():
-        refuse_others(folder / "figures" / f"{tag}.png" for tag in figures)
+    refuse_other_figures((folder / "figures" / f"{tag}.png" for tag in figures), (folder / METRICS_FILE).exists())
     write_results(folder, evaluation, settings)
     with SummaryWriter(str(folder)) as board:
         for key, value in evaluation.metrics.items():

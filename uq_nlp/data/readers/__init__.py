@@ -1,8 +1,8 @@
 """Files to sentences. A reader keeps every row, or stops with a message that names the file and the cause."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from datasets import Dataset
@@ -11,7 +11,7 @@ from uq_nlp.data.limits import MAX_LABELS
 from uq_nlp.data.readers.columns import TEXT_NAMES, Columns, column_key
 from uq_nlp.data.readers.conll import read_conll, read_conllu
 from uq_nlp.data.readers.header import HeaderRule
-from uq_nlp.data.readers.labels import check_one_label_each, check_tags, renamed
+from uq_nlp.data.readers.labels import LabelNames, check_one_label_each, check_tags
 from uq_nlp.data.readers.records import read_records
 from uq_nlp.data.readers.tables import TYPED_ENDINGS, dataset_table, open_table
 from uq_nlp.data.readers.text import File, filled
@@ -34,7 +34,8 @@ def read_sentences(
     *,
     labelled: bool = True,
     grouped: bool = False,
-    label_names: Mapping[str, str | None] | None = None,
+    label_names: LabelNames | None = None,
+    names_all_occur: bool = False,
     check_labels: bool = True,
 ) -> Dataset:
     """Read a data set, or files in the formats that their endings name.
@@ -46,21 +47,27 @@ def read_sentences(
         encoding: That of a text file which is given by its path.
         labelled: Every item must have a label, and every row its id if there is an id column.
         grouped: The group column, if one is named, must be there.
-        label_names: New names for labels. None is no label.
+        label_names: New names for labels.
+        names_all_occur: Point out those of them whose label does not occur.
         check_labels: Refuse stray tags, and several labels in one cell.
     """
     task = Task(task)
     rows: list[Sentence] = []
+    given: set[str] = set()
     for part in source if isinstance(source, list) else [source]:
         part = File.at(part, encoding) if isinstance(part, Path) else part
         name = part.name if isinstance(part, File) else part[0]
         own = _gathered(_sentences(part, task, columns, labelled, grouped), name)
-        own = renamed(own, label_names, labelled, name) if label_names else own
+        if label_names:
+            given.update(label for row in own for label in row.labels if label)
+            own = label_names.applied(own, labelled, name)
         require(own, f"{name} holds no rows. Check it.")
         if check_labels:
             counts = Counter(label for row in own for label in row.labels if label)
             (check_tags if task.items_are_words else check_one_label_each)(own, counts, name)
         rows += own
+    if label_names and names_all_occur:
+        label_names.note_unused(given, name)
     return to_dataset(rows)
 
 
@@ -77,7 +84,8 @@ def _sentences(
 def header_rule(columns: Columns, task: Task, labelled: bool) -> HeaderRule:
     """A header names the text's column, and has room for the other columns that must be there."""
     texts = columns.text_names(task)
-    return HeaderRule(texts[0], len(texts) + labelled, [] if columns.are_named else columns.numbers)
+    others = [*chain(*texts[1:]), *columns.label_names(task), columns.id or "", columns.group or ""]
+    return HeaderRule(texts[0], len(texts) + labelled, [] if columns.are_named else columns.numbers, others)
 
 
 def is_table_of_words(file: File, columns: Columns) -> bool:

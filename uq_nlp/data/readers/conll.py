@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import chain, dropwhile, groupby, islice
+from itertools import chain, groupby, islice, takewhile
 from typing import NamedTuple
 
 from uq_nlp.data.limits import MAX_WORDS, check_words
@@ -58,14 +58,25 @@ def _cell_blocks(file: File, first_is_read: bool) -> Iterator[list[Line]]:
     """Each sentence's lines as cells, without comments or a header."""
     width = 0
     for lines in _blocks(file):
-        if not first_is_read:
-            lines = list(dropwhile(lambda line: line[1].startswith("#"), lines))
+        comments = (_is_comment(line, lines[-1][1], first_is_read) for _, line in lines)
+        lines = lines[sum(takewhile(bool, comments)) :]
         lines = [(number, line) for number, line in lines if not METADATA.fullmatch(line)]
         if lines and not width:
             width = len(first := _cells(lines[0][1]))
             lines = lines[_is_header(first) :]
         if lines:
             yield [Line(number, _plain_cells(line, width), "\t" in line) for number, line in lines]
+
+
+def _is_comment(line: str, last: str, first_is_read: bool) -> bool:
+    """For a line before a sentence, whose ``last`` line shows what a word's looks like."""
+    if not (first_is_read and line.startswith("#")):
+        return line.startswith("#")
+    cells, usual = _cells(line), _cells(last)
+    # A line that ends in a tag is the word # in a file of ragged lines.
+    return line.startswith("# ") and (
+        "\t" in line or (len(cells) != len(usual) and not are_entity_tags([cells[-1], "B"]))
+    )
 
 
 def _check_width(file: File, line: Line, first: Line, least: int | None) -> None:

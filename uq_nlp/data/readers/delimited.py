@@ -11,7 +11,7 @@ from itertools import islice
 from uq_nlp.data.limits import MAX_CHARACTERS
 from uq_nlp.data.readers.header import SEARCHED_ROWS, HeaderRule, Rows, is_blank, note_titles
 from uq_nlp.data.readers.text import File
-from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
 
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\0"
@@ -77,20 +77,28 @@ class Layout:
                 "Put the whole cell in quotes, and double the quotes inside it."
             ) from error
 
-    def _swallows_rows(self, cells: list[str]) -> bool:
-        """Whether a cell's first line ends, and its last begins, with the other cells of a row like the file's own."""
+    def _swallowed(self, cells: list[str]) -> list[list[tuple[int, str]]]:
+        """If a cell's lines also read as rows, then for each line the other cells of that row, with their columns."""
         for column, cell in enumerate(cells):
             first, *others = (line.split(self.delimiter) for line in cell.split("\n"))
             if not others or (len(first), len(others[-1])) != (len(self.names) - column, column + 1):
                 continue
-            swallowed = [*enumerate(others[-1][:-1]), *enumerate(first[1:], column + 1)]
-            swallowed += [pair for row in others[:-1] if len(row) == len(self.names) > 1 for pair in enumerate(row)]
-            if any((at, _form(value)) in self._usual_values for at, value in swallowed):
-                return True
-            # Prose has commas, but seldom a row's number of tabs in line after line.
-            if self.delimiter == "\t" and swallowed and {len(row) for row in others[:-1]} == {len(self.names)}:
-                return True
-        return False
+            ends = [[*enumerate(first[1:], column + 1)], [*enumerate(others[-1][:-1])]]
+            values = [value for pairs in ends for _, value in pairs]
+            # In prose, a comma is followed by a space or by the line's end.
+            if not values or (any(values) and (self.spaced or not any(value[:1] == " " for value in values))):
+                whole = [row for row in others[:-1] if len(row) == len(self.names)]
+                return [*ends, *([*enumerate(row)] for row in whole)]
+        return []
+
+    def _swallows_rows(self, cells: list[str]) -> bool:
+        """Whether those rows are like the file's own."""
+        rows = self._swallowed(cells)
+        if len(self.names) == 1 or not rows:
+            return False
+        # Prose has commas, but seldom a row's number of tabs in line after line.
+        is_all_rows = self.delimiter == "\t" and 2 < len(rows) == "".join(cells).count("\n") + 1
+        return is_all_rows or any((at, _form(value)) in self._usual_values for row in rows for at, value in row)
 
     @cached_property
     def _usual_values(self) -> set[tuple[int, str]]:
@@ -114,8 +122,13 @@ class Layout:
     def checked(self, rows: Rows) -> Rows:
         """A row may leave out cells at its end. But then a delimiter in a text can fill their place unseen."""
         cure = f"Put a text that holds {self.delimiter!r} in double quotes."
-        narrowest, like_prose = (len(self.names), 0), (0, 0)
+        narrowest, like_prose, noted = (len(self.names), 0), (0, 0), False
         for number, cells in rows:
+            if not noted and any("\n" in cell for cell in cells) and (noted := bool(self._swallowed(cells))):
+                warn_of_data(
+                    f"{self.file}, line {number}: a quoted cell spans lines that could also be rows. If its quotes are "
+                    "text, rows are lost: put their cells in quotes, and double them."
+                )
             if not is_blank(cells[len(self.names) :]):
                 named = [name for name in self.names if name.strip()]
                 raise InputError(
@@ -155,11 +168,14 @@ def _layout(file: File, rule: HeaderRule) -> Layout:
         first = _as_header(file, lines, starts[0], delimiter)
         if rule.is_data(first.names):
             return Layout(file, [str(index) for index in range(len(first.names))], 0, delimiter)
+    above: dict[str, list[list[str]]] = {delimiter: [] for delimiter in delimiters}
     for start in starts[:1] if rule.numbers else starts:
-        readings = [_as_header(file, lines, start, delimiter) for delimiter in delimiters]
-        if fitting := [reading for reading in readings if rule.fits(reading.names)]:
+        readings = [_as_header(file, lines, start, delimiter) for delimiter in above]
+        if fitting := [reading for reading in readings if rule.fits(reading.names, above[reading.delimiter])]:
             note_titles(file.name, [line.strip() for line in lines[:start]])
             return _widest(fitting)
+        for reading in readings:
+            above[reading.delimiter].append(reading.names)
     return _widest([_as_header(file, lines, starts[0], delimiter) for delimiter in delimiters])
 
 

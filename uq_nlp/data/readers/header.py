@@ -21,27 +21,38 @@ class HeaderRule:
         names: A header has one of these,
         least: and at least this many names in all.
         numbers: The columns that were given by their index. If there are any, the table needs no header.
+        others: The names of the other columns that are looked for.
     """
 
     names: Sequence[str]
     least: int = 1
     numbers: Sequence[str] = ()
+    others: Sequence[str] = ()
 
     @cached_property
     def _keys(self) -> set[str]:
         return {column_key(name) for name in self.names if name not in self.numbers}
 
-    def fits(self, cells: Sequence[str]) -> bool:
-        keys = [key for cell in cells if (key := column_key(cell))]
-        return len(keys) >= self.least and not self._keys.isdisjoint(keys)
+    def _count_known(self, keys: Sequence[str]) -> int:
+        return len({*self._keys, *map(column_key, self.others), *USUAL_NAMES, "id"}.intersection(keys))
+
+    def fits(self, cells: Sequence[str], above: Sequence[Sequence[str]] = ()) -> bool:
+        """Below a row that is as wide, one known name could be a value, so it takes two."""
+        keys = _filled_keys(cells)
+        if len(keys) < self.least or self._keys.isdisjoint(keys):
+            return False
+        return all(len(_filled_keys(row)) < max(len(keys), 2) for row in above) or self._count_known(keys) > 1
 
     def is_data(self, first: Sequence[str]) -> bool:
         """Whether a table begins without a header."""
-        keys = [key for cell in first if (key := column_key(cell))]
-        if not self.numbers or self.fits(first) or USUAL_NAMES.intersection(keys):
+        keys, indices = _filled_keys(first), [column_index(number, len(first)) for number in self.numbers]
+        if not indices or None in indices or self.fits(first) or keys == [str(index) for index in range(len(keys))]:
             return False
-        by_pandas = keys == [str(index) for index in range(len(keys))]
-        return not by_pandas and all(column_index(number, len(first)) is not None for number in self.numbers)
+        return self._count_known(keys) < 2 and column_key(first[indices[0] or 0]) not in USUAL_NAMES
+
+
+def _filled_keys(cells: Sequence[str]) -> list[str]:
+    return [key for cell in cells if (key := column_key(cell))]
 
 
 def is_blank(cells: Sequence[str]) -> bool:

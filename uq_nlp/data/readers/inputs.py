@@ -41,7 +41,9 @@ def read_inputs(file: File, schema: Schema, given: Columns, at_fit: Columns) -> 
     if given.text is None and len(text_names) == 1:
         # An index from the fit comes last, since this file may have a header.
         text_names = [tuple(sorted((*text_names[0], *TEXT_NAMES[schema.task], "text"), key=is_number))]
-    rule = HeaderRule(text_names[0], len(text_names), [name for name in chain(*text_names) if is_number(name)])
+    numbers = [name for name in chain(*text_names) if is_number(name)]
+    others = [*chain(*text_names[1:]), *at_fit.label_names(schema.task), given.id or at_fit.id or ""]
+    rule = HeaderRule(text_names[0], len(text_names), numbers, others)
     if tagging and file.ending not in TYPED_ENDINGS:
         table = open_table(file, rule)
         column = table.need("--text_column", *text_names[0])

@@ -2,22 +2,65 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from uq_nlp.data.readers.columns import label_key
+from uq_nlp.data.readers.columns import label_key, label_name
+from uq_nlp.data.readers.tables import as_label
 from uq_nlp.data.sentences import Sentence
-from uq_nlp.errors import InputError, quoted, warn_of_data
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.tags import OUTSIDE, read_tags
 
+QUOTE_LABELS = """Put each label and name of label_names in quotes, as in '{"-1": null, "0": "no"}'."""
+"""YAML would read 007 as 7, 1.10 as 1.1 and no as false."""
 
-def renamed(rows: list[Sentence], names: Mapping[str, str | None], labelled: bool, file: str) -> list[Sentence]:
-    """Give labels their new names. If the rows must be ``labelled``, those that are left without one are left out."""
-    rows = [replace(row, labels=[label and names.get(label, label) for label in row.labels]) for row in rows]
-    kept = [row for row in rows if any(row.labels) or not labelled]
-    if len(kept) < len(rows):
-        warn_of_data(f"{len(rows) - len(kept):,} rows of {file} have no label by label_names, and are left out.")
-    return kept
+
+@dataclass(frozen=True)
+class LabelNames:
+    """The option ``label_names``.
+
+    Attributes:
+        names: Each label's new name, or None for no label.
+        is_list: Whether it was a list, which is meant to name every number from 0.
+        key: What a label is looked up by.
+    """
+
+    names: Mapping[str, str | None]
+    is_list: bool
+    key: Callable[[str], str]
+
+    @classmethod
+    def of(
+        cls, given: Mapping[str, str | None] | Sequence[str | None] | None, case_sensitive: bool
+    ) -> "LabelNames | None":
+        if not given:
+            return None
+        pairs = given if isinstance(given, Mapping) else {str(number): name for number, name in enumerate(given)}
+        require(all(isinstance(label, str) for label in pairs), QUOTE_LABELS)
+        key = str if case_sensitive else label_key
+        names = {key(label_name(label)): as_label(name, "label_names") for label, name in pairs.items()}
+        return cls(names, not isinstance(given, Mapping), key)
+
+    def applied(self, rows: list[Sentence], labelled: bool, file: str) -> list[Sentence]:
+        """If the rows must be ``labelled``, those that are left without a label are left out."""
+        new = {label: self.names.get(self.key(label), label) for row in rows for label in row.labels if label}
+        for label in new:
+            if self.is_list and label.isdecimal() and label not in self.names:
+                raise InputError(
+                    f"{file}, {place_of(label, rows)}: label_names lists names for 0 to {len(self.names) - 1}, and the "
+                    f"""label is {label}. Name each number, as in '{{"1": "bad", "2": "good"}}'."""
+                )
+        rows = [replace(row, labels=[label and new[label] for label in row.labels]) for row in rows]
+        kept = [row for row in rows if any(row.labels) or not labelled]
+        if len(kept) < len(rows):
+            warn_of_data(f"{len(rows) - len(kept):,} rows of {file} have no label by label_names, and are left out.")
+        return kept
+
+    def note_unused(self, labels: Collection[str], file: str) -> None:
+        """A name for a label that does not occur may be mistyped."""
+        keys = set(map(self.key, labels))
+        if unused := [label for label in self.names if label not in keys]:
+            warn_of_data(f"label_names names {quoted(unused)}, but the labels of {file} are {quoted(sorted(labels))}.")
 
 
 def place_of(label: str, rows: Sequence[Sentence]) -> str:
@@ -36,7 +79,7 @@ def stray_tags(counts: Counter[str]) -> list[str]:
         return []
     inner_types = {tag.type.casefold() for tag in inner.values() if tag and tag.type}
     mostly = sum(counts[label] for label in inner) >= sum(counts[label] for label in strays)
-    return strays if mostly or (OUTSIDE in tags.values() and typed and len(strays) <= len(inner_types)) else []
+    return strays if mostly or (typed and len(strays) <= len(inner_types)) else []
 
 
 def check_tags(rows: Sequence[Sentence], counts: Counter[str], file: str) -> None:
@@ -50,7 +93,7 @@ def check_tags(rows: Sequence[Sentence], counts: Counter[str], file: str) -> Non
     if strays := stray_tags(counts):
         usual = next(label for label, _ in counts.most_common() if label not in strays and label.upper() != "O")
         raise InputError(
-            f"{file}, {place_of(strays[0], rows)}: {quoted(strays, 3)} is no entity tag like {usual!r}. "
+            f"{file}, {place_of(strays[0], rows)}: {strays[0]!r} is no entity tag like {usual!r}. "
             "Mend it, or rename it with label_names."
         )
 
@@ -62,7 +105,8 @@ def check_one_label_each(rows: Sequence[Sentence], counts: Counter[str], file: s
     joined = {label: own for label, own in parts.items() if all(own) and len(set(own)) > 1}
     moving = {own[0] for own in joined.values()} & {part for own in joined.values() for part in own[1:]}
     for label, own in joined.items():
-        if all(part in alone or part in moving for part in own):
+        # The other marks also stand within the names of classes and subclasses.
+        if all(part in alone or part in moving for part in own) or (";" in label and alone.intersection(own)):
             raise InputError(
                 f"{file}, {place_of(label, rows)}: {label!r} joins labels, and several labels for a row are not "
                 "supported. Keep one. If it is a class of its own, rename it with label_names."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from uq_nlp.data.limits import check_words
-from uq_nlp.data.readers.columns import Columns, label_name
+from uq_nlp.data.readers.columns import Columns, column_key, label_name
 from uq_nlp.data.readers.offsets import tagged_words
 from uq_nlp.data.readers.tables import Record, Table, as_label, as_name, as_text
 from uq_nlp.data.sentences import Sentence
@@ -17,9 +17,12 @@ def read_records(table: Table, task: Task, columns: Columns, labelled: bool, gro
     if not table.has_header:  # With one, a missing column is named before any fault in the rows.
         table = table.loaded()
     text_names, label_names = columns.text_names(task), columns.label_names(task)
-    if task.items_are_words:
-        text_names = [(*text_names[0], "text")] if columns.text is None else text_names
-        label_names = (*label_names, "spans", "entities") if columns.label is None else label_names
+    if task.items_are_words and _has_offsets(table, columns):
+        text_names = [("text",)] if columns.text is None else text_names
+        if columns.label is None:
+            # A tool may export several of these columns, and fill one.
+            filled = {column_key(name) for _, record in table.records for name, value in record.items() if value}
+            label_names = tuple(sorted((*label_names, "spans", "entities"), key=lambda name: name not in filled))
     texts = [table.need("text_column", *names) for names in text_names]
     label = table.need("label_column", *label_names) if labelled else table.find(*label_names)
     require(label not in texts, "label_column must not be a text_column.")
@@ -54,6 +57,15 @@ def read_records(table: Table, task: Task, columns: Columns, labelled: bool, gro
             f"In {table.name}, entities begin or end inside {len(cut):,} words, which are cut there: {quoted(cut, 3)}. "
             "If that is not meant, check that offsets count code points from 0, and leave out the end."
         )
+
+
+def _has_offsets(table: Table, columns: Columns) -> bool:
+    """Whether tagged records have a text and its entities, and no list of words."""
+    column = table.find(*columns.text_names(Task.TAGGING)[0])
+    words = next((record.get(column or "") for _, record in table.records), None)
+    if isinstance(words, list) and not any(isinstance(word, dict) for word in words):
+        return False
+    return isinstance(words, str) if columns.text is not None else table.find("text") is not None
 
 
 def _unshifted(table: Table, label: str) -> Iterator[tuple[str, Record]]:

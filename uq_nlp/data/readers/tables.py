@@ -133,12 +133,18 @@ def _of_rows(read: Callable[[File, HeaderRule], tuple[list[str], Rows]], file: F
 
     def records() -> Iterator[tuple[str, Record]]:
         for number, cells in rows:
-            if cells == header and len(header) > 1:  # As in exports that were joined.
+            if len(cells) == len(header) > 1 and all(
+                map(_is_same_name, cells, header)
+            ):  # As in exports that were joined.
                 warn_of_data(f"{file}, {unit} {number} repeats the header, and is left out.")
             else:
                 yield f"{unit} {number}", {} if is_blank(cells) else dict(zip(header, cells, strict=False))
 
     return Table(file.name, header, records(), has_header=True, numbered=bool(rule.numbers))
+
+
+def _is_same_name(cell: str, name: str) -> bool:
+    return cell.strip().casefold() == name.strip().casefold()
 
 
 def _json(file: File, _: HeaderRule) -> Table:

@@ -17,15 +17,20 @@ def read_workbook(file: File, rule: HeaderRule) -> tuple[list[str], Rows]:
     starts = {title: list(islice(_filled(rows), SEARCHED_ROWS)) for title, rows in _sheets(file)}
     starts = {title: rows for title, rows in starts.items() if rows}
     require(starts, f"{file} holds no rows. Check the file.")
-    titles = [title for title, rows in starts.items() if rule.numbers or any(rule.fits(cells) for _, cells in rows)]
+    headers = {title: _header(rows[:1] if rule.numbers else rows, rule) for title, rows in starts.items()}
+    titles = [title for title in starts if rule.numbers or headers[title]]
     require(len(titles) < 2, f"{file} has a table in each of the sheets {quoted(titles)}. Hide or remove all but one.")
     title = next(chain(titles, starts))
-    start = starts[title][:1] if rule.numbers else starts[title]
-    number, names = next((row for row in start if rule.fits(row[1])), start[0])
-    note_titles(file.name, [" ".join(cells).strip() for above, cells in start if above < number])
+    number, names = headers[title] or starts[title][0]
+    note_titles(file.name, [" ".join(cells).strip() for above, cells in starts[title] if above < number])
     if rule.is_data(names):
         number, names = 0, [str(index) for index in range(len(names))]
     return names, (row for own, rows in _sheets(file) if own == title for row in islice(rows, number, None))
+
+
+def _header(rows: list[tuple[int, list[str]]], rule: HeaderRule) -> tuple[int, list[str]] | None:
+    cells = [own for _, own in rows]
+    return next((row for at, row in enumerate(rows) if rule.fits(cells[at], cells[:at])), None)
 
 
 def _filled(rows: Rows) -> Rows:
@@ -54,21 +59,20 @@ def _load(file: File, binary: Any, data_only: bool) -> Any:
 
 
 def _rows(file: File, values: Any, typed: Any) -> Rows:
-    """pandas stores a text that begins with ``=`` as a formula without a result. Such a cell gives what was typed."""
     try:
         for sheet in (values, typed):
             sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
         for number, row in enumerate(zip(values.iter_rows(), typed.values, strict=True), start=1):
-            cells = zip(*row, strict=True)
-            yield (
-                number,
-                [_text(own if cell.value is None and cell.data_type == "n" else cell.value) for cell, own in cells],
-            )
+            yield number, [_text(cell, own) for cell, own in zip(*row, strict=True)]
     except Exception as error:
         raise _failure(file, error) from error
 
 
-def _text(value: Any) -> str:
+def _text(cell: Any, typed: Any) -> str:
+    """pandas stores a text that begins with ``=`` as a formula without a result. Such a cell gives what was typed."""
+    if cell.data_type == "e":  # An error, such as #N/A.
+        return ""
+    value = typed if cell.value is None and cell.data_type == "n" else cell.value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     elif isinstance(value, datetime.datetime) and value.time() == datetime.time():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from uq_nlp.files import is_own, refuse_others
+from uq_nlp.files import is_own, refuse_other_figures, refuse_others
 from uq_nlp.study.report.figures import FIGURE_NAMES
 
 MARKS = {
@@ -20,6 +20,5 @@ def earlier_figures(folder: Path, corpora: Iterable[str]) -> list[Path]:
     figures = [path for corpus in corpora for one in patterns for path in (folder / "figures" / corpus).glob(one)]
     own = {folder / name: is_own(folder / name, mark) for name, mark in MARKS.items()}
     refuse_others(path for path in own if not own[path])
-    if not any(own.values()):
-        refuse_others(figures)
+    refuse_other_figures(figures, any(own.values()))
     return figures
