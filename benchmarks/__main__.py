@@ -12,8 +12,8 @@ import torch
 from benchmarks import parts, testing, training
 from benchmarks.race import Contestant, Result, race
 from benchmarks.setting import Setting
+from uq_nlp.api.precision import cpu_has_bf16
 from uq_nlp.cli.options import at_least
-from uq_nlp.cli.precision import cpu_has_bf16
 from uq_nlp.methods.transformer import MULTILINGUAL
 
 

@@ -7,19 +7,14 @@ from typing import Any
 import torch
 from transformers.utils import logging
 
-from uq_nlp.cli import lightning, terminal
+from uq_nlp.api.restoring import prepare
+from uq_nlp.cli import terminal
+from uq_nlp.cli.parsing import Command
 from uq_nlp.data import Batch, TextDataModule
 from uq_nlp.data.batching import collate
 from uq_nlp.methods import Method
 
 CONFIGS = Path(__file__).parents[1] / "configs" / "clinc_plus"
-
-
-class Prepared(lightning.CLI):
-    """The command's model, data and trainer, ready to run."""
-
-    def _run_subcommand(self, subcommand: str) -> None:
-        """Stop before the run."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +40,18 @@ class Setting:
         dtype = torch.float16 if self.precision == "16-mixed" else torch.bfloat16
         return torch.autocast(self.device.type, dtype, enabled=self.precision != "32-true")
 
-    def command(self, command: str, *flags: str) -> Prepared:
+    def command(self, name: str, *flags: str) -> Command:
         terminal.quieten_libraries()
         logging.disable_progress_bar()
         trainer = {"precision": self.precision, "accelerator": self.device.type, "devices": 1}
-        return Prepared(command, [*flags, *(f"--trainer.{name}={value}" for name, value in trainer.items())])
+        return Command(name, [*flags, *(f"--trainer.{option}={value}" for option, value in trainer.items())])
 
-    def fit_command(self, config: str, *flags: str) -> Prepared:
+    def fit_command(self, config: str, *flags: str) -> Command:
+        """With its data read and its network built."""
         root = f"--trainer.default_root_dir={self.folder}"
-        return self.command("fit", f"--config={CONFIGS / config}.yaml", root, *self.flags, *flags)
+        command = self.command("fit", f"--config={CONFIGS / config}.yaml", root, *self.flags, *flags)
+        prepare(command.model, command.datamodule, "fit")
+        return command
 
     def untrained(self, config: str) -> tuple[Method, TextDataModule]:
         """A config's model, on the device, and its data."""

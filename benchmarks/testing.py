@@ -7,7 +7,12 @@ from pathlib import Path
 import torch
 
 from benchmarks.race import Lap
-from benchmarks.setting import Prepared, Setting, ready_batches
+from benchmarks.setting import Setting, ready_batches
+from uq_nlp import api
+from uq_nlp.api.measuring import test_in
+from uq_nlp.api.restoring import prepare, restored
+from uq_nlp.cli import terminal
+from uq_nlp.cli.parsing import Command
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.sentences import select
 from uq_nlp.methods import Ensemble, Sampling, VariationalTransformer
@@ -23,7 +28,9 @@ def whole_test(setting: Setting, config: str, step: int, lap: Lap, num_samples: 
         command.model.num_samples = num_samples
     while True:
         lap()
-        command.test(command.model, command.datamodule)
+        test_in(Path(command.config["output"]), command.model, command.datamodule, command.trainer_options)
+        assert command.model.evaluation is not None
+        terminal.print_evaluation(command.model.evaluation)
 
 
 def bare_passes(setting: Setting, config: str, step: int, lap: Lap) -> None:
@@ -37,7 +44,7 @@ def usual_recipe(setting: Setting, config: str, step: int, lap: Lap) -> None:
 
 
 @torch.inference_mode()
-def _passes(setting: Setting, command: Prepared, by_length: bool, lap: Lap) -> None:
+def _passes(setting: Setting, command: Command, by_length: bool, lap: Lap) -> None:
     data, method = command.datamodule, command.model.to(setting.device)
     batches = [batch for split in data.test_splits for batch in ready_batches(data, split, by_length)]
     replace_dropout(method.train(isinstance(method, VariationalTransformer)), QuickDropout, torch.nn.Dropout)
@@ -51,10 +58,13 @@ def _passes(setting: Setting, command: Prepared, by_length: bool, lap: Lap) -> N
                     network(batch)
 
 
-def _tested(setting: Setting, config: str, step: int) -> Prepared:
+def _tested(setting: Setting, config: str, step: int) -> Command:
     """The ``test`` command for every ``step``-th test sentence."""
     output = setting.folder / str(os.getpid())
     command = setting.command("test", f"--ckpt_path={_checkpoint(setting, config)}", f"--output={output}")
+    assert command.checkpoint is not None
+    restored(command.checkpoint, command.model, command.datamodule, None, ())
+    prepare(command.model, command.datamodule, "test")
     _thin(command.datamodule, command.datamodule.test_splits, step)
     return command
 
@@ -65,9 +75,9 @@ def _checkpoint(setting: Setting, config: str) -> Path:
     if not path.exists():
         command = setting.fit_command(config, "--trainer.max_steps=10")
         _thin(command.datamodule, ("val", "calibration"), 10)
-        command.fit(command.model, command.datamodule)
+        run = api.fit(command.model, command.datamodule, **command.trainer_options)
         path.parent.mkdir()
-        Path(command.trainer.checkpoint_callback.best_model_path).rename(path)  # type: ignore[union-attr]
+        Path(str(run.checkpoint)).rename(path)
     return path
 
 

@@ -9,6 +9,7 @@ from pytorch_lightning import Callback
 
 from benchmarks.race import Lap
 from benchmarks.setting import Setting, ready_batches
+from uq_nlp import api
 from uq_nlp.networks import st_tau
 
 EPOCHS = 1000
@@ -23,8 +24,8 @@ def fit(setting: Setting, config: str, lap: Lap) -> None:
             lap()
 
     command = setting.fit_command(config, f"--trainer.max_epochs={EPOCHS}", "--model.warmup=0")
-    command.trainer.callbacks.insert(0, Laps())  # type: ignore[attr-defined]
-    command.fit(command.model, command.datamodule)
+    options: dict[str, Any] = command.trainer_options | {"callbacks": [Laps()]}
+    api.fit(command.model, command.datamodule, **options)
 
 
 def bare_loop(setting: Setting, config: str, lap: Lap) -> None:

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.calibration.making import calibrator
 from tests.cli.running import fit, metrics_of, printed_checkpoint, uq_nlp
 from tests.making import REPOSITORY, SAMPLES, write
-from uq_nlp.calibration.abstention import certify
+from uq_nlp.calibration import ConformalOptions
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").glob("*.md"))]
 SHORT = ["--trainer.max_steps=2", "--trainer.limit_val_batches=2", "--data.train_size=64"]
@@ -67,17 +68,23 @@ def test_the_guide(backbones):
     assert [bool(result["words"]) for result in json_lines("entities.jsonl")] == [True] * 25
 
 
-@pytest.mark.parametrize(("max_error", "rows"), [(0.1, 33), (0.05, 86), (0.02, 263)])
+@pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
+@pytest.mark.parametrize(("max_error", "rows"), [(0.1, 23), (0.05, 47), (0.02, 119)])
 def test_the_guides_numbers_of_rows(max_error, rows):
-    def bound(count):
-        return certify(np.linspace(0.5, 1, count), np.ones(count, bool))[0].error_bound
+    def certificate(count):
+        """The least sure rows are the ones flagged."""
+        doubt = np.linspace(0.01, 0.2, count)
+        probs = np.stack([1 - doubt, doubt], 1)
+        return calibrator(ConformalOptions(max_error=max_error), probs, [0] * count, ood=doubt).thresholds.certificate
 
-    assert bound(rows) <= max_error < bound(rows - 1)
+    assert certificate(rows)
+    assert not certificate(rows - 1)
     assert str(rows) in (REPOSITORY / "docs" / "guide.md").read_text("utf-8")
 
 
 def test_the_pages_on_calibration_and_prediction():
     shutil.move(fit().parents[1], "RUN")
+    shutil.copy(SAMPLES / "intents_test.csv", "more.csv")
     write("new.txt", "a\n"), write("new.csv", "id,text\n1,b\n")
     for command in commands("docs/calibration.md") + commands("docs/predict.md"):
         uq_nlp(*command)
@@ -88,8 +95,12 @@ def test_the_pages_on_calibration_and_prediction():
 
 def test_the_page_on_other_models():
     shutil.copytree(SAMPLES, "uq_nlp/samples")
-    example = runpy.run_path(write("example.py", *blocks("docs/evaluate.md", "python")))
-    uq_nlp(*commands("docs/evaluate.md")[0])
+    example = runpy.run_path(write("example.py", blocks("docs/evaluate.md", "python")[0]))
+    for command in commands("docs/evaluate.md"):
+        uq_nlp(*command)
+    results = runpy.run_path(write("new.py", blocks("docs/evaluate.md", "python")[1]), example)["results"]
+    assert [one["label"] for one in results] == list(example["model"].predict(["when do you open", "renew my books"]))
+    assert [one["text"] for one in json_lines("forum.jsonl")] == list(example["sets"]["forum"].text)
     metrics, test = json.loads(Path("tfidf/metrics.json").read_text()), example["sets"]["test"]
     assert metrics["test/accuracy"] == pytest.approx(example["model"].score(test.text, test.label))
     assert metrics["test/calibrated/ece"] < metrics["test/ece"]

@@ -1,19 +1,16 @@
 """How far a text classifier's or tagger's confidence can be trusted when training data is scarce."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from uq_nlp.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from uq_nlp.external import evaluate
+    from uq_nlp.api import calibrate, fit, test, validate
+    from uq_nlp.calibration import Calibrator
+    from uq_nlp.external.evaluation import evaluate
     from uq_nlp.predictor import load
 
-__all__ = ["evaluate", "load"]
+__all__ = ["Calibrator", "calibrate", "evaluate", "fit", "load", "test", "validate"]
 __version__ = "0.2.0"
-
-
-def __getattr__(name: str) -> Any:
-    """Import `load` and `evaluate` on first use, so that the metrics or the command's help need no model code."""
-    modules = {"evaluate": "external", "load": "predictor"}
-    if name not in modules:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{modules[name]}"), name)
+# The metrics, a calibrator and the command's help need no model code.
+__getattr__, __dir__ = lazy_names(__name__, __all__, ["calibration", "predictor", "external.evaluation", "api"])

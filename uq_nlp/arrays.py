@@ -7,6 +7,8 @@ import numpy as np
 
 IGNORE_INDEX = -100
 """The label id of a position that has no label, as in PyTorch and Hugging Face."""
+SUM_TOLERANCE = 0.02
+"""How far a row of probabilities may sum from 1, as it does once they are rounded."""
 CHUNK_VALUES = 2**20
 Aggregation = Literal["mean", "max"]
 

@@ -1,6 +1,8 @@
 """The entry that this package adds to a Lightning checkpoint."""
 
 import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,54 @@ KEY = "uq_nlp"
 FORMAT_VERSION = 2
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Open a checkpoint without running any code in it."""
-    advice = "Give the checkpoints/best.ckpt or last.ckpt of a run."
-    require(path.exists(), f"The checkpoint {path} does not exist. {advice}")
-    require(not path.is_dir(), f"{path} is a folder. {advice}")
-    check_intact(path)
-    try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except PermissionError:
-        raise
-    except Exception as error:  # What torch raises depends on where the file goes wrong.
-        raise InputError(f"{path} is damaged, or is no checkpoint of uq_nlp. {advice}") from error
-    own_entry(checkpoint)
-    return checkpoint
+@dataclass(frozen=True)
+class Checkpoint:
+    """A checkpoint's file, opened without running any code in it.
+
+    Attributes:
+        path: Where it is.
+        content: All that Lightning saved.
+        entry: This package's part, in the present format.
+        can_resume: Whether it has the optimiser's state, as ``last.ckpt`` has.
+    """
+
+    path: Path
+    content: dict[str, Any]
+    entry: dict[str, Any]
+    can_resume: bool
+
+    @classmethod
+    def read(cls, name: str | Path) -> "Checkpoint":
+        path, advice = Path(name).expanduser(), "Give the checkpoints/best.ckpt or last.ckpt of a run."
+        require(path.exists(), f"The checkpoint {path} does not exist. {advice}")
+        require(not path.is_dir(), f"{path} is a folder. {advice}")
+        check_intact(path)
+        try:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        except Exception as error:  # What torch raises depends on where the file goes wrong.
+            raise InputError(f"{path} is damaged, or is no checkpoint of uq_nlp. {advice}") from error
+        return cls(path, content, own_entry(content), "optimizer_states" in content)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.entry["config"]
+
+    @property
+    def data_options(self) -> dict[str, Any]:
+        return self.config.get("data", {}).get("init_args", {})
+
+    def require_resumable(self) -> None:
+        require(self.can_resume, "This checkpoint has no optimiser state. Resume from last.ckpt.")
+
+    def require_finished(self) -> None:
+        """Refuse weights that the end of a fit has not calibrated, and say how to get some that it has."""
+        last = self.path.with_name("last.ckpt")
+        resume = f"finish it by uq-nlp fit --ckpt_path {last}, or " if last.exists() else ""
+        require(
+            self.entry["calibrator"],
+            f"{self.path} is not calibrated. Use the best.ckpt of a fit that ran to its end.\n"
+            f"If it was stopped, {resume}take these weights as they are by uq-nlp calibrate.",
+        )
 
 
 def check_intact(path: Path) -> None:
@@ -52,16 +88,6 @@ def own_entry(checkpoint: Any) -> dict[str, Any]:
     return migrated_entry(checkpoint[KEY])
 
 
-def require_finished(path: Path, entry: dict[str, Any]) -> None:
-    """Refuse weights that the end of a fit has not calibrated, and say how to get some that it has."""
-    last = path.with_name("last.ckpt")
-    way_on = f"If it was stopped, finish it: uq-nlp fit --ckpt_path {last}" if last.exists() else "Or fit again."
-    require(
-        entry["calibrator"],
-        f"{path} is not calibrated. Use the best.ckpt of a fit that ran to its end.\n{way_on}",
-    )
-
-
 def check_fits(checkpoint: dict[str, Any], module: Any) -> None:
     """Refuse a checkpoint whose weights, or whose arguments that were fixed at fit, are not this LightningModule's."""
     stored = checkpoint["state_dict"]
@@ -80,9 +106,18 @@ def check_fits(checkpoint: dict[str, Any], module: Any) -> None:
         require(now == then, f"The checkpoint was fitted with {name} {then!r}. To make it {now!r}, fit anew.")
 
 
-def class_config(module: Any) -> dict[str, Any]:
-    """What a config file would say to make this LightningModule or LightningDataModule again."""
-    return {"class_path": class_path(type(module)), "init_args": dict(module.hparams)}
+def class_config(module: Any, parsed: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """What a config file would say to make this LightningModule or LightningDataModule again.
+
+    Given the config that it was ``parsed`` from, that one, with what it has settled, such as absolute paths.
+    """
+    if parsed is None:
+        return {"class_path": class_path(type(module)), "init_args": dict(module.hparams)}
+    arguments = dict(parsed.get("init_args", {}))
+    arguments |= {
+        name: value for name, value in module.hparams.items() if name in arguments and isinstance(value, str | dict)
+    }
+    return {**parsed, "class_path": class_path(type(module)), "init_args": arguments}
 
 
 def class_path(cls: type) -> str:

@@ -34,8 +34,9 @@ class Outputs:
         nll: float64 ``[items]``; NaN where the gold label is none of the model's.
         scores: Uncertainty scores by name, each float64 ``[items]``.
         num_truncated: How many items lost pieces to ``max_length``.
+        group: For each item, the name that its sentence shares with those it is not independent of, or None.
         logits: ``[items, samples, classes]``, if the samples behind ``probs`` were kept.
-        calibrated: The same items with the ``probs`` and ``nll`` of temperature scaling, if there is any.
+        calibrated: The same items with the ``probs`` and ``nll`` of a calibrator's scaling, if there is any.
     """
 
     task: Task
@@ -49,6 +50,7 @@ class Outputs:
     nll: np.ndarray
     scores: Mapping[str, np.ndarray]
     num_truncated: int = 0
+    group: Sequence[str | None] | None = None
     logits: np.ndarray | None = None
     calibrated: "Outputs | None" = None
 
@@ -60,6 +62,12 @@ class Outputs:
         """A copy in which only some ``[items]`` keep their labels."""
         gold = [label if keeps else None for label, keeps in zip(self.gold, kept.tolist(), strict=True)]
         return replace(self, gold=gold, nll=np.where(kept, self.nll, np.nan), calibrated=None)
+
+    def with_nll_of_probs(self) -> "Outputs":
+        """A copy whose ``nll`` is that of its gold labels. One that fits stays: it is exact, and ``probs`` round."""
+        probs = self.of_gold(self.probs, np.nan)
+        with np.errstate(divide="ignore"):
+            return replace(self, nll=np.where(abs(probs - np.exp(-self.nll)) < 1e-9, self.nll, -np.log(probs)))
 
     def sample_logits(self) -> np.ndarray:
         """``[items, samples, classes]``. Where only probabilities are known, their logarithms are one sample."""
@@ -76,6 +84,13 @@ class Outputs:
         """Each sentence's text, with a line for each word in tagging."""
         texts = iter(self.text)
         return ["\n".join(islice(texts, count)) for count in self.sentence_lengths]
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """``[items]``, a number for each one's independent unit: its group if it has one, or else its sentence."""
+        numbers: dict[str | int, int] = {}
+        pairs = zip(self.group or [None] * len(self.sentence), self.sentence.tolist(), strict=True)
+        return np.array([numbers.setdefault(group or sentence, len(numbers)) for group, sentence in pairs], int)
 
     @cached_property
     def uniform_draws(self) -> np.ndarray:
@@ -96,7 +111,7 @@ class Outputs:
     def target(self) -> np.ndarray:
         """``[items]``, ids into `all_labels`; -100 where there is no label."""
         ids: dict[str | None, int] = {label: index for index, label in enumerate(self.all_labels)}
-        return np.array([ids.get(label, IGNORE_INDEX) for label in self.gold])
+        return np.array([ids.get(label, IGNORE_INDEX) for label in self.gold], int)
 
     @cached_property
     def prediction(self) -> np.ndarray:
@@ -112,6 +127,11 @@ class Outputs:
     def labelled(self) -> np.ndarray:
         """``[items]``, whether there is a gold label."""
         return self.target != IGNORE_INDEX
+
+    @property
+    def wholly_labelled(self) -> np.ndarray:
+        """``[items]``, whether every item of its sentence has a gold label."""
+        return ~np.isin(self.sentence, self.sentence[~self.labelled])
 
     @property
     def known(self) -> np.ndarray:
@@ -130,7 +150,7 @@ class Outputs:
     @cached_property
     def entities(self) -> tuple[Entities, Entities, np.ndarray] | None:
         """For entity tags, in wholly labelled sentences: predicted entities, gold ones, and the former's confidence."""
-        whole = ~np.isin(self.sentence, self.sentence[~self.labelled])
+        whole = self.wholly_labelled
         if not self.task.has_entities(self.labels) or not whole.any():
             return None
         predicted, gold = (

@@ -1,7 +1,5 @@
 """A checkpoint and new text in, labels with their uncertainty out."""
 
-import pkgutil
-import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +10,8 @@ import numpy as np
 import torch
 
 from uq_nlp.calibration import Calibrator
-from uq_nlp.checkpoint import own_entry, read_checkpoint, require_finished
+from uq_nlp.calibration.decisions import Result
+from uq_nlp.checkpoint import Checkpoint
 from uq_nlp.data.batching import budget_batches, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.queries import Query
@@ -21,9 +20,9 @@ from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import DataWarning, InputError, first_line, require
 from uq_nlp.methods import Method
 from uq_nlp.methods.collector import Collector
+from uq_nlp.methods.loading import method_of
 from uq_nlp.outputs import Outputs
-from uq_nlp.results.answers import Result, answers
-from uq_nlp.trust import IMPORT_PATH, require_allowed
+from uq_nlp.results.answers import answers
 
 CHUNK_SIZE = 512
 CHUNK_CHARACTERS = 500_000
@@ -41,33 +40,16 @@ def load(
         allow_import: Modules outside uq_nlp that may be imported for the model's class, unless you have imported them.
         options: Fields of `uq_nlp.calibration.ConformalOptions` to change, as ``max_error`` or ``conformal_alpha``.
     """
-    path = Path(path).expanduser()
-    checkpoint = read_checkpoint(path)
-    entry = own_entry(checkpoint)
-    require_finished(path, entry)
-    name = entry["config"]["model"]["class_path"]
-    if name.rpartition(".")[0] not in sys.modules:
-        allowed = [allow_import] if isinstance(allow_import, str) else allow_import
-        how = "--allow_import {0}, or in Python allow_import=['{0}']"
-        require(IMPORT_PATH.fullmatch(name), f"{name!r} is no uq_nlp method.")
-        require_allowed({"model": {"class_path": name}}, allowed, how)
-    try:
-        cls = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import the model's class {name}: {first_line(error)}. Put it on the path.") from error
-    require(isinstance(cls, type) and issubclass(cls, Method), f"{name} is no uq_nlp method.")
-    with torch.random.fork_rng([], device_type="cpu"):
-        # Lightning's loading would read the file again, and let its own record of the arguments name a class.
-        method = cls(**{key: value for key, value in checkpoint["hyper_parameters"].items() if key[0] != "_"})
-        method.on_load_checkpoint(checkpoint)
-        method.load_state_dict(checkpoint["state_dict"])
+    checkpoint = Checkpoint.read(path)
+    checkpoint.require_finished()
+    method = method_of(checkpoint, allow_import)
     assert method.calibrator is not None
     calibrator = replace(method.calibrator, options=replace(method.conformal_options, **options))
     try:
         method.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {device!r}: {first_line(error)}.") from error
-    return Predictor(method, calibrator, entry["config"].get("data", {}).get("init_args", {}), entry["max_length"])
+    return Predictor(method, calibrator, checkpoint.data_options, checkpoint.entry["max_length"])
 
 
 class Predictor:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 FORMS = (
     re.compile(r"(?P<place>[BIMELSUW])(?:[-_](?P<type>.+))?", re.IGNORECASE),
     re.compile(r"(?P<type>.+)[-_](?P<place>[BIMELSUW])", re.IGNORECASE),
@@ -44,3 +46,8 @@ def are_entity_tags(labels: Sequence[str]) -> bool:
     """Whether every label is ``O`` or a tag such as ``B-LOC``, and they are more than letters that look like tags."""
     tags = read_tags(labels)
     return all(tags) and any(tag and (tag.place in "BI" or (tag.type and OUTSIDE in tags)) for tag in tags)
+
+
+def in_entity(ids: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    """Whether each of some ids into ``labels`` is any other than that of ``O``."""
+    return ~np.isin(ids, [index for index, tag in enumerate(read_tags(labels)) if tag == OUTSIDE])

@@ -1,15 +1,18 @@
 """A checkpoint may come from anyone. Its config chooses neither what is imported nor where files are written."""
 
+import pkgutil
 import re
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
-from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.errors import InputError, first_line, quoted, require
 
+Base = TypeVar("Base")
 OWN_PACKAGES = ("uq_nlp", "pytorch_lightning", "lightning_fabric")
 IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)+")
 PLACES = ("default_root_dir", "dirpath", "save_dir")
@@ -33,6 +36,20 @@ def require_allowed(config: Mapping[str, Any], allowed: Collection[str], how: st
             f"The checkpoint names code in {quoted(modules)}, which importing would run.\n"
             f"If you trust that code, give {how.format(' '.join(modules))}."
         )
+
+
+def allowed_class(name: str, base: type[Base], allowed: Collection[str]) -> type[Base]:
+    """The subclass that a checkpoint names, if its module is ours, is ``allowed``, or has been imported already."""
+    require(IMPORT_PATH.fullmatch(name), f"{name!r} is no {base.__name__} of uq_nlp.")
+    if name.rpartition(".")[0] not in sys.modules:
+        how = "--allow_import {0}, or in Python allow_import=['{0}']"
+        require_allowed({"model": {"class_path": name}}, [allowed] if isinstance(allowed, str) else allowed, how)
+    try:
+        cls = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the class {name}: {first_line(error)}. Put it on the path.") from error
+    require(isinstance(cls, type) and issubclass(cls, base), f"{name} is no {base.__name__} of uq_nlp.")
+    return cls
 
 
 def stored_config(config: Mapping[str, Any], with_trainer: bool) -> dict[str, Any]:

@@ -3,56 +3,68 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from scipy import stats
 
+from benchmarks.abstention import SETTINGS, simulate
 from tests.calibration.making import calibrator, outputs
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.calibration.abstention import certify
 from uq_nlp.errors import DataWarning
 
 
-def calibrated(items, max_error):
-    """Confidence is uniform from 0.5 to 1 and calibrated, so the error above a threshold t is (1 - t) / 2."""
-    confidence = 0.5 + torch.rand(items, dtype=torch.float64) / 2
-    probs = torch.stack([confidence, 1 - confidence], 1)
-    return calibrator(
-        ConformalOptions(max_error=max_error), probs, probs.multinomial(1)[:, 0], torch.arange(items), torch.rand(items)
-    )
+def faultless(items, unit=None):
+    return np.linspace(0.5, 1, items), np.ones(items, bool), np.arange(items) if unit is None else unit
 
 
-def test_bounds_are_clopper_pearsons_with_bonferronis_correction():
-    confidence = np.arange(1, 41) / 40
-    certificates = certify(confidence, ~np.isin(np.arange(40), [0, 5, 15]), level=0.9)
-    assert [(one.threshold, one.answered) for one in certificates] == [(0, 1), (0.25, 0.75), (0.5, 0.5), (0.75, 0.25)]
-    intervals = [
-        stats.binomtest(*counts, alternative="less").proportion_ci(1 - 0.1 / 4)
-        for counts in [(3, 40), (1, 30), (0, 20), (0, 10)]
-    ]
-    assert [one.error_bound for one in certificates] == pytest.approx([one.high for one in intervals])
+def test_the_bound_is_clopper_pearsons_and_the_first_failure_ends_the_sequence():
+    confidence, correct, unit = faultless(80)
+    correct[[48, 49, 50]] = False
+    # All 80 would pass, but the first 30 do not.
+    assert stats.binom.cdf(3, 80, 0.1) < 0.1 < stats.binom.cdf(1, 30, 0.1)
+    certificate = certify(confidence, correct, unit, 0.1)
+    assert (certificate.answered, certificate.threshold) == (29, confidence[50])
+    assert certificate.error_bound == pytest.approx(stats.binomtest(0, 29, alternative="less").proportion_ci(0.9).high)
+
+
+def test_a_faultless_model_needs_45_rows_for_5_percent():
+    assert certify(*faultless(44), 0.05) is None
+    assert certify(*faultless(45), 0.05).answered == 45
+    assert certify(*faultless(880, np.arange(880) // 20), 0.05) is None
 
 
 def test_tied_confidences_stay_on_one_side():
     confidence = np.array([0.6] * 30 + [1.0] * 70)
-    assert [one.answered for one in certify(confidence, confidence == 1)] == [1, 0.7]
+    certificate = certify(confidence, np.arange(100) >= 20, np.arange(100), 0.05)
+    assert (certificate.answered, certificate.threshold) == (70, 0.6)
 
 
-@pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
-def test_the_true_error_exceeds_max_error_less_often_than_allowed():
-    rules = [calibrated(1000, 0.15).thresholds for _ in range(300)]
-    errors = np.array([(1 - max(rule.certificate.threshold, 0.5)) / 2 for rule in rules if rule.certificate])
-    assert len(errors) > 280
-    assert (errors > 0.15).sum() < 0.1 * 300
-    assert errors.mean() > 0.08
+@pytest.mark.parametrize("name", SETTINGS)
+def test_max_error_is_broken_in_at_most_a_tenth_of_the_draws(name):
+    ours, bonferroni = simulate(SETTINGS[name], draws=1000)
+    assert ours.broken < 0.1 + 2 * (0.1 * 0.9 / 1000) ** 0.5
+    assert ours.answered > 0.2
+    if name in ("100 rows", "150 rows"):
+        assert ours.answered > 5 * bonferroni.answered
+    if name == "groups of 30":
+        assert bonferroni.broken > 0.2
 
 
-def test_a_rate_beyond_the_data_abstains_on_everything_and_names_rates_that_work():
-    strict, sure = calibrated(100, 0.001), outputs([[1.0, 0.0]])
-    with pytest.warns(DataWarning, match="100 calibration items cannot support max_error 0.001") as caught:
+def test_a_rate_beyond_the_data_abstains_on_everything_and_names_one_that_works():
+    strict = calibrator(ConformalOptions(max_error=0.001), np.array([[0.9, 0.1]] * 100), [0] * 98 + [1] * 2)
+    sure = outputs([[1.0, 0.0]])
+    with pytest.warns(DataWarning, match="cannot support max_error 0.001.* 100 independent.* needs new rows") as caught:
         assert strict.decide(sure).abstain.item()
-    offered = re.findall(r"([0-9.]+) \(answering (\d+)%", str(caught[0].message))
-    assert offered
-    for rate, share in offered:
-        looser = replace(strict, options=ConformalOptions(max_error=float(rate)))
-        assert round(100 * looser.thresholds.certificate.answered) == int(share)
-        assert not looser.decide(sure).abstain.item()
+    rate = float(re.search(r"would pass ([0-9.]+),", str(caught[0].message))[1])
+    assert not replace(strict, options=ConformalOptions(max_error=rate)).decide(sure).abstain.item()
+
+
+def test_words_tagged_o_do_not_dilute_the_error_of_entities():
+    # Every other entity is wrong, which is one word in 40.
+    probs, target = np.tile([[0.1, 0.9]] + [[0.9, 0.1]] * 19, (200, 1)), np.tile([1] + [0] * 39, 100)
+    words, entities = (
+        calibrator(ConformalOptions(max_error=0.15), probs, target, np.arange(4000) // 20, labels)
+        for labels in (["NOUN", "VERB"], ["O", "B-PER"])
+    )
+    assert words.thresholds.certificate.answered == 4000
+    with pytest.warns(DataWarning, match="cannot support max_error"):
+        assert entities.thresholds.certificate is None

@@ -15,7 +15,7 @@ def draw(items):
     logits = 2 * torch.randn(items, 4, dtype=torch.float64) + torch.tensor([2.0, 0, 0, -1])
     hard = (torch.rand(items // 5) < 0.2).repeat_interleave(5)
     target = (logits * torch.where(hard, 0.1, 1.5)[:, None]).softmax(-1).multinomial(1)[:, 0]
-    columns = ((2 * logits).softmax(-1), target, torch.arange(items) // 5, torch.rand(items, dtype=torch.float64))
+    columns = ((2 * logits).softmax(-1), target, torch.arange(items) // 5)
     return [column.numpy() for column in columns]
 
 
@@ -46,20 +46,20 @@ def test_scores(score, expected):
 @pytest.mark.parametrize("score", ["lac", "aps", "raps"])
 def test_five_items_give_every_label_and_a_warning(score):
     with pytest.warns(DataWarning, match="needs 9 calibration items, but there are 5"):
-        assert sets(calibrator(ConformalOptions(0.1, score), *draw(5)), np.eye(4)).all()
+        assert sets(calibrator(ConformalOptions(0.1, score, unfamiliar_rate=0), *draw(5)), np.eye(4)).all()
 
 
 def test_aps_on_right_one_hot_rows_gives_at_most_one_label():
     probs = np.eye(4)[target := torch.randint(4, (200,)).numpy()]
-    fitted = calibrator(ConformalOptions(0.1, "aps"), probs, target, range(200), torch.rand(200))
+    fitted = calibrator(ConformalOptions(0.1, "aps"), probs, target)
     assert set(sets(fitted, probs).sum(-1).tolist()) == {0, 1}
 
 
 @pytest.mark.parametrize("score", ["lac", "aps", "raps"])
 def test_mean_coverage_over_many_splits_is_the_promised_one(score):
     def independent():
-        probs, target, _, u = (values[::5] for values in draw(700))
-        fitted = calibrator(ConformalOptions(0.1, score), probs[:39], target[:39], range(39), u[:39])
+        probs, target, _ = (values[::5] for values in draw(700))
+        fitted = calibrator(ConformalOptions(0.1, score), probs[:39], target[:39])
         return sets(fitted, probs[39:])[range(101), target[39:]].mean()
 
     # One rank too low or too high would give 0.875 or 0.925. The standard error is 0.002.
@@ -86,7 +86,7 @@ def test_only_the_sentence_scope_covers_whole_sentences():
 
 def test_a_class_with_too_few_items_is_in_every_set_and_named():
     target = np.array([0] * 30 + [1] * 30 + [2] * 2)
-    fitted = calibrator(ConformalOptions(conformal_scope="class"), np.eye(4)[target], target, range(62), torch.rand(62))
+    fitted = calibrator(ConformalOptions(conformal_scope="class"), np.eye(4)[target], target)
     with pytest.warns(DataWarning, match="in every set: 'c', 'd'"):
         assert sets(fitted, np.eye(4)[:1]).tolist() == [[True, False, True, True]]
 
@@ -97,3 +97,18 @@ def test_a_class_with_too_few_items_is_in_every_set_and_named():
 def test_options_that_cannot_be_are_refused(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         ConformalOptions(**wrong)
+
+
+def test_words_tagged_o_do_not_hide_the_entity_words_that_sets_miss():
+    def tagged(words, rng):
+        """Nine words in ten are O, and the model is sure of those."""
+        chance = np.where(rng.random(words) < 0.1, rng.uniform(0.05, 1, words), 0.001)
+        return np.stack([1 - chance, chance], 1), (rng.random(words) < chance).astype(int), np.arange(words) // 10
+
+    def of_entity_words(labels, rng):
+        probs, target, _ = tagged(2000, rng)
+        return sets(calibrator(ConformalOptions(), *tagged(2000, rng), labels), probs)[target == 1, 1].mean()
+
+    rng = np.random.default_rng(0)
+    assert np.mean([of_entity_words(["O", "B-PER"], rng) for _ in range(100)]) > 0.945
+    assert np.mean([of_entity_words(["NOUN", "VERB"], rng) for _ in range(20)]) < 0.6

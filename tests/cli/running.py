@@ -40,7 +40,7 @@ def small_flags(name, backbone):
 def uq_nlp(command, *args):
     """Run in this process, and give what was printed."""
     with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)) as printed:
-        main([command, *QUIET_CPU * (command in ("fit", "validate", "test")), *map(str, args)])
+        main([command, *QUIET_CPU * (command in ("fit", "validate", "test", "calibrate")), *map(str, args)])
     return printed.buffer.getvalue().decode()
 
 

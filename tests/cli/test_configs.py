@@ -7,7 +7,7 @@ import yaml
 
 from tests.cli.running import metrics_of, printed_checkpoint, small_flags, uq_nlp
 from tests.making import METHODS, REPOSITORY
-from uq_nlp.cli.run_folder import snake_case
+from uq_nlp.api.run_folder import snake_case
 from uq_nlp.data.readers import read_sentences
 
 CLASSES = {snake_case(name): name for name in METHODS}

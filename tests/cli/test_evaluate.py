@@ -44,7 +44,7 @@ def test_a_runs_own_files_give_its_uncalibrated_figures(data, ood):
     checkpoint = fit(*flags, model=small_flags("LSTMEnsemble", None), data=data)
     run, folder = metrics_of(checkpoint), checkpoint.parents[1] / "predictions"
     again = evaluated("--test", folder / "test.parquet", "--ood", f"{ood}={folder / ood}.parquet")
-    raw = {key: value for key, value in run.items() if not re.search("settings/|fitted/|calibrated|conformal", key)}
+    raw = {key: run[key] for key in run if not re.search("settings/|fitted/|calibrated|conformal|unfamiliar", key)}
     assert {key: value for key, value in again.items() if not key.startswith("settings/")} == raw
     tags = [set(EventAccumulator(str(one)).Reload().Tags()["images"]) for one in ("out", checkpoint.parents[1])]
     assert tags[0] == {tag for tag in tags[1] if not re.search("^val/|calibrated", tag)}
@@ -109,12 +109,24 @@ def test_words_in_any_order():
 
 
 def test_a_calibration_table_adds_the_post_hoc_figures():
-    metrics = package.evaluate(overconfident(6000, 0), calibration=overconfident(6000, 1), max_error=0.2).metrics
+    metrics = package.evaluate(overconfident(6000, 0), calibration=overconfident(6000, 1)).metrics
     assert metrics["fitted/num_calibration_items"] == 3000
     assert metrics["fitted/temperature"] == pytest.approx(3, rel=0.06)
     assert metrics["test/calibrated/ece"] < 0.03 < 0.15 < metrics["test/ece"]
     assert metrics["test/conformal/coverage"] == pytest.approx(0.95, abs=0.015)
-    assert 0.15 < metrics["test/selective/error"] < 0.2
+
+
+def test_max_error_holds_for_most_calibration_tables():
+    new = overconfident(6000, 0).drop(columns="label").to_numpy()
+    true = new ** (1 / 3)
+    risk, errors = 1 - true.max(1) / true.sum(1), []
+    for seed in range(1, 41):
+        calibrator = package.evaluate(
+            overconfident(20, 0), calibration=overconfident(2000, seed), max_error=0.2
+        ).calibrator
+        errors.append(risk[[not one["abstain"] for one in calibrator.predict(new)]].mean())
+    assert sum(error > 0.2 for error in errors) <= 4
+    assert 0.15 < np.mean(errors) < 0.2
 
 
 def test_a_few_labels_with_probability_zero_do_not_move_the_temperature():

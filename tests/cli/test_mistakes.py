@@ -38,7 +38,11 @@ from uq_nlp.methods import LSTM
         ("--data.label_names=[no,yes]", "label_names in quotes"),
         ("--data.label_names={007:\tx}", "label_names in quotes"),
         ("--trainer.strategy=fsdp", "FSDP .* not supported"),
-        ("--trainer.callbacks=StochasticWeightAveraging --trainer.callbacks.swa_lrs=0.1", "never validated"),
+        (
+            "--trainer.callbacks=StochasticWeightAveraging --trainer.callbacks.swa_lrs=0.1 "
+            "--trainer.callbacks.device=cpu",
+            "never validated",
+        ),
         ("--trainer.default_root_dir=s3://bucket/runs", "no local path"),
         ("--trainer.max_epochs=0", "no training step"),
         ("--model=Transformer --model.backbone=./none", "'./none': it is neither a folder nor"),

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import select
 import subprocess
 import sys
@@ -36,7 +37,8 @@ def test_lines_keep_their_order_and_an_empty_one_its_place(checkpoint):
     assert [result["text"] for result in results] == texts
     assert [result["label"] is None for result in results] == [True, False, False, False, True, False]
     assert [result["truncated"] for result in results] == [False] * 5 + [True]
-    keys = ["text", "label", "confidence", "prediction_set", "abstain", "truncated", "uncertainty"]
+    keys = ["text", "label", "confidence", "alternatives", "prediction_set", "abstain", "unfamiliar", "familiarity"]
+    keys += ["uncertainty", "truncated"]
     assert all([*result] == keys and result["abstain"] is None for result in results)
     in_python = package.load(checkpoint).predict(texts)
     assert [one["confidence"] for one in in_python] == pytest.approx([one["confidence"] for one in results])
@@ -44,7 +46,7 @@ def test_lines_keep_their_order_and_an_empty_one_its_place(checkpoint):
 
 def test_promises_change_after_fit_and_predict_keeps_those_that_test_reports():
     checkpoint = fit("--trainer.max_epochs=8", "--data.batch_size=16", "--data.val_size=0.3")
-    flags = ["--model.max_error=0.55", "--model.conformal_alpha=0.4", "--model.conformal_score=raps"]
+    flags = ["--model.max_error=0.7", "--model.conformal_alpha=0.4", "--model.conformal_score=raps"]
     metrics, usual = metrics_of(checkpoint, *flags, output="later"), metrics_of(checkpoint)
     assert metrics["test/conformal/width"] < usual["test/conformal/width"]
     assert "test/selective/answered" not in usual
@@ -229,7 +231,8 @@ def test_mistakes_leave_the_earlier_output(refused, checkpoint, name, content, f
     ],
 )
 def test_a_tagger_does_not_guess_where_the_words_are(refused, tagger, name, content, message):
-    refused(message, "predict", "--ckpt_path", tagger, "--input", write(name, content))
+    lenient = ["--max_error=0.9", "--unfamiliar_rate=0"]
+    refused(message, "predict", "--ckpt_path", tagger, *lenient, "--input", write(name, content))
 
 
 def test_a_pipe_is_answered_before_it_ends(checkpoint):
@@ -274,3 +277,10 @@ def test_a_chunk_of_long_texts_ends_early(checkpoint, monkeypatch):
     monkeypatch.setattr("uq_nlp.predictor.CHUNK_CHARACTERS", 1000)
     texts = ["pay my fine " * 50] * 5 + ["hi"] * 9
     assert [len(chunk) for chunk in package.load(checkpoint).stream(texts, chunk_size=8)] == [2, 2, 8, 2]
+
+
+def test_predict_says_what_is_promised_and_for_which_unit(capsys, tagger):
+    predict(tagger, write("new.txt", "Oslo is big\n"), "--max_error=0.9")
+    assert re.search(
+        r"10 calibration rows, .* 95% of entity words.* 90% of the answered entities", capsys.readouterr().err
+    )

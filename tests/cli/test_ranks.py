@@ -16,7 +16,7 @@ from tests.making import METHODS, REPOSITORY, SAMPLES, write
 from tests.methods.test_spectral import outputs
 from tests.outside import GivenFeatures
 from uq_nlp import methods
-from uq_nlp.cli.run_folder import snake_case
+from uq_nlp.api.run_folder import snake_case
 from uq_nlp.data import TokenClassificationDataModule
 
 pytestmark = pytest.mark.slow

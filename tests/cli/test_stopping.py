@@ -47,6 +47,16 @@ def test_a_stopped_fit_says_so_is_not_tested_and_resumes_as_it_says(capsys, refu
     assert "calibrated/ece" in uq_nlp(*shlex.split(re.search("Next: (.*)", resumed)[1])[1:])
 
 
+def test_calibrate_completes_a_fit_that_was_stopped_after_its_last_epoch(capsys):
+    write("signal", "SIGTERM end")
+    stopped(capsys, "fit", *SIGNALLED)
+    completed = printed_checkpoint(uq_nlp("calibrate", "--ckpt_path", BEST, "--allow_import=tests"))
+    assert "epochs" not in capsys.readouterr().err
+    write("signal", "SIGTERM 99")
+    unbroken = printed_checkpoint(uq_nlp("fit", *SIGNALLED))
+    assert metrics_of(completed, "--allow_import=tests") == metrics_of(unbroken, "--allow_import=tests")
+
+
 def test_before_the_first_epoch_ends_there_is_nothing_to_resume(capsys):
     write("signal", "SIGTERM 0")
     assert stopped(capsys, "fit", *SIGNALLED) == (

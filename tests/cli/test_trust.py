@@ -112,8 +112,8 @@ def test_a_checkpoint_holds_no_number_from_the_text_and_nothing_for_each_trainin
 
 def test_nor_a_draw_that_a_calibration_rows_text_has_seeded():
     def draws(name):
-        gold = torch.load(fit(f"--data.val_file={name}", "--trainer.max_epochs=6"))["uq_nlp"]["calibrator"]["items"]
-        mass, prob, rank = (torch.tensor(gold[name]) for name in ("mass", "prob", "rank"))
+        items = torch.load(fit(f"--data.val_file={name}", "--trainer.max_epochs=6"))["uq_nlp"]["calibrator"]["items"]
+        mass, prob, rank = (torch.tensor(items["gold"][name]) for name in ("mass", "prob", "rank"))
         return (mass / prob).where(rank == 1, torch.nan)
 
     rows = pd.read_csv(SAMPLES / "intents_test.csv")

@@ -100,10 +100,11 @@ def test_moving_a_batch_moves_its_attributes():
 @pytest.mark.filterwarnings("error::uq_nlp.errors.DataWarning")
 @pytest.mark.parametrize("order", ["fit", "state, then test", "test, then state"])
 def test_training_text_in_a_held_out_set_is_warned_of(order):
-    files = {"train_file": write("a.csv", "text,label\nGood day,a\nbye,b\n"), "ood_files": None}
-    files |= {"val_file": write("b.csv", "text,label\nhello,a\nso long,b\n"), "test_file": "b.csv"}
+    files = {"train_file": write("a.csv", "text,label\nGood day,a\nbye,b\nhi,a\nciao,b\n"), "ood_files": None}
+    files |= {"val_file": write("b.csv", "text,label\nhello,a\nso long,b\n")}
+    files |= {"test_file": write("d.csv", "text,label\nmorning,a\n")}
     state = ready(intents(**files)).state_dict()
-    later = intents(**files | {"test_file": write("c.csv", "text,label\ngood  DAY ,b\nhello,a\ngood,a\n")})
+    later = intents(**files | {"test_file": write("c.csv", "text,label\ngood  DAY ,b\nhey,a\ngood,a\n")})
     if order == "test, then state":
         later.schema = ready(intents(**files)).schema
         later.setup("test")

@@ -15,6 +15,12 @@ from uq_nlp.errors import DataWarning
 from uq_nlp.methods import LSTM, VariationalLSTM
 
 
+@pytest.fixture(autouse=True)
+def flat_prior(monkeypatch):
+    """So that a few rows move the temperature, to a value that can be worked out by hand."""
+    monkeypatch.setattr("uq_nlp.calibration.scaling.PRIOR_SCALE", math.inf)
+
+
 @pytest.mark.parametrize("name", METHODS)
 @pytest.mark.parametrize("make", [intents, entities])
 def test_every_method_is_calibrated_on_the_right_rows_and_predicts_as_it_tests(backbones, name, make):
@@ -26,11 +32,14 @@ def test_every_method_is_calibrated_on_the_right_rows_and_predicts_as_it_tests(b
     metrics, table = evaluation.metrics, evaluation.tables["calibration"]
     assert metrics["fitted/temperature"] != 1
     assert metrics["val/calibrated/nll"] < metrics["val/nll"]
-    count = len(table.sentence)
+    parts = {"coverage": len(table.sentence)}
+    if make is entities:
+        parts["entity_coverage"] = sum(label != "O" for label in table.gold)
     options = replace(method.conformal_options, conformal_score="lac")  # It draws nothing, so the count is exact.
     method.calibrator = replace(method.calibrator, options=options)
-    covered = measured(method, dataloaders=held_out).metrics["calibration/conformal/coverage"] * count
-    assert covered == pytest.approx(math.ceil((count + 1) * 0.8 - 1e-9))
+    metrics = measured(method, dataloaders=held_out).metrics
+    spare = [metrics[f"calibration/conformal/{key}"] * n - math.ceil((n + 1) * 0.8 - 1e-9) for key, n in parts.items()]
+    assert min(spare) == pytest.approx(0, abs=1e-9)
 
     torch.manual_seed(123)
     state = torch.get_rng_state()
@@ -56,7 +65,7 @@ def test_the_calibration_rows_have_no_part_in_the_temperature():
         data.splits["calibration"] = data.splits["calibration"].map(lambda _: {"labels": [calibration_labels]})
         method = small_lstm(Lookup, conformal_alpha=0.5)
         trainer().fit(method, datamodule=data)
-        return method.calibrator.temperature, method.calibrator.thresholds.sets[0]
+        return method.calibrator.scaling.temperature, method.calibrator.thresholds.sets[0]
 
     # The selection rows are three a and one b, to which the model gives 0.8 and 0.2.
     assert fitted("a") == pytest.approx((math.log(4) / math.log(3), 0.25), rel=1e-5)
@@ -86,9 +95,9 @@ def test_a_calibration_made_with_other_samples_is_made_again_or_left_out():
         ).metrics
 
     with pytest.warns(UserWarning, match="another num_samples, so it is calibrated again"):
-        assert tested(num_samples=9)["fitted/temperature"] != method.calibrator.temperature
+        assert tested(num_samples=9)["fitted/temperature"] != method.calibrator.scaling.temperature
     Path(train).unlink()
-    assert tested(conformal_alpha=0.3)["fitted/temperature"] == method.calibrator.temperature
+    assert tested(conformal_alpha=0.3)["fitted/temperature"] == method.calibrator.scaling.temperature
     with pytest.warns(UserWarning, match="figures are left out"):
         assert not [key for key in tested(num_samples=9) if "calibrat" in key or "conformal" in key]
 

@@ -62,16 +62,34 @@ def span_figures(sentences):
     }
 
 
+def answered_entity_figures(sentences):
+    found = [
+        (not one.abstain.iloc[start : end + 1].any(), (kind, start, end) in get_entities([*one.label]))
+        for one in sentences
+        for kind, start, end in get_entities([*one.prediction])
+    ]
+    answered, exact = map(np.array, zip(*found, strict=True))
+    true = sum(len(get_entities([*one.label])) for one in sentences)
+    return {
+        "selective/entity_answered": answered.mean(),
+        "selective/entity_error": 1 - exact[answered].mean(),
+        "selective/entity_recall": exact[answered].sum() / true,
+    }
+
+
 def post_hoc_figures(rows, labels, tagging):
     widths, answered = rows.prediction_set.map(len), rows[~rows.abstain]
     figures = {"conformal/width": widths.mean(), "conformal/empty": (widths == 0).mean()}
     figures["selective/answered"] = len(answered) / len(rows)
+    figures["unfamiliar"] = (rows.groupby("sentence").familiarity.first() <= 0.05).mean()
     if not rows.label.count():
         return figures
     covered = pd.Series([label in members for label, members in zip(rows.label, rows.prediction_set, strict=True)])
     figures |= {"conformal/coverage": covered.mean(), "selective/error": (answered.label != answered.prediction).mean()}
     if tagging:
         figures["conformal/sentence_coverage"] = covered.groupby(rows.sentence).all().mean()
+        figures["conformal/entity_coverage"] = covered[rows.label != "O"].mean()
+        figures |= answered_entity_figures([sentence for _, sentence in rows.groupby("sentence")])
     probs = np.stack(rows.calibrated_probs)
     nll = -np.log(probs[np.arange(len(rows)), rows.label.map(labels.index)])
     scaled = rows.assign(probs=rows.calibrated_probs, nll=nll, **{"score/entropy": stats.entropy(probs, axis=1)})
@@ -98,10 +116,10 @@ def detection_figures(test, ood, aggregation):
 @pytest.mark.parametrize(("make", "aggregation"), [(intents, "mean"), (entities, "mean"), (entities, "max")])
 def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
     method, data = (
-        small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation, max_error=0.7),
+        small_lstm(num_bins=10, alpha=0.1, aggregation=aggregation, max_error=0.9),
         make(batch_size=8, val_size=0.3),
     )
-    run = trainer(max_epochs=6, callbacks=[ResultFiles(tmp_path)])
+    run = trainer(max_epochs=10, callbacks=[ResultFiles(tmp_path)])
     run.fit(method, datamodule=data)
     run.test(method, datamodule=data, verbose=False)
     tables = {split: pd.read_parquet(f"predictions/{split}.parquet") for split in data.test_splits}

@@ -1,6 +1,7 @@
 """What users have stored, in any format that was ever written, opens whole."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tests.making import intents, trainer
 from tests.study.making import rows_of
 from uq_nlp import checkpoint
 from uq_nlp.data.sentences import digest
+from uq_nlp.errors import DataWarning
 from uq_nlp.methods import LSTM
 from uq_nlp.results import storage
 from uq_nlp.study import records
@@ -55,6 +57,12 @@ def test_a_checkpoint_gives_its_stored_results(run):
     now = metrics_of(path, *moved_data(run), "--trainer.logger=false", output="again")
     then = json.loads((run / "metrics.json").read_text())
     assert now.keys() >= then.keys()
+    if {"format_1", "entities"} <= {*run.parts}:  # Its sets now cover the entities' words too.
+        stored = torch.load(path)["uq_nlp"]
+        is_entity = stored["calibration"]["target"] != stored["schema"]["labels"].index("O")
+        scores = (1 - stored["calibration"]["gold"]["prob"][is_entity]).sort().values
+        rank = math.ceil((1 - then["settings/conformal_alpha"]) * (len(scores) + 1))
+        then["fitted/conformal_threshold"] = scores[rank - 1].item()
     kept = [key for key in then if key.startswith(("settings/", "fitted/"))]
     assert {key: now[key] for key in kept} == pytest.approx({key: then[key] for key in kept})
 
@@ -111,6 +119,7 @@ def test_a_checkpoint_of_format_1_keeps_its_held_out_rows():
         if is_set_up:
             module.setup()
         trainer().validate(LSTM.load_from_checkpoint(path), datamodule=module, verbose=False)
+        module.setup("fit")
         assert digest(module.splits["train"]) == stored["train"]
 
 
@@ -123,3 +132,15 @@ def test_a_new_run_in_a_study_of_format_1_gets_the_rows_of_the_old_ones():
         "held_out"
     ]
     assert held_out["val"] == then["val"]
+
+
+def test_a_tagger_of_format_1_answers_entities_only_once_it_is_calibrated_again():
+    run = HERE / "format_1/study/entities/lstm/all/0"
+    path, options = run / "checkpoints/best.ckpt", {"max_error": 0.99, "unfamiliar_rate": 0}
+    with pytest.warns(DataWarning, match="format 1.* Run uq-nlp calibrate"):
+        old = package.load(path, "cpu", **options).calibrator
+    again = printed_checkpoint(uq_nlp("calibrate", "--ckpt_path", path, "--output=again", *moved_data(run)))
+    new = package.load(again, "cpu", **options).calibrator
+    assert (old.ood_score, old.thresholds.certificate) == ("confidence", None)
+    assert (new.ood_score, new.items.target.tolist()) == ("dempster_shafer", old.items.target.tolist())
+    assert new.items.entities is not None

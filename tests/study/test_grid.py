@@ -6,7 +6,7 @@ import pytest
 from tests.cli.running import uq_nlp
 from tests.making import REPOSITORY, write
 from tests.study.making import study_file
-from uq_nlp.cli.in_turn import resolve
+from uq_nlp.cli.study_runs import resolve
 from uq_nlp.study.grid import Run, dotted, read_grid
 from uq_nlp.study.progress import seconds_left
 from uq_nlp.study.records import Recipe

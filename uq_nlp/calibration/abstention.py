@@ -1,12 +1,13 @@
-"""Confidence thresholds with a bound on the error among the items above them (Geifman and El-Yaniv 2017)."""
+"""A confidence threshold with a bound on the error above it, by fixed-sequence testing (Angelopoulos et al. 2021)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-MOST_THRESHOLDS = 20
-ITEMS_FOR_A_THRESHOLD = 10
-"""Each threshold tried loosens every bound, so scarce data tries fewer."""
+MOST_THRESHOLDS = 100
+STARTS = (0.1, 0.5)
+"""The shares of the items at which a sequence starts. The second saves one that a few early errors have stopped."""
 
 
 @dataclass(frozen=True)
@@ -15,41 +16,67 @@ class Certificate:
 
     Attributes:
         threshold: An item is answered if its confidence is above this.
-        answered: The share of the calibration items that are.
+        answered: How many of the calibration items are.
         error_bound: The most that the error rate among answered items can be.
     """
 
     threshold: float
-    answered: float
+    answered: int
     error_bound: float
 
 
-def certify(confidence: np.ndarray, correct: np.ndarray, level: float = 0.9) -> list[Certificate]:
-    """Thresholds from the lowest up, whose bounds all hold at once with probability ``level``.
+def certify(
+    confidence: np.ndarray, correct: np.ndarray, unit: np.ndarray, max_error: float, level: float = 0.9
+) -> Certificate | None:
+    """The lowest threshold that keeps ``max_error`` with probability ``level``, if the ``[items]`` show one.
 
-    Each is a Clopper-Pearson bound with Bonferroni's correction. The thresholds are evenly spaced quantiles of
-    ``confidence`` ``[items]``. They depend on no label and no wanted rate, so one can be picked after seeing them all.
+    Thresholds go from strict to loose, in an order that no label has a part in. Each passes if its Clopper-Pearson
+    bound is at most ``max_error``, and a sequence ends at the first that fails. Items of one ``unit`` may all share
+    their outcome, so they count by `effective_counts`.
     """
     from scipy.special import betaincinv  # Slow to import, and only max_error needs it.
 
-    total = len(confidence)
-    tried = min(max(total // ITEMS_FOR_A_THRESHOLD, 1), MOST_THRESHOLDS)
-    # An item that sets a threshold is not above it, so those above are a fair sample of what would be answered.
-    thresholds = np.append(0, np.sort(confidence))[np.arange(tried) * total // tried]
-    certificates = []
-    for threshold in np.unique(thresholds).tolist():
-        above = confidence > threshold
-        answered, errors = int(above.sum()), int((above & ~correct).sum())
-        if answered > errors:
-            bound = betaincinv(errors + 1, answered - errors, 1 - (1 - level) / tried)
-            certificates.append(Certificate(threshold, answered / total, float(bound)))
-    return certificates
+    order = np.argsort(-confidence, kind="stable")
+    below = np.append(confidence[order][1:], 0)
+    errors, effective = np.cumsum(~correct[order]), effective_counts(unit[order])
+    # Tied items are answered together.
+    ends = np.flatnonzero(confidence[order] > below)
+    shares = STARTS if len(ends) and effective[-1] > 3 * items_needed(max_error, 1 - (1 - level) / 2) else STARTS[:1]
+    delta = (1 - level) / len(shares)
+    possible = ends[effective[ends] >= items_needed(max_error, 1 - delta)]
+    if not len(possible):
+        return None
+    starts = [possible[np.searchsorted(possible[:-1], share * len(order))] for share in shares]
+    steps = possible[:: math.ceil(len(possible) / MOST_THRESHOLDS)]
+    certificate, budget = None, 0.0
+    for end in sorted({*starts, *steps, possible[-1]}):
+        budget += delta * starts.count(end)
+        count = effective[end]
+        wrong = count * errors[end] / (end + 1)
+        bound = betaincinv(wrong + 1, count - wrong, 1 - budget) if budget and wrong < count else 1.0
+        if bound <= max_error:
+            certificate = Certificate(float(below[end]), int(end) + 1, float(bound))
+        else:
+            budget = 0
+    return certificate
 
 
-def worthwhile(certificates: list[Certificate]) -> list[Certificate]:
-    """Those whose bound is tighter than that of every threshold which answers more."""
-    kept: list[Certificate] = []
-    for certificate in certificates:
-        if not kept or certificate.error_bound < kept[-1].error_bound:
-            kept.append(certificate)
-    return kept
+def effective_counts(unit: np.ndarray) -> np.ndarray:
+    """For each prefix of ``[items]``, the independent items that it is worth at worst: Kish's n^2 / sum of sizes^2.
+
+    >>> effective_counts(np.array([7, 8, 8, 7])).tolist()
+    [1.0, 2.0, 1.8, 2.0]
+    """
+    order = np.argsort(unit, kind="stable")
+    earlier = np.empty(len(unit))
+    earlier[order] = np.arange(len(unit)) - np.searchsorted(unit[order], unit[order])
+    return np.arange(1, len(unit) + 1) ** 2 / np.cumsum(2 * earlier + 1)
+
+
+def items_needed(max_error: float, level: float = 0.9) -> int:
+    """The fewest independent items that can show ``max_error``, if none of them is wrong.
+
+    >>> items_needed(0.05)
+    45
+    """
+    return math.ceil(math.log(1 - level) / math.log(1 - max_error))

@@ -2,64 +2,49 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from uq_nlp.arrays import row_chunks
-from uq_nlp.calibration.abstention import Certificate
 from uq_nlp.calibration.conformal import RankedLabels
+from uq_nlp.calibration.decisions import Decisions, Result
+from uq_nlp.calibration.familiarity import familiarity, sentence_scores
 from uq_nlp.calibration.items import CalibrationItems
 from uq_nlp.calibration.options import ConformalOptions
-from uq_nlp.calibration.temperature import LOG_GRID, fit_temperature, scaled
-from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.calibration.scaling import LOG_GRID, Scaling, fit_scaling
+from uq_nlp.calibration.thresholds import Thresholds
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
+from uq_nlp.files import read_json, write_json
 from uq_nlp.outputs import Outputs
+from uq_nlp.probabilities import outputs_of
+from uq_nlp.tasks import Task
 
-
-@dataclass(frozen=True)
-class Decisions:
-    """What a calibrator makes of some items.
-
-    Attributes:
-        sets: ``[items, classes]``, whether a label is in the item's set.
-        members: The label ids of each set in turn, likeliest first.
-        abstain: ``[items]``, if there is a ``max_error``.
-    """
-
-    sets: np.ndarray
-    members: np.ndarray
-    abstain: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """What some options come to on the calibration items.
-
-    Attributes:
-        sets: ``[classes]``. A set holds the labels whose nonconformity score is at most theirs.
-        certificate: The lowest confidence that keeps ``max_error``, if that is set and one does.
-    """
-
-    sets: np.ndarray
-    certificate: Certificate | None
+FORMAT_VERSION = 1
+"""That of a calibrator's own file."""
 
 
 @dataclass(frozen=True)
 class Calibrator:
-    """A temperature and the calibration items under it, for any model. `dataclasses.replace` gives it other options.
+    """A scaling and the calibration items under it, for any model. `dataclasses.replace` gives it other options.
 
     Attributes:
+        task: The model's.
         labels: The model's.
-        temperature: What divides the logits.
+        scaling: What makes its logits calibrated probabilities.
+        ood_score: The name of the score by which text is unfamiliar.
         items: What the thresholds rest on.
-        options: What is asked of sets and abstention.
+        options: What is asked of sets, the flag and abstention.
         fingerprint: Plain values that the model's probabilities depend on. It holds only for a model with the same.
     """
 
+    task: Task
     labels: Sequence[str]
-    temperature: float
+    scaling: Scaling
+    ood_score: str
     items: CalibrationItems
     options: ConformalOptions = field(default_factory=ConformalOptions)
     fingerprint: Mapping[str, Any] = field(default_factory=dict)
@@ -70,50 +55,56 @@ class Calibrator:
         selection: Outputs,
         calibration: Outputs,
         options: ConformalOptions,
+        ood_score: str = "entropy",
         fingerprint: Mapping[str, Any] | None = None,
     ) -> "Calibrator":
-        """Fit the temperature to the labelled items of ``selection``, and keep those of ``calibration`` under it."""
+        """Fit the scaling to the labelled items of ``selection``, and keep those of ``calibration`` under it."""
         _require_labels(calibration, selection.labels)
-        temperature = fit_temperature(selection.sample_logits(), selection.target)
-        # Not `uniform_draws`: these items are stored, and a draw that its text seeds is a hash of that text.
-        draws = np.random.default_rng(0).random(len(calibration.sentence))
-        columns = (calibration.sample_logits(), calibration.target, calibration.sentence, draws)
-        logits, target, sentence, u = (column[calibration.labelled] for column in columns)
-        items = CalibrationItems.of(scaled(logits, target, temperature)[0], target, sentence, u)
-        return cls(tuple(selection.labels), temperature, items, options, fingerprint or {})
+        scaling = fit_scaling(selection.sample_logits(), selection.target, selection.unit)
+        outputs = calibration.with_calibrated(*scaling(calibration.sample_logits(), calibration.target))
+        assert outputs.calibrated is not None
+        items = CalibrationItems.of(outputs.calibrated, sentence_scores(outputs, ood_score))
+        return cls(selection.task, tuple(selection.labels), scaling, ood_score, items, options, fingerprint or {})
+
+    @property
+    def has_entities(self) -> bool:
+        """Whether the unit of error is an entity, and not an item."""
+        return self.task.has_entities(self.labels)
 
     def differences(self, fingerprint: Mapping[str, Any]) -> list[str]:
         """In what a model differs from the one that this was fitted to. What that one did not have is no difference."""
         return [name for name, then in self.fingerprint.items() if fingerprint.get(name) != then]
 
-    def scale_logits(self, logits: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The calibrated probabilities and NLL, from ``[items, samples, classes]`` and label ids ``[items]``."""
-        return scaled(logits, target, self.temperature)
+    @cached_property
+    def thresholds(self) -> Thresholds:
+        """Working them out warns of each option that the items are too few to keep usefully."""
+        if math.log(self.scaling.temperature) > LOG_GRID[-1] - 0.01:
+            warn_of_data(
+                "The temperature is at its upper limit: the model did no better than chance on the validation data."
+            )
+        return Thresholds.of(self.items, self.options, self.labels, self.has_entities)
 
     def scale(self, outputs: Outputs) -> Outputs:
         """The outputs with their ``calibrated`` probabilities."""
         _require_labels(outputs, self.labels)
-        return outputs.with_calibrated(*self.scale_logits(outputs.sample_logits(), outputs.target))
-
-    @cached_property
-    def thresholds(self) -> Thresholds:
-        """Working them out warns of each option that the items are too few to keep usefully."""
-        if abs(math.log(self.temperature) - LOG_GRID[-1]) < 0.01:
-            warn_of_data(
-                "The temperature is at its upper limit: the model did no better than chance on the validation data."
-            )
-        return Thresholds(self.items.set_thresholds(self.options, self.labels), self.items.certificate(self.options))
+        return outputs.with_calibrated(*self.scaling(outputs.sample_logits(), outputs.target))
 
     def decide(self, outputs: Outputs) -> Decisions:
         """For outputs that this calibrator has scaled, or that are yet to be."""
         _require_labels(outputs, self.labels)
-        calibrated = outputs.calibrated or self.scale(outputs).calibrated
-        assert calibrated is not None
-        parts = (self._sets(probs, u) for probs, u in row_chunks(calibrated.probs, outputs.uniform_draws))
+        outputs = outputs if outputs.calibrated else self.scale(outputs)
+        scaled = outputs.calibrated
+        assert scaled is not None
+        parts = (self._sets(probs, u) for probs, u in row_chunks(scaled.probs, outputs.uniform_draws))
         sets, members = map(np.concatenate, zip(*parts, strict=True))
+        p_values = familiarity(sentence_scores(outputs, self.ood_score), self.items.sentence_scores)
+        unfamiliar = p_values <= self.options.unfamiliar_rate
         certificate = self.thresholds.certificate
-        abstain = calibrated.confidence <= (certificate.threshold if certificate else math.inf)
-        return Decisions(sets, members, None if self.options.max_error is None else abstain)
+        is_sure = scaled.confidence > (certificate.threshold if certificate else math.inf)
+        abstain = unfamiliar | ~is_sure | ~sets[np.arange(len(sets)), scaled.prediction]
+        return Decisions(
+            scaled, sets, members, p_values, unfamiliar, None if self.options.max_error is None else abstain
+        )
 
     def _sets(self, probs: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ranked = RankedLabels.of(probs, u)
@@ -121,15 +112,58 @@ class Calibrator:
         item, label = sets.nonzero()
         return sets, label[np.lexsort((ranked.rank[sets], item))]
 
+    def predict(
+        self, probs: Any, sentence: Any = None, scores: Mapping[str, Any] | None = None, normalize: bool = False
+    ) -> list[Result]:
+        """An object for each row of new probabilities, as ``predict`` gives it.
+
+        Args:
+            probs: ``[items, classes]``, in the order of `labels`. A DataFrame's columns are taken by name.
+            sentence: In tagging, a name or number for each word's sentence. A sentence's words stand together.
+            scores: Your own uncertainty scores by name, each ``[items]``, if the calibrator flags by one.
+            normalize: Divide each row by its sum.
+        """
+        outputs = outputs_of(probs, self.task, self.labels, sentence, scores or {}, normalize)
+        return list(self.decide(outputs).results())
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values. The options are not among them, since they can change at any time."""
-        fitted = {"temperature": self.temperature, "items": self.items.to_dict()}
-        return {"labels": list(self.labels), **fitted, "fingerprint": dict(self.fingerprint)}
+        return {
+            "task": str(self.task),
+            "labels": list(self.labels),
+            "temperature": self.scaling.temperature,
+            "bias": None if self.scaling.bias is None else self.scaling.bias.tolist(),
+            "ood_score": self.ood_score,
+            "items": self.items.to_dict(),
+            "fingerprint": dict(self.fingerprint),
+        }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], options: ConformalOptions) -> "Calibrator":
+        scaling = Scaling(stored["temperature"], None if stored["bias"] is None else np.array(stored["bias"]))
         items = CalibrationItems.from_dict(stored["items"])
-        return cls(tuple(stored["labels"]), stored["temperature"], items, options, stored["fingerprint"])
+        task, labels = Task(stored["task"]), tuple(stored["labels"])
+        return cls(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"])
+
+    def save(self, path: str | Path) -> None:
+        """Write it as JSON, with its options."""
+        content = {"format_version": FORMAT_VERSION, "calibrator": self.to_dict(), "options": asdict(self.options)}
+        write_json(Path(path).expanduser(), content, indent=None)
+
+    @classmethod
+    def load(cls, path: str | Path, **options: Any) -> "Calibrator":
+        """Read what `save` wrote. ``options`` are fields of `ConformalOptions` to change, such as ``max_error``."""
+        path = Path(path).expanduser()
+        require(path.is_file(), f"There is no file {path}. Give the calibrator.json that evaluate wrote.")
+        stored = read_json(path, FORMAT_VERSION)
+        require(
+            {"calibrator", "options"} <= stored.keys(), f"{path} is no calibrator. Give evaluate's calibrator.json."
+        )
+        asked = ConformalOptions(**stored["options"] | options)
+        try:
+            return cls.from_dict(stored["calibrator"], asked)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged. Run evaluate again.") from error
 
 
 def _require_labels(outputs: Outputs, labels: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Split conformal sets: LAC (Sadinle et al. 2019), APS (Romano et al. 2020) and RAPS (Angelopoulos et al. 2021)."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -32,6 +33,10 @@ class RankedLabels:
         place = np.empty_like(order)
         np.put_along_axis(place, order, np.arange(order.shape[-1]), -1)
         return cls(probs, np.take_along_axis(mass, place, -1), place + 1)
+
+    @classmethod
+    def joined(cls, parts: Iterable["RankedLabels"]) -> "RankedLabels":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def of_target(self, target: np.ndarray) -> "RankedLabels":
         """Of each item's label, ``[items]``. A label past the last class gets infinite scores."""

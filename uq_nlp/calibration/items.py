@@ -1,95 +1,91 @@
 """What is kept of the calibration items: a few numbers each, from which the thresholds for any options follow."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from uq_nlp.arrays import per_sentence, row_chunks
-from uq_nlp.calibration.abstention import Certificate, certify, worthwhile
-from uq_nlp.calibration.conformal import RankedLabels, conformal_threshold, scores_needed
-from uq_nlp.calibration.options import ConformalOptions
-from uq_nlp.errors import quoted, warn_of_data
+from uq_nlp.arrays import row_chunks
+from uq_nlp.calibration.conformal import RankedLabels
+from uq_nlp.entities import Entities
+from uq_nlp.outputs import Outputs
 
-DTYPES = {"target": int, "sentence": int, "confidence": float, "correct": bool}
+COLUMNS = {"target": int, "prediction": int, "sentence": int, "unit": int, "ood_score": float}
 
 
 @dataclass(frozen=True)
 class CalibrationItems:
-    """Labelled items that had no part in training or in the temperature. Each field is ``[items]``.
+    """Labelled items that had no part in training or in the scaling. Each array is ``[items]``.
 
     Attributes:
         gold: Where each item's label stands.
+        top: Where its likeliest label stands.
         target: Label ids. One past the last class is a label that the model lacks.
+        prediction: The likeliest label's id. -1 if it is only known to be wrong, as in format 1.
         sentence: Each item's sentence.
-        confidence: The probability of the likeliest label.
-        correct: Whether that label is right.
+        unit: Its group, or else its sentence: what it is not independent of.
+        ood_score: That of its sentence.
+        entities: The predicted ones, if the labels are entity tags. Format 1 has none.
+        exact: ``[entities]``, whether each is right.
     """
 
     gold: RankedLabels
+    top: RankedLabels
     target: np.ndarray
+    prediction: np.ndarray
     sentence: np.ndarray
-    confidence: np.ndarray
-    correct: np.ndarray
+    unit: np.ndarray
+    ood_score: np.ndarray
+    entities: Entities | None = None
+    exact: np.ndarray | None = None
 
     @classmethod
-    def of(cls, probs: np.ndarray, target: np.ndarray, sentence: np.ndarray, u: np.ndarray) -> "CalibrationItems":
-        """From calibrated ``probs`` ``[items, classes]``, given a uniform draw ``u`` for each item."""
-        parts = (RankedLabels.of(part, draws).of_target(ids) for part, draws, ids in row_chunks(probs, u, target))
-        gold = RankedLabels(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-        return cls(gold, target, sentence, probs.max(-1), probs.argmax(-1) == target)
+    def of(cls, scaled: Outputs, ood_score: np.ndarray) -> "CalibrationItems":
+        """From outputs with calibrated ``probs``. For entities, a sentence counts only if all its words have labels."""
+        has_entities = scaled.task.has_entities(scaled.labels)
+        kept = scaled.wholly_labelled if has_entities else scaled.labelled
+        # Not `uniform_draws`: these items are stored, and a draw that its text seeds is a hash of that text.
+        draws = np.random.default_rng(0).random(len(kept))
+        columns = (scaled.target, scaled.prediction, scaled.sentence, scaled.unit, ood_score)
+        target, prediction, sentence, unit, ood_score = (column[kept] for column in columns)
+        parts = []
+        for probs, u, *labels in row_chunks(scaled.probs[kept], draws[kept], target, prediction):
+            ranked = RankedLabels.of(probs, u)
+            parts.append([ranked.of_target(ids) for ids in labels])
+        gold, top = map(RankedLabels.joined, zip(*parts, strict=True))
+        entities = exact = None
+        if has_entities:
+            entities, true = (Entities.of(tags, sentence, scaled.all_labels) for tags in (prediction, target))
+            exact = entities.found_in(true)
+        return cls(gold, top, target, prediction, sentence, unit, ood_score, entities, exact)
 
     def __len__(self) -> int:
         return len(self.target)
 
-    def to_dict(self) -> dict[str, list[Any]]:
-        columns = vars(self.gold) | {name: getattr(self, name) for name in DTYPES}
-        return {name: values.tolist() for name, values in columns.items()}
+    @property
+    def sentence_scores(self) -> np.ndarray:
+        """``[sentences]``, their OOD scores."""
+        return self.ood_score[np.unique(self.sentence, return_index=True)[1]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: _plain(value) for name, value in vars(self).items()}
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Sequence[Any]]) -> "CalibrationItems":
-        gold = RankedLabels(np.array(stored["prob"]), np.array(stored["mass"]), np.array(stored["rank"], int))
-        return cls(gold, **{name: np.array(stored[name], dtype) for name, dtype in DTYPES.items()})
+    def from_dict(cls, stored: Mapping[str, Any]) -> "CalibrationItems":
+        gold, top = (RankedLabels(**_arrays(stored[name], float)) for name in ("gold", "top"))
+        columns: dict[str, np.ndarray] = {name: np.array(stored[name], dtype) for name, dtype in COLUMNS.items()}
+        if stored["entities"] is None:
+            return cls(gold, top, **columns, entities=None, exact=None)
+        entities = Entities(**_arrays(stored["entities"], int))
+        return cls(gold, top, **columns, entities=entities, exact=np.array(stored["exact"], bool))
 
-    def set_thresholds(self, options: ConformalOptions, labels: Sequence[str]) -> np.ndarray:
-        """``[classes]``. A set holds the labels whose nonconformity score is at most theirs."""
-        scores, alpha, scope = self.gold.scores(options), options.conformal_alpha, options.conformal_scope
-        needs = f"conformal_alpha {alpha} needs {scores_needed(alpha)} calibration"
-        advice = "Raise conformal_alpha, or give more validation data."
-        if scope == "class":
-            thresholds = [conformal_threshold(scores[self.target == label], alpha) for label in range(len(labels))]
-            if rare := [label for label, value in zip(labels, thresholds, strict=True) if value == math.inf]:
-                warn_of_data(
-                    f"{needs} items of a class. These have fewer, and are in every set: {quoted(rare)}. {advice}"
-                )
-            return np.array(thresholds)
-        if scope == "sentence":
-            scores = per_sentence(scores, self.sentence, "max")
-        threshold = conformal_threshold(scores, alpha)
-        if len(scores) < scores_needed(alpha):
-            unit = "sentences" if scope == "sentence" else "items"
-            warn_of_data(f"{needs} {unit}, but there are {len(scores)}, so every label is in every set. {advice}")
-        elif threshold == math.inf:
-            warn_of_data(
-                f"Too many calibration labels are none of the model's to keep conformal_alpha {alpha}. Sets are full."
-            )
-        return np.full(len(labels), threshold)
 
-    def certificate(self, options: ConformalOptions) -> Certificate | None:
-        """The lowest threshold that keeps ``max_error``, if that is set and one does."""
-        if options.max_error is None:
-            return None
-        certificates = worthwhile(certify(self.confidence, self.correct, options.max_error_confidence))
-        for certificate in certificates:
-            if certificate.error_bound <= options.max_error:
-                return certificate
-        # Rounded up, so that each rate works as it is printed.
-        rates = [f"{math.ceil(1e4 * one.error_bound) / 1e4} (answering {one.answered:.0%})" for one in certificates]
-        shown = dict.fromkeys(rates[:: -max(len(rates) // 3, 1)] + rates[:1])
-        warn_of_data(
-            f"The {len(self):,} calibration items cannot support max_error {options.max_error}, so the model "
-            f"abstains on everything. They support {', '.join(shown) or 'no rate'}. More validation data would help."
-        )
-        return None
+def _plain(value: Any) -> Any:
+    if isinstance(value, RankedLabels | Entities):
+        return {name: values.tolist() for name, values in vars(value).items()}
+    return None if value is None else value.tolist()
+
+
+def _arrays(columns: Mapping[str, Any], dtype: type) -> dict[str, np.ndarray]:
+    return {name: np.array(values, dtype) for name, values in columns.items()}

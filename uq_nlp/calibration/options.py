@@ -21,8 +21,10 @@ class ConformalOptions:
         conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole tagged sentences.
         raps_penalty: What raps adds to a label's score for each rank past raps_rank.
         raps_rank: The number of likeliest labels that raps does not penalise.
-        max_error: The error rate that you accept among answered items, such as 0.02. Unset: no abstention.
+        max_error: The error rate that you accept among the answered items or entities, such as 0.02. Unset: no
+            abstention.
         max_error_confidence: How sure the calibration rows must make it that max_error holds.
+        unfamiliar_rate: The share of ordinary text that may be flagged as unfamiliar, and so not answered. 0: none.
     """
 
     conformal_alpha: float = 0.05
@@ -32,11 +34,14 @@ class ConformalOptions:
     raps_rank: int = 2
     max_error: float | None = None
     max_error_confidence: float = 0.9
+    unfamiliar_rate: float = 0.05
 
     def __post_init__(self) -> None:
         for name in ("conformal_alpha", "max_error", "max_error_confidence"):
             value = getattr(self, name)
             require(value is None or 0 < value < 1, f"{name} must lie between 0 and 1 (5% is 0.05), not {value}.")
+        rate = self.unfamiliar_rate
+        require(rate is not None and 0 <= rate < 1, f"unfamiliar_rate must be at least 0 and below 1, not {rate}.")
         for name, kind in (("conformal_score", ConformalScore), ("conformal_scope", ConformalScope)):
             value, choices = getattr(self, name), get_args(kind)
             require(value in choices, f"{name} must be one of {quoted(choices)}, not {value!r}.")

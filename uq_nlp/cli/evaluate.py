@@ -6,7 +6,7 @@ from uq_nlp.calibration import ConformalOptions
 from uq_nlp.cli import terminal
 from uq_nlp.cli.options import CommandParser, given_fields
 from uq_nlp.errors import require
-from uq_nlp.external import evaluate
+from uq_nlp.external.evaluation import CALIBRATOR_FILE, evaluate
 from uq_nlp.results import Settings
 
 
@@ -22,6 +22,10 @@ def _parser(command: str) -> CommandParser:
     add("--task", choices=("classification", "tagging"), help="Unset: tagging if 'sentence' and 'position' show it.")
     add("--normalize", action="store_true", help="Divide each row's probabilities by their sum.")
     add("--headline_score", help="The score that tables and figures show first. Unset: entropy.")
+    add(
+        "--ood_score", help="The score by which text is flagged as unfamiliar. Unset: dempster_shafer, or else entropy."
+    )
+    add("--group_column", help="Rows that share a value of this column, such as a document's, count as dependent.")
     add("--encoding", default="utf-8", help="Text files' encoding (default: %(default)s).")
     parser.add_fields(Settings, "Unless given, each is that of the run which wrote the table, or as in fit.")
     parser.add_fields(ConformalOptions, "These need --calibration. The defaults are those of fit.")
@@ -36,7 +40,7 @@ def run(command: str, args: list[str]) -> None:
         name, path = given.split("=", 1) if "=" in given else (Path(given).stem, given)
         require(name not in ood, f"Two OOD sets are named {name!r}. Name each, as in --ood forum=forum.csv.")
         ood[name] = path
-    passed = ("labels", "label_column", "task", "normalize", "headline_score", "encoding")
+    passed = ("labels", "label_column", "task", "normalize", "headline_score", "ood_score", "group_column", "encoding")
     evaluation = evaluate(
         options.test,
         ood,
@@ -50,3 +54,6 @@ def run(command: str, args: list[str]) -> None:
     if options.output:
         folder = Path(options.output)
         print(f"Results: {folder / 'metrics.json'}, {folder / 'predictions'} and {folder / 'figures'}")
+        if evaluation.calibrator:
+            decide = terminal.command("uq-nlp", "decide", "--calibrator", str(folder / CALIBRATOR_FILE), "--input")
+            print(f"For new probabilities: {decide} TABLE")

@@ -43,7 +43,7 @@ def _parse(command: str, args: list[str]) -> Any:
     try:
         config = parser.parse_args(args)
         require(config.data, "No data is named. Give --config, or a class, as in --data ClincPlusDataModule.")
-        return parser.instantiate_classes(config)
+        return parser.instantiate(config)
     except ParserError as error:
         raise explain(error, command) from error
     except ValueError as error:

@@ -1,29 +1,25 @@
 """``predict``: new text in, a line of JSON for each input out."""
 
-import json
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 from uq_nlp.calibration import ConformalOptions
+from uq_nlp.calibration.summary import promises
 from uq_nlp.cli import terminal
+from uq_nlp.cli.json_lines import check_output, json_lines
 from uq_nlp.cli.options import ALLOW_IMPORT, CommandParser, given_fields
 from uq_nlp.data.readers import Columns
 from uq_nlp.data.readers.inputs import FORMATS, LINES, UNTOLD_ENDINGS, read_inputs
-from uq_nlp.data.readers.text import COMPRESSIONS, File
-from uq_nlp.errors import require
-from uq_nlp.files import local_path, whole_file
+from uq_nlp.data.readers.text import File
 from uq_nlp.predictor import CHUNK_SIZE, load
 
 READ_ONCE = (LINES, *UNTOLD_ENDINGS, ".jsonl", ".conll", ".conllu")
-# JSON allows these in a string, but many readers of lines end one there.
-LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def _parser(command: str) -> CommandParser:
@@ -56,22 +52,21 @@ def run(command: str, args: list[str]) -> None:
     typed = options.input == "-" and sys.stdin.isatty()
     chunk_size = (1 if typed else CHUNK_SIZE) if options.chunk_size is None else options.chunk_size
     count = abstained = 0
-    _check_output(options.output, [options.input, options.ckpt_path])
+    check_output(options.output, [options.input, options.ckpt_path])
     with _input(options.input, options.format, options.encoding) as file:
         predictor = load(
             options.ckpt_path, options.device, options.allow_import, **given_fields(options, ConformalOptions)
         )
-        _check_output(options.output, predictor.data_files)
+        check_output(options.output, predictor.data_files)
         if typed:
             print("Type a text on each line. Ctrl-D ends.", file=sys.stderr)
         inputs = read_inputs(file, predictor.schema, given, predictor.columns)
-        with _output(options.output) as output:
+        with json_lines(options.output) as write:
             for results in predictor.stream(inputs, options.pretokenized, chunk_size):
-                lines = (json.dumps(result, ensure_ascii=False, default=str) + "\n" for result in results)
-                output.write("".join(lines).translate(LINE_BREAKS).encode(errors="backslashreplace"))
-                output.flush()
+                write(results)
                 count += len(results)
                 abstained += sum(bool(result["abstain"]) for result in results)
+            print(promises(predictor.calibrator), file=sys.stderr)
     if options.output != "-":
         doubts = "" if predictor.calibrator.options.max_error is None else f" The model abstains on {abstained:,}."
         print(f"Wrote {count:,} predictions to {options.output}.{doubts}", file=sys.stderr)
@@ -91,36 +86,3 @@ def _input(name: str, format_name: str | None, encoding: str) -> Iterator[File]:
         ):
             shutil.copyfileobj(pipe, copy)
         yield replace(file, path=Path(copy.name))
-
-
-def _check_output(name: str, inputs: list[str]) -> None:
-    path = local_path(name)
-    require(not path.is_dir(), f"{path} is a folder. Give --output the path of a file.")
-    for other in (Path("/dev/stdin" if one == "-" else one).expanduser() for one in inputs):
-        same = path.is_file() and other.exists() and path.samefile(other)
-        require(not same, f"--output would replace {other}. Give another path.")
-    require(
-        path.suffix.lower() not in (".csv", ".tsv", ".parquet", ".xlsx", ".conll", ".conllu", ".ckpt", *COMPRESSIONS),
-        f"predict writes JSON Lines, not {path.suffix}. End the output's name in .jsonl.",
-    )
-
-
-@contextmanager
-def _output(name: str) -> Iterator[BinaryIO]:
-    path = Path(name).expanduser()
-    with ExitStack() as stack:
-        if name != "-":
-            target = path if _is_stream(path) else stack.enter_context(whole_file(path))
-            yield stack.enter_context(target.open("ab"))
-            return
-        try:
-            yield sys.stdout.buffer
-        except BrokenPipeError:  # The reader, such as head, has had enough. Python's last flush must not complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _is_stream(path: Path) -> bool:
-    """Whether it is a device, a pipe, or a file that the shell has opened for us. Those get lines added."""
-    if not path.is_file():
-        return path.exists()
-    return path.parent.resolve() == Path("/dev/fd").resolve() or str(path) in ("/dev/stdout", "/dev/stderr")

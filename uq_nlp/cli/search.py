@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from uq_nlp.callbacks import History
 from uq_nlp.cli import signals, terminal
-from uq_nlp.cli.in_turn import Unfitted, config_flags, fit_and_validate, read_splits, resolve
 from uq_nlp.cli.options import CommandParser, at_least
+from uq_nlp.cli.study_runs import data_of, fit_and_validate, read_splits, resolve
 from uq_nlp.data.sampling import check_train_size
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, require
@@ -63,7 +63,7 @@ def _checked(search: Search, earlier: Mapping[str, str]) -> tuple[Search, Recipe
     """Find what is wrong with the config, the ranges or the data before any trial runs."""
     checked = [resolve([*search.args, *flags(values)]) for values in search.extremes()]
     first = checked[0]
-    data = Unfitted(config_flags(first.config)).datamodule
+    data = data_of(first.config)
     version, splits = data.split_version, read_splits(data, earlier)
     if data.split_version != version:
         search = replace(search, args=[*search.args, f"--data.split_version={data.split_version}"])

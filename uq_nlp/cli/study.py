@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from uq_nlp.cli import report, signals, terminal
-from uq_nlp.cli.in_turn import Unfitted, config_flags, fit_and_test, read_splits, resolve
 from uq_nlp.cli.options import CommandParser, at_least
+from uq_nlp.cli.study_runs import data_of, download, fit_and_test, read_splits, resolve
 from uq_nlp.data.sampling import check_train_size
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, quoted, require
@@ -65,7 +65,7 @@ def run(command: str, args: list[str]) -> None:
     unknown = [name for name in options.rerun if name not in methods]
     require(not unknown, f"The study has no method {quoted(unknown)}, only {quoted(methods)}.")
     require((options.index or 0) < len(grid), f"--index must lie between 0 and {len(grid) - 1}.")
-    grid, recipes = _with_recipes(grid, read_plan(output) or {}, download=not options.dry_run)
+    grid, recipes = _with_recipes(grid, read_plan(output) or {}, may_download=not options.dry_run)
     if options.prepare:
         return _prepare(grid)
     chosen = grid if options.index is None else [grid[options.index]]
@@ -98,12 +98,14 @@ def run(command: str, args: list[str]) -> None:
         sys.exit(1)
 
 
-def _with_recipes(grid: list[Run], plan: Mapping[str, Recipe], download: bool) -> tuple[list[Run], dict[str, Recipe]]:
+def _with_recipes(
+    grid: list[Run], plan: Mapping[str, Recipe], may_download: bool
+) -> tuple[list[Run], dict[str, Recipe]]:
     """Read each corpus once, which finds what is wrong with it before any run starts."""
     rows: dict[str, dict[str, str]] = {}
     for corpus, first in {one.corpus: one for one in grid}.items():
-        data = Unfitted(config_flags(first.config)).datamodule
-        if data.needs_download and not download:
+        data = data_of(first.config)
+        if data.needs_download and not may_download:
             print(
                 f"{corpus} is not downloaded yet, so its training sizes are not checked, and a run listed as finished "
                 "may have had other rows. --prepare downloads it."
@@ -124,7 +126,7 @@ def _with_recipes(grid: list[Run], plan: Mapping[str, Recipe], download: bool) -
 def _prepare(grid: Sequence[Run]) -> None:
     for name, one in {f"{one.corpus}/{one.method}": one for one in grid}.items():
         try:
-            Unfitted(config_flags(one.config)).download()
+            download(one.config)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         print(f"{name} is ready.", flush=True)

@@ -7,6 +7,7 @@ import shutil
 import sysconfig
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import pooch
 from pytorch_lightning import Trainer
@@ -18,6 +19,7 @@ from rich.text import Text
 from transformers.utils import logging as transformers_logging
 
 from uq_nlp.calibration import Calibrator
+from uq_nlp.calibration.summary import promises
 from uq_nlp.data import TextDataModule
 from uq_nlp.methods import Method
 from uq_nlp.methods.base import TASK_SCORE
@@ -62,28 +64,17 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
 
 def print_calibrator(calibrator: Calibrator) -> None:
     """What was fitted after training."""
-    options, certificate = calibrator.options, calibrator.thresholds.certificate
-    items, sentences = len(calibrator.items), len(set(calibrator.items.sentence.tolist()))
-    source = f"{items:,} calibration items" + f" in {sentences:,} sentences" * (sentences < items)
-    print(
-        f"Temperature {calibrator.temperature:.3f}. Prediction sets at conformal_alpha {options.conformal_alpha} "
-        f"({options.conformal_score}, {options.conformal_scope}), from {source}."
-    )
-    if certificate:
-        print(
-            f"For max_error {options.max_error}, the model answers above a confidence of {certificate.threshold:.6g}: "
-            f"{certificate.answered:.0%} of those items."
-        )
+    scaling = calibrator.scaling
+    bias = "" if scaling.bias is None else ", and a bias for each label"
+    print(f"Temperature {scaling.temperature:.3f}{bias}. {promises(calibrator)}")
 
 
-def print_checkpoint(trainer: Trainer, test_flags: Sequence[str]) -> None:
+def print_checkpoint(path: Path, trainer: Trainer, test_flags: Sequence[str]) -> None:
     """Where the fitted model is, and what to do with it."""
-    callback = trainer.checkpoint_callback
-    if path := getattr(callback, "best_model_path", ""):
-        if (score := getattr(callback, "best_model_score", None)) is not None:
-            monitor = getattr(callback, "monitor", None)
-            print(f"Best validation score: {score:.4f}" + ("" if monitor == TASK_SCORE else f" ({monitor})"))
-        print(f"Best checkpoint: {path}\nNext: {command('uq-nlp', 'test', '--ckpt_path', path, *test_flags)}")
+    if (score := getattr(trainer.checkpoint_callback, "best_model_score", None)) is not None:
+        monitor = getattr(trainer.checkpoint_callback, "monitor", None)
+        print(f"Best validation score: {score:.4f}" + ("" if monitor == TASK_SCORE else f" ({monitor})"))
+    print(f"Best checkpoint: {path}\nNext: {command('uq-nlp', 'test', '--ckpt_path', str(path), *test_flags)}")
 
 
 def command(program: str, *args: str) -> str:
@@ -110,7 +101,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     if evaluation.calibrator:
         print_calibrator(evaluation.calibrator)
     if (metrics.get("test/calibrated/nll") or 0) > 1.1 * (metrics.get("test/nll") or math.inf):
-        print("The temperature made the test NLL worse. It needs more validation rows, of the same kind as the test's.")
+        print("Scaling made the test NLL worse. Give uq-nlp calibrate more rows, of the same kind as the test's.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

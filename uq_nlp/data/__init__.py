@@ -1,11 +1,16 @@
 """DataModules for the study's corpora and for your own files. Nothing here imports model code."""
 
-from uq_nlp.data.base import TextDataModule
-from uq_nlp.data.batching import Batch
-from uq_nlp.data.corpora import ClincPlusDataModule, DanPlusDataModule, FinnishUDDataModule
-from uq_nlp.data.own_files import TextClassificationDataModule, TokenClassificationDataModule
-from uq_nlp.data.schema import Schema
-from uq_nlp.data.tokenizer import Tokenizer
+from typing import TYPE_CHECKING
+
+from uq_nlp.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from uq_nlp.data.base import TextDataModule
+    from uq_nlp.data.batching import Batch
+    from uq_nlp.data.corpora import ClincPlusDataModule, DanPlusDataModule, FinnishUDDataModule
+    from uq_nlp.data.own_files import TextClassificationDataModule, TokenClassificationDataModule
+    from uq_nlp.data.schema import Schema
+    from uq_nlp.data.tokenizer import Tokenizer
 
 __all__ = [
     "Batch",
@@ -18,3 +23,7 @@ __all__ = [
     "TokenClassificationDataModule",
     "Tokenizer",
 ]
+# The readers need no PyTorch.
+__getattr__, __dir__ = lazy_names(
+    __name__, __all__, ["schema", "tokenizer", "batching", "base", "corpora", "own_files"]
+)

@@ -93,6 +93,7 @@ class TextDataModule(LightningDataModule, ABC):
         self.splits = DatasetDict()
         self._schema: Schema | None = None
         self._encoded: dict[str, EncodedSplit] = {}
+        self._serves_a_method = False
 
     def _require_at_least(self, name: str, least: int) -> None:
         value = self.hparams.get(name)
@@ -101,6 +102,10 @@ class TextDataModule(LightningDataModule, ABC):
     @abstractmethod
     def read_training(self) -> dict[str, Dataset]:
         """The whole of ``train`` and ``val``, and ``ood_val`` if there is one."""
+
+    def read_validation(self) -> dict[str, Dataset]:
+        """`read_training`, without ``train``."""
+        return {name: rows for name, rows in self.read_training().items() if name != "train"}
 
     @abstractmethod
     def read_tests(self) -> dict[str, Dataset]:
@@ -124,11 +129,12 @@ class TextDataModule(LightningDataModule, ABC):
         return False
 
     def setup(self, stage: str | None = None) -> None:
-        """Read and split the data. To test a fitted model, only the test sets are read."""
-        if self._method_schema is not None:
-            self.schema = self._method_schema
-        if "train" not in self.splits and (stage != "test" or self._schema is None):
-            self._setup_training()
+        """Read and split the data. To validate or test a fitted model, only the sets for that are read."""
+        if self._schema is None or stage not in ("validate", "test"):
+            if "train" not in self.splits:
+                self._setup_training()
+        elif stage == "validate" and "val" not in self.splits:
+            self._setup_validation()
         if "test" not in self.splits and stage != "validate":
             self._setup_tests()
 
@@ -157,15 +163,29 @@ class TextDataModule(LightningDataModule, ABC):
             self._held_out.check(sources)
             sources = [self._held_out.part(rows, "training or validation")[0] for rows in sources]
             whole["train"], _ = self._held_out.part(whole["train"], "training")
-            whole["val"], ood_val = self._held_out.part(whole["val"], "validation")
-            whole = {"ood_val": ood_val, **whole} if len(ood_val) else whole
-        return whole, sources
+        return self._without_held_out(whole), sources
 
-    @property
-    def _method_schema(self) -> Schema | None:
-        """That of the Trainer's module, if it is one of this package's methods and has its network."""
-        schema = getattr(getattr(self.trainer, "lightning_module", None), "schema", None)
-        return schema if isinstance(schema, Schema) else None
+    def training_rows(self) -> Dataset | None:
+        """Those that a model trains on, if they are at hand."""
+        if "train" in self.splits:
+            return self.splits["train"]
+        return (
+            None
+            if self.needs_download
+            else subsample(self._whole_training()[0]["train"], self.train_size, self.subsample_seed)
+        )
+
+    def _setup_validation(self) -> None:
+        splits = self._without_held_out(self.read_validation())
+        splits["val"], splits["calibration"] = self.split_validation(splits["val"])
+        self.splits.update({name: splits[name] for name in FIT_SPLITS if name in splits})
+
+    def _without_held_out(self, splits: dict[str, Dataset]) -> dict[str, Dataset]:
+        """The validation rows with held-out labels become ``ood_val``, if there is no other."""
+        if not self._held_out:
+            return splits
+        val, ood_val = self._held_out.part(splits["val"], "validation")
+        return {**({"ood_val": ood_val} if len(ood_val) else {}), **splits, "val": val}
 
     def _setup_training(self) -> None:
         require(
@@ -203,6 +223,15 @@ class TextDataModule(LightningDataModule, ABC):
             self._schema, self._encoded = schema, {}
             self.use_split_version(schema.split_version)
 
+    def prepare_for(self, schema: Schema, longest_row: int | None) -> None:
+        """Give rows as a method needs them: by its schema, and no longer than its network reads."""
+        self.schema, self._serves_a_method = schema, True
+        if longest_row and (self.max_length or schema.tokenizer.max_length) > longest_row:
+            require(
+                not self.max_length, f"max_length must be at most {longest_row}, which is all that the backbone reads."
+            )
+            self.max_length = longest_row
+
     @property
     def labels(self) -> list[str]:
         """The label names, in the order of their ids."""
@@ -233,7 +262,7 @@ class TextDataModule(LightningDataModule, ABC):
         sampler = RandomSampler(rows) if shuffle else SequentialSampler(rows)
         lengths = [len(row.input_ids) for row in rows.rows]
         # Other people's modules may gather tensors at each step, which needs batches of one size on all ranks.
-        batch_sampler = LengthGroupedBatchSampler if shuffle or self._method_schema is None else WholeBatchSampler
+        batch_sampler = LengthGroupedBatchSampler if shuffle or not self._serves_a_method else WholeBatchSampler
         return DataLoader(
             rows,
             batch_sampler=batch_sampler(sampler, self.batch_size, False, lengths, shuffle),

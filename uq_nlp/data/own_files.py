@@ -115,7 +115,7 @@ class FileDataModule(TextDataModule):
         self._compared = {"train"}
 
     def setup(self, stage: str | None = None) -> None:
-        is_new = self._schema is None and self._method_schema is None
+        is_new = self._schema is None
         super().setup(stage)
         if is_new:
             note_doubtful_labels(sum(map(labels_in, self._training_parts.values()), Counter()), self.task)
@@ -129,29 +129,38 @@ class FileDataModule(TextDataModule):
                 vars(self).pop(name, None)
             if "train" in had:
                 self._setup_training()
+            elif "val" in had:
+                self._setup_validation()
             if "test" in had:
                 self._setup_tests()
 
     def _warn_of_overlap(self) -> None:
         new = {name: split for name, split in self.splits.items() if name not in self._compared}
-        if new and (train := self._trained_on()) is not None:
+        if new and (train := self.training_rows()) is not None:
             self._compared |= new.keys()
             warn_of_overlap(set(text_keys(train)), new, "training")
-            if "test" in new and self._is_given("test") and "val" in self.splits:
+            if "test" in new and "val" in self.splits and (self._is_given("test") or self._is_given("val")):
                 validation = {key for name in ("val", "calibration") for key in text_keys(self.splits[name])}
                 warn_of_overlap(validation, {"test": new["test"]}, "validation")
 
-    def _trained_on(self) -> Dataset | None:
+    def training_rows(self) -> Dataset | None:
         """The training rows, if they are at hand and as they were at fit. A checkpoint keeps no trace of each."""
         if "train" in self.splits:
             return self.splits["train"]
         with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
             if self._digests_at_fit and self._digests_at_fit["train"] == digest(self._training_parts["train"]):
-                return subsample(self._whole_training()[0]["train"], self.train_size, self.subsample_seed)
+                return subsample(self._kept_for_training(), self.train_size, self.subsample_seed)
         return None
 
+    def _kept_for_training(self) -> Dataset:
+        rows = self._training_parts["train"]
+        return self._held_out.part(rows, "training")[0] if self._held_out else rows
+
     def read_training(self) -> dict[str, Dataset]:
-        splits = {split: self._labelled(split) for split in ("train", "val")}
+        return {"train": self._labelled("train"), **self.read_validation()}
+
+    def read_validation(self) -> dict[str, Dataset]:
+        splits = {"val": self._labelled("val")}
         if self.split_version > 1:
             given, splits["val"] = len(splits["val"]), without_copies(splits["val"], self.split_seed)
             if copies := given - len(splits["val"]):
@@ -249,7 +258,8 @@ class FileDataModule(TextDataModule):
 
     def state_dict(self) -> dict[str, Any]:
         if self._digests_at_fit is None:
-            self._digests_at_fit = {split: digest(rows) for split, rows in self._training_parts.items()}
+            parts = self._training_parts if "train" in self.splits else {}  # Without it, another module's rows trained.
+            self._digests_at_fit = {split: digest(rows) for split, rows in parts.items()}
         return {**super().state_dict(), "held_out": self._digests_at_fit}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:

@@ -1,5 +1,1 @@
-"""The same measures, figures and files for predictions that any other model made."""
-
-from uq_nlp.external.evaluation import evaluate
-
-__all__ = ["evaluate"]
+"""The same measures, figures, files and decisions for the probabilities of any other model."""

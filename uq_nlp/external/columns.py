@@ -3,7 +3,6 @@
 It is read a batch of rows at a time, and numbers go straight into arrays, so it costs little more than they do.
 """
 
-import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -28,11 +27,9 @@ from uq_nlp.data.readers.tables import (
     as_text,
     dataset_table,
     open_table,
-    parquet_schema,
 )
 from uq_nlp.data.readers.text import File
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.results.storage import FORMAT_VERSION
 
 LISTS = "probs"
 TEXT_COLUMNS = ("text", "id", "sentence")
@@ -79,13 +76,11 @@ class PredictionColumns:
     Attributes:
         table: Its name, and those of its columns.
         places: Where each row stands.
-        metadata: What one of our own prediction files says of itself.
     """
 
-    def __init__(self, table: Table, label_column: str, metadata: dict[str, Any]) -> None:
-        self.metadata = metadata
+    def __init__(self, table: Table, text_columns: Sequence[str]) -> None:
         self.places: list[str] = []
-        self._text_keys = {column_key(name) for name in (label_column, *TEXT_COLUMNS)}
+        self._text_keys = {column_key(name) for name in (*text_columns, *TEXT_COLUMNS)}
         self._texts: dict[str, list[Any]] = {}
         self._numbers: dict[str, Numbers] = {}
         self._list_keys: list[tuple[str, ...] | None] = []
@@ -106,20 +101,25 @@ class PredictionColumns:
 
     @classmethod
     def read(
-        cls, source: Any, name: str, label_column: str, labels: Sequence[str], encoding: str
+        cls,
+        source: Any,
+        name: str,
+        label_column: str,
+        labels: Sequence[str],
+        encoding: str,
+        group_column: str | None = None,
     ) -> "PredictionColumns":
         """Read a path, a `datasets.Dataset`, a pandas or Arrow table, or a mapping of columns."""
+        texts = [label_column, *filter(None, [group_column])]
         if isinstance(source, str | os.PathLike):
             file = File.at(Path(source).expanduser(), encoding)
             classes = [prefix + label for label in labels for prefix in ("", *CLASS_PREFIXES)]
             table = open_table(
                 file, HeaderRule([label_column, LISTS, *classes] if labels else [label_column], others=[LISTS])
             )
-            return cls(table, label_column, _own_metadata(file))
+            return cls(table, texts)
         title = f"Table {name!r}"
-        return cls(
-            dataset_table(source, title) if isinstance(source, Dataset) else _table(source, title), label_column, {}
-        )
+        return cls(dataset_table(source, title) if isinstance(source, Dataset) else _table(source, title), texts)
 
     def _add(self, column: str, cells: list[Any], rows: list[int]) -> None:
         key = column_key(column)
@@ -169,10 +169,6 @@ class PredictionColumns:
         self._refuse(numbers.fault or (None if self._decimal_comma else numbers.comma), column)
         return np.concatenate(numbers.batches)
 
-    def optional_numbers(self, column: str) -> np.ndarray:
-        """``[rows]``, with NaN for gaps."""
-        return np.concatenate(self._numbers[column].batches)
-
     def mapped_labels(self) -> list[str]:
         """The keys of the mappings in the column of lists."""
         return list(dict.fromkeys(key for keys in dict.fromkeys(self._list_keys) for key in keys or ()))
@@ -213,14 +209,3 @@ def _table(source: Any, name: str) -> Table:
                 yield f"row {number}", dict(zip(names, cells, strict=True))
 
     return Table(name, names, records(*lengths))
-
-
-def _own_metadata(file: File) -> dict[str, Any]:
-    stored = (parquet_schema(file).metadata or {}) if file.ending == ".parquet" else {}
-    if not {b"format_version", b"labels", b"task"} <= stored.keys():
-        return {}
-    keys = ("format_version", "labels", "task", "settings", "num_truncated")
-    metadata = {key: json.loads(stored[key.encode()]) for key in keys if key.encode() in stored}
-    version = metadata["format_version"]
-    require(version <= FORMAT_VERSION, f"{file} has format {version}, which is newer than this uq_nlp. Upgrade uq_nlp.")
-    return metadata

@@ -4,12 +4,11 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from uq_nlp.calibration import Calibrator, ConformalOptions
@@ -17,14 +16,15 @@ from uq_nlp.data.overlap import text_key
 from uq_nlp.data.own_files import check_ood_names
 from uq_nlp.data.readers.tables import as_label
 from uq_nlp.errors import quoted, require, warn_of_data
-from uq_nlp.external.columns import PredictionColumns
-from uq_nlp.external.reading import read_outputs
-from uq_nlp.files import local_path, refuse_other_figures, whole_file
+from uq_nlp.external.reading import TableOptions, read_outputs, stored_metadata
+from uq_nlp.files import is_own, local_path, refuse_other_figures, refuse_others, whole_file
 from uq_nlp.outputs import Outputs
 from uq_nlp.plots.evaluation import reliability_figures, uncertainty_figures
 from uq_nlp.results import Evaluation, Settings
 from uq_nlp.results.storage import METRICS_FILE, conflict, write_results
 from uq_nlp.tasks import Task
+
+CALIBRATOR_FILE = "calibrator.json"
 
 
 def evaluate(
@@ -38,6 +38,8 @@ def evaluate(
     task: str | None = None,
     normalize: bool = False,
     headline_score: str | None = None,
+    ood_score: str | None = None,
+    group_column: str | None = None,
     encoding: str = "utf-8",
     **options: Any,
 ) -> Evaluation:
@@ -46,14 +48,16 @@ def evaluate(
     Args:
         test: A row for each item, with its label and a probability for each class.
         ood: Such tables for out-of-distribution sets, by name. They may lack labels.
-        calibration: Such a table for rows that had no part in training, tuning or the test. Half its sentences fit
-            a temperature, and the others the thresholds of prediction sets and abstention.
-        output: A folder for ``metrics.json``, ``predictions/``, ``figures/`` and TensorBoard.
+        calibration: Such a table for rows that had no part in training, tuning or the test. Half of them fit
+            the scaling, and the others the thresholds of prediction sets and abstention.
+        output: A folder for ``metrics.json``, ``predictions/``, ``figures/``, TensorBoard and ``calibrator.json``.
         labels: The classes, in the order of a column ``probs`` of lists.
         label_column: The column of gold labels.
         task: "tagging" if rows are words. Unset: so if the columns ``sentence`` and ``position`` show it.
         normalize: Divide each row's probabilities by their sum.
         headline_score: The score that tables and figures show first.
+        ood_score: The score by which text is flagged as unfamiliar. Unset: dempster_shafer, or else entropy.
+        group_column: Rows that share a value of this column, such as a document's, count as dependent.
         encoding: Text files' encoding.
         options: Fields of `uq_nlp.results.Settings` and `uq_nlp.calibration.ConformalOptions`, such as ``num_bins`` or
             ``max_error``. For a run's own prediction files, the settings default to that run's.
@@ -61,20 +65,17 @@ def evaluate(
     require(isinstance(ood, Mapping | None), "ood must map each set's name to its table, as in {'forum': table}.")
     check_ood_names(list(ood or {}))
     require(task in (None, *Task), f"task must be classification or tagging, not {task!r}.")
-    task = None if task is None else Task(task)
     asked = {field.name: options.pop(field.name) for field in fields(ConformalOptions) if field.name in options}
     require(calibration is not None or not asked, f"{quoted(asked)} needs a calibration table. Give one.")
     conformal_options = ConformalOptions(**asked)
     names = None if labels is None else [as_label(label, "labels") or "" for label in labels]
     sources = {"test": test, **(ood or {}), **({} if calibration is None else {"calibration": calibration})}
+    reading = TableOptions(names, label_column, group_column, None if task is None else Task(task), normalize, encoding)
     tables: dict[str, Outputs] = {}
     for split, source in sources.items():
-        given = PredictionColumns.read(source, split, label_column, names or [], encoding)
-        labelled = split in ("test", "calibration")
-        table = tables[split] = read_outputs(given, label_column, labelled, names, task, normalize)
-        if split == "test":
-            names, task, stored = list(table.labels), table.task, given.metadata.get("settings", {})
-        del given  # It holds a second copy of the probabilities.
+        tables[split] = read_outputs(source, split, reading, labelled=split in ("test", "calibration"))
+        reading = replace(reading, labels=tables["test"].labels, task=tables["test"].task)
+    stored = stored_metadata(test).get("settings", {})
     settings = Settings(**{one.name: stored[one.name] for one in fields(Settings) if one.name in stored} | options)
     scores = tables["test"].scores
     require(headline_score in (None, *scores), f"There is no score {headline_score!r}, only {quoted(scores)}.")
@@ -87,7 +88,10 @@ def evaluate(
         require(not same, "The calibration table is the test table. Give it rows of its own.")
         _warn_of_shared_text(tables["test"], tables["calibration"])
         record |= asdict(conformal_options)
-        calibrator = Calibrator.fit(*_halves(tables.pop("calibration")), conformal_options)
+        is_everywhere = all("dempster_shafer" in table.scores for table in tables.values())
+        record["ood_score"] = ood_score or ("dempster_shafer" if is_everywhere else "entropy")
+        record |= {"group_column": group_column} if group_column else {}
+        calibrator = Calibrator.fit(*_halves(tables.pop("calibration")), conformal_options, record["ood_score"])
         tables = {split: calibrator.scale(table) for split, table in tables.items()}
     evaluation = Evaluation(tables, settings, headline, calibrator)
     if output is not None:
@@ -104,11 +108,10 @@ def _warn_of_shared_text(test: Outputs, calibration: Outputs) -> None:
 
 
 def _halves(table: Outputs) -> tuple[Outputs, Outputs]:
-    """A fixed, random half of the sentences fits the temperature, since the thresholds' rows may have no part in it."""
+    """A fixed, random half of the units fits the scaling, since the thresholds' rows may have no part in it."""
     table = _without_copies(table)
-    sentences = np.unique(table.sentence[table.labelled])
-    shuffled = sentences[torch.randperm(len(sentences), generator=torch.Generator().manual_seed(0)).numpy()]
-    selection = np.isin(table.sentence, shuffled[: len(sentences) // 2])
+    units = np.random.default_rng(0).permutation(np.unique(table.unit[table.labelled]))
+    selection = np.isin(table.unit, units[: len(units) // 2])
     return table.labelled_only(selection), table.labelled_only(~selection)
 
 
@@ -140,7 +143,12 @@ def _write(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any], so
     require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
     figures = dict([*reliability_figures(evaluation), *uncertainty_figures(evaluation)])
     refuse_other_figures((folder / "figures" / f"{tag}.png" for tag in figures), (folder / METRICS_FILE).exists())
+    is_earlier = (folder / METRICS_FILE).exists() and is_own(folder / CALIBRATOR_FILE, '"calibrator": {"task"')
+    if evaluation.calibrator and not is_earlier:
+        refuse_others([folder / CALIBRATOR_FILE])
     write_results(folder, evaluation, settings)
+    if evaluation.calibrator:
+        evaluation.calibrator.save(folder / CALIBRATOR_FILE)
     with SummaryWriter(str(folder)) as board:
         for key, value in evaluation.metrics.items():
             if value is not None:

@@ -1,22 +1,23 @@
-"""From columns of labels and probabilities to a `Outputs`."""
+"""From columns of labels and probabilities to `Outputs`."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
-from uq_nlp.arrays import row_chunks
 from uq_nlp.data.labels import respellings
 from uq_nlp.data.readers.columns import column_key, is_number, label_key, label_name
 from uq_nlp.data.readers.labels import stray_tags
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.external.columns import LISTS, PredictionColumns
-from uq_nlp.metrics.base import SUM_TOLERANCE
 from uq_nlp.outputs import LENGTH, SCORE, Outputs
-from uq_nlp.scores import Predictive
+from uq_nlp.prediction_files import own_metadata, read_predictions
+from uq_nlp.probabilities import checked, probability_scores
 from uq_nlp.tags import are_entity_tags
 from uq_nlp.tasks import Task
 
@@ -24,28 +25,66 @@ PROB_COLUMN = re.compile(r"\s*(?:prob|proba|probability)[/_:](.+)", re.IGNORECAS
 OTHER_COLUMNS = {"", "unnamed: 0", "__index_level_0__", "index", "text", "id", "sentence", "position", "prediction"}
 
 
-def read_outputs(
-    given: PredictionColumns,
-    label_column: str,
-    labelled: bool,
-    labels: Sequence[str] | None,
-    task: Task | None,
-    normalize: bool,
-) -> Outputs:
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a table. The fields are the arguments of `uq_nlp.evaluate` that have their names."""
+
+    labels: Sequence[str] | None = None
+    label_column: str = "label"
+    group_column: str | None = None
+    task: Task | None = None
+    normalize: bool = False
+    encoding: str = "utf-8"
+
+
+def stored_metadata(source: Any) -> dict[str, Any]:
+    """What a table says of itself, if it is one of a run's own prediction files."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return own_metadata(path) if path and path.suffix.lower() == ".parquet" and path.is_file() else {}
+
+
+def read_outputs(source: Any, split: str, options: TableOptions, labelled: bool) -> Outputs:
     """Check a table, and put its rows in order. If it is ``labelled``, some row must have one of the model's labels."""
+    outputs, name = (
+        _of_a_run(source, options) if stored_metadata(source) else _of_columns(source, split, options, labelled)
+    )
+    _check_labels(outputs, name, labelled)
+    if impossible := int(np.isinf(outputs.nll).sum()):
+        warn_of_data(f"In {name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined.")
+    return outputs
+
+
+def _of_a_run(source: Any, options: TableOptions) -> tuple[Outputs, str]:
+    outputs, name = read_predictions(Path(source).expanduser(), options.label_column), str(source)
+    labels, probs = _in_order(name, list(outputs.labels), outputs.probs, options.labels)
+    probs = checked(probs, labels, options.normalize, lambda row: f"{name}, row {row + 1}")
+    changes = {"labels": labels, "probs": probs, "scores": probability_scores(probs) | dict(outputs.scores)}
+    require(options.task in (None, outputs.task), f"{name} is from a run that did {outputs.task}.")
+    return replace(outputs, **changes).with_nll_of_probs(), name  # type: ignore[arg-type]
+
+
+def _of_columns(source: Any, split: str, options: TableOptions, labelled: bool) -> tuple[Outputs, str]:
+    given = PredictionColumns.read(
+        source, split, options.label_column, options.labels or [], options.encoding, options.group_column
+    )
     find = given.table.find
-    gold_column = given.table.need("label_column", label_column) if labelled else find(label_column)
-    labels, probs = _probabilities(given, gold_column, labels, normalize)
-    probs = _checked(given, probs, labels, normalize)
-    task = Task(task or given.metadata.get("task") or _task(given))
+    gold_column = given.table.need("label_column", options.label_column) if labelled else find(options.label_column)
+    needs_groups = options.group_column and split == "calibration"
+    group_column = (
+        given.table.need("group_column", str(options.group_column)) if needs_groups else find(options.group_column)
+    )
+    labels, probs = _probabilities(given, gold_column, group_column, options.labels, options.normalize)
+    probs = checked(probs, labels, options.normalize, given.where)
+    task = options.task or _task(given)
     sentence, position, order = _places(given, task)
-    scores = {"max_prob": 1 - probs.max(-1), **_softmax_scores(probs)}
+    scores = probability_scores(probs)
     for column in (name for name in given.table.columns if name.startswith(SCORE)):
         require(column != SCORE + LENGTH, f"{LENGTH!r} names the baseline. Give the column {column!r} another name.")
         scores[column.removeprefix(SCORE)] = given.numbers(column)
-    texts = (given.texts(find("text")), given.names(find("id")), _gold(given, gold_column, labels, task))
-    text, row_id, gold = ([values[row] for row in order.tolist()] for values in texts)
-    table = Outputs(
+    gold = _gold(given, gold_column, labels, task)
+    texts = (given.texts(find("text")), given.names(find("id")), gold, given.names(group_column))
+    text, row_id, gold, group = ([values[row] for row in order.tolist()] for values in texts)
+    outputs = Outputs(
         task=task,
         labels=labels,
         sentence=sentence[order],
@@ -54,34 +93,16 @@ def read_outputs(
         id=row_id,
         gold=gold,
         probs=probs[order] if task.items_are_words else probs,
-        nll=np.empty(0),
+        nll=np.full(len(order), np.nan),
         scores={name: values[order] for name, values in scores.items()},
-        num_truncated=given.metadata.get("num_truncated", 0),
+        group=group,
     )
-    _check_labels(table, given.table.name, labelled)
-    with np.errstate(divide="ignore"):
-        nll = -np.log(table.of_gold(table.probs, np.nan))
-    if given.metadata and find("nll"):  # Ours is exact where the probability has rounded to 0 or 1.
-        stored = given.optional_numbers("nll")[order]
-        nll = np.where(abs(np.exp(-nll) - np.exp(-stored)) < 1e-9, stored, nll)
-    if impossible := int(np.isinf(nll).sum()):
-        warn_of_data(
-            f"In {given.table.name}, the label has probability 0 in {impossible} of the rows. The NLL is undefined."
-        )
-    return replace(table, nll=nll)
-
-
-def _softmax_scores(probs: np.ndarray) -> dict[str, np.ndarray]:
-    parts = (Predictive(torch.from_numpy(part).log()[None]) for [part] in row_chunks(probs))
-    gap, entropy = zip(*((part.softmax_gap(), part.entropy()) for part in parts), strict=True)
-    return {"softmax_gap": np.concatenate(gap), "entropy": np.concatenate(entropy)}
+    return outputs.with_nll_of_probs(), given.table.name
 
 
 def _gold(given: PredictionColumns, column: str | None, labels: list[str], task: Task) -> list[str | None]:
-    """The gold labels, spelled as the classes are. A run's own file stays as the run had it."""
+    """The gold labels, spelled as the classes are."""
     gold = given.labels(column)
-    if given.metadata:
-        return gold
     changes = respellings(gold, labels, given.table.name)
     gold = [label and changes.get(label, label) for label in gold]
     if task.items_are_words:
@@ -94,20 +115,26 @@ def _gold(given: PredictionColumns, column: str | None, labels: list[str], task:
 
 
 def _probabilities(
-    given: PredictionColumns, gold_column: str | None, wanted: Sequence[str] | None, normalize: bool
+    given: PredictionColumns,
+    gold_column: str | None,
+    group_column: str | None,
+    wanted: Sequence[str] | None,
+    normalize: bool,
 ) -> tuple[list[str], np.ndarray]:
     """The labels, in the ``wanted`` order if there is one, and ``[rows, labels]``."""
     table = given.table
     if listed := table.find(LISTS):
         keys = given.mapped_labels()
-        names = given.metadata.get("labels") or list(dict.fromkeys([*keys, *(wanted or [])]))
+        names = list(dict.fromkeys([*keys, *(wanted or [])]))
         require(names, f"{table.name} lists probabilities without their labels. Give --labels, in the lists' order.")
         probs = given.number_lists(listed, names)
     else:
         columns = [(match[1], name) for name in table.columns if (match := PROB_COLUMN.fullmatch(name))]
         guessed = not (columns or wanted)
         named = set(wanted or [])
-        columns = columns or [(name, name) for name in table.columns if _is_class(name, gold_column, named)]
+        columns = columns or [
+            (name, name) for name in table.columns if name != group_column and _is_class(name, gold_column, named)
+        ]
         require(
             len(columns) > 1,
             f"{table.name} needs a column of probabilities for each label, named as the label or prob/LABEL, or a "
@@ -121,11 +148,19 @@ def _probabilities(
             not doubtful, f"In {table.name}, no item has the label {quoted(doubtful)}. Name the classes with --labels."
         )
         probs = np.column_stack([_class_column(given, column, gold_column) for _, column in columns])
-    found = [label_name(str(name)) for name in names]
-    require(len(set(found)) == len(found) > 1, f"{table.name} needs two or more distinct labels, not {quoted(found)}.")
+    return _in_order(table.name, [label_name(str(name)) for name in names], probs, wanted)
+
+
+def _in_order(
+    name: str, found: list[str], probs: np.ndarray, wanted: Sequence[str] | None
+) -> tuple[list[str], np.ndarray]:
+    require(len(set(found)) == len(found) > 1, f"{name} needs two or more distinct labels, not {quoted(found)}.")
     wanted = list(wanted or found)
     differing = sorted(set(wanted) ^ set(found))
-    require(not differing, f"{table.name} differs from the test table or --labels in the labels {quoted(differing)}.")
+    require(
+        not differing,
+        f"{name} differs from the test table, --labels or the calibrator in the labels {quoted(differing)}.",
+    )
     index = {label: at for at, label in enumerate(found)}
     return wanted, np.ascontiguousarray(probs if wanted == found else probs[:, [index[label] for label in wanted]])
 
@@ -143,23 +178,6 @@ def _is_class(column: str, gold_column: str | None, labels: Collection[str]) -> 
     if labels:
         return label_name(column) in labels and column != gold_column
     return column != gold_column and column_key(column) not in OTHER_COLUMNS and not column.startswith(SCORE)
-
-
-def _checked(given: PredictionColumns, probs: np.ndarray, labels: list[str], normalize: bool) -> np.ndarray:
-    total = probs.sum(-1, keepdims=True)
-    faults = {
-        "a probability lies outside 0 to 1. For logits or log probabilities, apply a softmax first": (
-            (probs < 0) | (probs > 1 + 1e-6)
-        ),
-        "every probability is 0": total == 0,
-        "the probabilities sum to {total:.4g}, not 1. If the classes are just {labels}, give --normalize": (
-            (abs(total - 1) > SUM_TOLERANCE + 1e-9) & (not normalize)
-        ),
-    }
-    for fault, found in faults.items():
-        for row in np.flatnonzero(found.any(-1))[:1]:
-            raise InputError(f"{given.where(row)}: {fault.format(total=total[row].item(), labels=quoted(labels, 20))}.")
-    return probs / total if normalize else probs
 
 
 def _task(given: PredictionColumns) -> Task:

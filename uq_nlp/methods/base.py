@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from pytorch_lightning.callbacks import WeightAveraging
+from pytorch_lightning.callbacks import Callback, WeightAveraging
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -46,12 +46,16 @@ class Method(Trainable):
         conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole tagged sentences.
         raps_penalty: What raps adds to a label's score for each rank past raps_rank.
         raps_rank: The number of likeliest labels that raps does not penalise.
-        max_error: The error rate that you accept among answered items, such as 0.02. Unset: no abstention.
+        max_error: The error rate that you accept among the answered items or entities, such as 0.02. Unset: no
+            abstention.
         max_error_confidence: How sure the calibration rows must make it that max_error holds.
+        unfamiliar_rate: The share of ordinary text that may be flagged as unfamiliar, and so not answered. 0: none.
     """
 
     headline_score: ClassVar[str] = "entropy"
     """The score that tables and figures show first."""
+    ood_score: ClassVar[str] = "dempster_shafer"
+    """The score by which text is flagged as unfamiliar."""
     fixed_at_fit: ClassVar[tuple[str, ...]] = ()
     """Arguments that the weights or statistics depend on without showing it. A checkpoint refuses other values."""
     is_random: ClassVar[bool] = False
@@ -79,6 +83,7 @@ class Method(Trainable):
         raps_rank: int = ConformalOptions.raps_rank,
         max_error: float | None = ConformalOptions.max_error,
         max_error_confidence: float = ConformalOptions.max_error_confidence,
+        unfamiliar_rate: float = ConformalOptions.unfamiliar_rate,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -145,11 +150,28 @@ class Method(Trainable):
         self.network = self.build_network(schema)
 
     def connect(self, datamodule: TextDataModule) -> None:
-        """Build the network for a DataModule that is set up, or hand it the schema of the network that there is."""
+        """Build the network for a DataModule that is set up, if there is none yet, and hand it the network's schema."""
         if self.schema is None:
             self.build(datamodule.schema)
-        else:
-            datamodule.schema = self.schema
+        assert self.schema is not None
+        datamodule.prepare_for(self.schema, self.longest_row)
+
+    @property
+    def longest_row(self) -> int | None:
+        """The most pieces that the network reads at once, if there is a limit."""
+        return None
+
+    def configure_callbacks(self) -> list[Callback]:
+        # The one hook before a DataModule's setup on every rank. With the schema, that needs no training data.
+        if self.schema is not None and self._datamodule is not None:
+            self.connect(self._datamodule)
+        return []
+
+    def restore(self, checkpoint: dict[str, Any]) -> Self:
+        """Take on all that a checkpoint holds of a method."""
+        self.on_load_checkpoint(checkpoint)
+        self.load_state_dict(checkpoint["state_dict"])
+        return self
 
     def setup(self, stage: str) -> None:
         check_trainer(self.trainer)
@@ -224,10 +246,10 @@ class Method(Trainable):
             callback for callback in self.trainer.checkpoint_callbacks[1:] if getattr(callback, "monitor", None)
         ]
         for path in filter(None, (getattr(callback, "best_model_path", "") for callback in monitored)):
-            self._complete(path)
-        self._complete(getattr(self.trainer.checkpoint_callback, "best_model_path", ""))
+            self._complete_checkpoint(path)
+        self._complete_checkpoint(getattr(self.trainer.checkpoint_callback, "best_model_path", ""))
 
-    def _complete(self, path: str) -> None:
+    def _complete_checkpoint(self, path: str) -> None:
         """Without a path, it is the present weights that get statistics and a calibration."""
         strategy = self.trainer.strategy
         self.statistics_fitted = False
@@ -235,12 +257,7 @@ class Method(Trainable):
             strategy.barrier()
             checkpoint = strategy.load_checkpoint(path)
             self.load_state_dict(checkpoint["state_dict"])
-        assert self._datamodule is not None
-        self.to(strategy.root_device).eval()
-        with torch.no_grad():
-            self.fit_statistics(self._datamodule.dataloader("train"))
-            self.statistics_fitted = True
-            self.calibrator = fit_calibrator(self, self._datamodule)
+        self.to(strategy.root_device).eval().complete()
         self.cpu()
         if path:
             checkpoint["state_dict"] = self.state_dict()
@@ -248,6 +265,19 @@ class Method(Trainable):
             strategy.barrier()
             strategy.save_checkpoint(checkpoint, path)
             strategy.barrier()
+
+    @torch.no_grad()
+    def complete(self) -> None:
+        """Fit the statistics if the weights lack them, and a new calibrator. All ranks must call this."""
+        assert self._datamodule is not None
+        if self.lacks_statistics:
+            self.fit_statistics(self._datamodule.dataloader("train"))
+        self.statistics_fitted = True
+        self.calibrator = fit_calibrator(self, self._datamodule)
+
+    @property
+    def lacks_statistics(self) -> bool:
+        return not self.statistics_fitted and type(self).fit_statistics is not Method.fit_statistics
 
     def fingerprint(self) -> dict[str, Any]:
         """All but the weights that the probabilities can depend on, as plain values."""
@@ -271,9 +301,8 @@ class Method(Trainable):
             )
 
     def _start_evaluation(self, loaders: Any) -> None:
-        overridden = type(self).fit_statistics is not Method.fit_statistics
         require(
-            self.statistics_fitted or not overridden or self.trainer.state.fn == "fit",
+            not self.lacks_statistics or self.trainer.state.fn == "fit",
             f"These weights lack {type(self).__name__}'s statistics. Use the best.ckpt of a fit that ran to its end.",
         )
         calibrator = None

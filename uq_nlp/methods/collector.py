@@ -64,7 +64,7 @@ class Collector:
         """It works on the CPU, so batches wait for it until they are worth making a GPU wait."""
         if self._unscaled:
             logits, target = (torch.cat(parts).cpu() for parts in zip(*self._unscaled, strict=True))
-            probs, nll = calibrator.scale_logits(logits.double().numpy(), target.numpy())
+            probs, nll = calibrator.scaling(logits.double().numpy(), target.numpy())
             self._keep({"calibrated_probs": torch.from_numpy(probs), "calibrated_nll": torch.from_numpy(nll)})
             self._unscaled = []
 
@@ -112,6 +112,7 @@ class Collector:
             nll=columns["nll"],
             scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
             num_truncated=len(self.split.truncated),
+            group=[sentences["group"][row] for row, _ in places],
             logits=columns.get("logits"),
         )
         if self.calibrator is None:

@@ -26,7 +26,7 @@ class DDUTransformer(SpectralTransformer):
         jitter: Added to every variance, so that a class with fewer items than features still has a density.
     """
 
-    headline_score = "density"
+    headline_score = ood_score = "density"
     fixed_at_fit = (*SpectralTransformer.fixed_at_fit, "shrinkage", "jitter")
 
     def __init__(self, *args: Any, shrinkage: float | None = None, jitter: float = 1e-4, **kwargs: Any) -> None:

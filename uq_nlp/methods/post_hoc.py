@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Trained(Protocol):
     """What this needs of a method that is on its device and in evaluation mode."""
 
     conformal_options: ConformalOptions
+    ood_score: ClassVar[str]
 
     def own_samples(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, Prediction]]: ...
 
@@ -33,7 +34,7 @@ def fit_calibrator(method: Trained, datamodule: TextDataModule) -> Calibrator:
     selection, calibration = (_outputs(method, datamodule, split) for split in ("val", "calibration"))
     assert selection is not None
     calibration = calibration or selection.labelled_only(np.zeros_like(selection.labelled))
-    return Calibrator.fit(selection, calibration, method.conformal_options, method.fingerprint())
+    return Calibrator.fit(selection, calibration, method.conformal_options, method.ood_score, method.fingerprint())
 
 
 def _outputs(method: Trained, datamodule: TextDataModule, split: str) -> Outputs | None:

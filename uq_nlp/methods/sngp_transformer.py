@@ -33,7 +33,7 @@ class SNGPTransformer(Sampling, SpectralTransformer):
         ridge: The prior precision: P = ridge * I + the sum of phi phi^T over the training items.
     """
 
-    headline_score = "gp_variance"
+    headline_score = ood_score = "gp_variance"
     is_random = False
     fixed_at_fit = (*SpectralTransformer.fixed_at_fit, "random_feature_std", "ridge")
 

@@ -83,12 +83,10 @@ class Transformer(Method):
             self._check_tokenizer(datamodule.tokenizer)
             self._check_vocabulary(datamodule)
         super().connect(datamodule)
-        limit = self.encoders[0].max_length
-        if limit and (datamodule.max_length or datamodule.tokenizer.max_length) > limit:
-            require(
-                not datamodule.max_length, f"max_length must be at most {limit}, which is all that the backbone reads."
-            )
-            datamodule.max_length = limit
+
+    @property
+    def longest_row(self) -> int | None:
+        return self.encoders[0].max_length
 
     def _check_tokenizer(self, tokenizer: Tokenizer) -> None:
         backbone = str(self.backbone)

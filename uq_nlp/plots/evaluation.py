@@ -20,7 +20,7 @@ def reliability_figures(evaluation: Evaluation) -> Tagged:
     for split, table in evaluation.tables.items():
         yield from _reliability(table, num_bins, split, split)
         if table.calibrated and evaluation.calibrator:
-            title = f"{split} at T = {evaluation.calibrator.temperature:.3g}"
+            title = f"{split} at T = {evaluation.calibrator.scaling.temperature:.3g}"
             yield from _reliability(table.calibrated, num_bins, f"{split}/calibrated", title)
 
 

@@ -1,48 +1,44 @@
-"""A table of predictions as the objects that ``predict`` gives, one for each input."""
+"""Outputs as the objects that ``predict`` gives, one for each input."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from uq_nlp.arrays import Aggregation
 from uq_nlp.calibration import Calibrator
+from uq_nlp.calibration.decisions import Result, rows
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.queries import Query
 from uq_nlp.entities import Entities
 from uq_nlp.outputs import LENGTH, Outputs
 from uq_nlp.tags import read_tags
 
-Result = dict[str, Any]
-
 
 def answers(
     queries: Sequence[Query],
-    table: Outputs | None,
+    outputs: Outputs | None,
     split: EncodedSplit,
     calibrator: Calibrator,
     aggregation: Aggregation,
 ) -> list[Result]:
-    """Results for the queries, given the split and the table of those that are not empty."""
-    abstain = None if calibrator.options.max_error is None else True
-    items = _items(table, split, calibrator) if table else iter([])
-    if not split.schema.task.items_are_words:
-        return [query.head | (next(items) if query.segments else _no_label(abstain)) for query in queries]
-    scores = table.sentence_scores(aggregation) if table else {}
-    sentences = _rows({name: values for name, values in scores.items() if name != LENGTH})
-    labels = split.schema.labels
-    types = {label: tag.type for label, tag in zip(labels, read_tags(labels), strict=True) if tag}
-    has_entities = split.schema.task.has_entities(labels)
-    results = []
+    """Results for the queries, given the split and the outputs of those that are not empty."""
+    undecided = {
+        "abstain": None if calibrator.options.max_error is None else True,
+        "unfamiliar": None,
+        "familiarity": None,
+    }
+    items = _items(outputs, split, calibrator) if outputs else iter([])
+    if not calibrator.task.items_are_words:
+        return [query.head | (next(items) if query.segments else _no_label(undecided)) for query in queries]
+    scores = outputs.sentence_scores(aggregation) if outputs else {}
+    sentences = rows({name: values for name, values in scores.items() if name != LENGTH})
+    types = {label: tag.type for label, tag in zip(calibrator.labels, read_tags(calibrator.labels), strict=True) if tag}
+    has_entities, results = calibrator.has_entities, []
     for query in queries:
-        words = [
-            {"text": word, "start": start, "end": end, **item}
-            for word, (start, end), item in zip(
-                query.segments, query.spans, islice(items, len(query.spans)), strict=True
-            )
-        ]
-        result = query.head | {"abstain": _abstain(words) if words else abstain}
+        own = zip(query.segments, query.spans, islice(items, len(query.spans)), strict=True)
+        words = [{"text": word, "start": start, "end": end, **item} for word, (start, end), item in own]
+        result = query.head | (_decided(words) if words else undecided)
         result |= {"uncertainty": next(sentences) if words else {}, "words": words}
         if has_entities:
             result["entities"] = _entities(query.head["text"], words, types)
@@ -50,49 +46,21 @@ def answers(
     return results
 
 
-def _no_label(abstain: bool | None) -> Result:
-    return {
-        "label": None,
-        "confidence": None,
-        "prediction_set": [],
-        "abstain": abstain,
-        "truncated": False,
-        "uncertainty": {},
-    }
+def _no_label(undecided: Result) -> Result:
+    lists: Result = {"alternatives": [], "prediction_set": []}
+    return {"label": None, "confidence": None, **lists, **undecided, "uncertainty": {}, "truncated": False}
 
 
-def _items(table: Outputs, split: EncodedSplit, calibrator: Calibrator) -> Iterator[Result]:
-    calibrated = table.calibrated
-    assert calibrated is not None
-    decisions = calibrator.decide(table)
-    in_sets = iter(decisions.members.tolist())
-    columns = {
-        "label": calibrated.prediction,
-        "confidence": calibrated.confidence,
-        "width": decisions.sets.sum(-1),
-        "sentence": table.sentence,
-        "position": table.position,
-        **({} if decisions.abstain is None else {"abstain": decisions.abstain}),
-    }
-    for row, scores in zip(_rows(columns), _rows(dict(table.scores)), strict=True):
-        yield {
-            "label": table.labels[row["label"]],
-            "confidence": row["confidence"],
-            "prediction_set": [table.labels[label] for label in islice(in_sets, row["width"])],
-            "abstain": row.get("abstain"),
-            "truncated": (row["sentence"], row["position"]) in split.truncated,
-            "uncertainty": scores,
-        }
+def _items(outputs: Outputs, split: EncodedSplit, calibrator: Calibrator) -> Iterator[Result]:
+    places = zip(outputs.sentence.tolist(), outputs.position.tolist(), strict=True)
+    for place, result in zip(places, calibrator.decide(outputs).results(), strict=True):
+        yield result | {"truncated": place in split.truncated}
 
 
-def _rows(columns: dict[str, np.ndarray]) -> Iterator[Result]:
-    return (
-        dict(zip(columns, row, strict=True)) for row in zip(*(one.tolist() for one in columns.values()), strict=True)
-    )
-
-
-def _abstain(words: Sequence[Result]) -> bool | None:
-    return None if words[0]["abstain"] is None else any(word["abstain"] for word in words)
+def _decided(words: Sequence[Result]) -> Result:
+    """A sentence or an entity is answered only if all its words are."""
+    abstain = None if words[0]["abstain"] is None else any(word["abstain"] for word in words)
+    return {"abstain": abstain, "unfamiliar": words[0]["unfamiliar"], "familiarity": words[0]["familiarity"]}
 
 
 def _entities(text: str, words: list[Result], types: dict[str, str]) -> list[Result]:
@@ -110,7 +78,7 @@ def _entities(text: str, words: list[Result], types: dict[str, str]) -> list[Res
             "end": span[-1]["end"],
             "label": types[span[0]["label"]],
             "confidence": min(word["confidence"] for word in span),
-            "abstain": _abstain(span),
+            **_decided(span),
         }
         for span in spans
     ]

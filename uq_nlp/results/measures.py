@@ -13,6 +13,7 @@ from torch import Tensor
 
 from uq_nlp.arrays import Aggregation, per_sentence, row_chunks
 from uq_nlp.calibration import Calibrator, Decisions
+from uq_nlp.entities import Entities
 from uq_nlp.errors import require
 from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
 from uq_nlp.metrics.classification import macro_f1, squared_errors
@@ -21,6 +22,7 @@ from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
 from uq_nlp.metrics.spans import span_counts, span_f1
 from uq_nlp.outputs import Outputs
+from uq_nlp.tags import in_entity
 
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
@@ -118,7 +120,8 @@ class Evaluation:
             yield from _ranking(table, self.settings)
         if table.calibrated and split in self.decisions:
             yield from _calibrated(table.calibrated, self.settings)
-            yield from _decided(table.calibrated, self.decisions[split])
+            yield from _decided(self.decisions[split])
+            yield from _entities_decided(self.decisions[split])
         for name, values in table.scores.items():
             yield f"mean/{name}", _mean(values)
         for name, curve in self.detection.get(split, {}).items():
@@ -186,8 +189,10 @@ def _calibrated(table: Outputs, settings: Settings) -> Figures:
         yield from ((f"calibrated/{key}", value) for key, value in figures if not key.startswith("num_"))
 
 
-def _decided(table: Outputs, decisions: Decisions) -> Figures:
+def _decided(decisions: Decisions) -> Figures:
+    table = decisions.scaled
     labelled = table.labelled
+    yield "unfamiliar", _mean(per_sentence(decisions.unfamiliar, table.sentence))
     if labelled.any():
         covered = table.of_gold(decisions.sets, False)[labelled]
         yield "conformal/coverage", _mean(covered)
@@ -202,12 +207,35 @@ def _decided(table: Outputs, decisions: Decisions) -> Figures:
             yield "selective/error", _mean(~table.correct[labelled & ~decisions.abstain])
 
 
+def _entities_decided(decisions: Decisions) -> Figures:
+    table = decisions.scaled
+    if not table.task.has_entities(table.labels):
+        return
+    if table.labelled.any():
+        entity_words = table.labelled & in_entity(table.target, table.all_labels)
+        yield "conformal/entity_coverage", _mean(table.of_gold(decisions.sets, False)[entity_words])
+    if decisions.abstain is None:
+        return
+    answered_words = (~decisions.abstain).astype(float)
+    yield (
+        "selective/entity_answered",
+        _mean(Entities.of(table.prediction, table.sentence, table.labels).least(answered_words)),
+    )
+    if table.entities:
+        predicted, gold, _ = table.entities
+        exact = predicted.found_in(gold)[predicted.least(answered_words[table.wholly_labelled]) > 0]
+        yield "selective/entity_error", _mean(~exact)
+        yield "selective/entity_recall", int(exact.sum()) / len(gold) if len(gold) else None
+
+
 def _fitted(calibrator: Calibrator | None) -> Figures:
     if calibrator is None:
         return
     certificate = calibrator.thresholds.certificate
     yield "num_calibration_items", len(calibrator.items)
-    yield "temperature", calibrator.temperature
+    yield "temperature", calibrator.scaling.temperature
+    if calibrator.scaling.bias is not None:
+        yield "largest_bias", float(abs(calibrator.scaling.bias).max())
     if calibrator.options.conformal_scope != "class":
         yield "conformal_threshold", float(calibrator.thresholds.sets[0])
     if calibrator.options.max_error is not None:

@@ -6,17 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow
 import pyarrow.parquet
 
-from uq_nlp.calibration import Decisions
 from uq_nlp.errors import quoted
-from uq_nlp.files import whole_file, write_text
-from uq_nlp.outputs import SCORE, Outputs
+from uq_nlp.files import write_text
+from uq_nlp.prediction_files import FORMAT_VERSION, write_predictions
 from uq_nlp.results.measures import Evaluation
 
-FORMAT_VERSION = 1
 METRICS_FILE = "metrics.json"
 SETTINGS = "settings/"
 
@@ -24,8 +21,7 @@ SETTINGS = "settings/"
 def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any]) -> None:
     """Write the predictions, then the metrics: a folder with a ``metrics.json`` is complete."""
     for split, table in evaluation.tables.items():
-        with whole_file(folder / "predictions" / f"{split}.parquet") as scratch:
-            pyarrow.parquet.write_table(_to_arrow(table, evaluation.decisions.get(split), settings), scratch)
+        write_predictions(folder / "predictions" / f"{split}.parquet", table, evaluation.decisions.get(split), settings)
     content = {"format_version": FORMAT_VERSION, **evaluation.metrics}
     content |= {SETTINGS + name: value for name, value in settings.items()}
     write_text(folder / METRICS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n")
@@ -56,30 +52,3 @@ def _stored_settings(path: Path) -> dict[str, Any] | None:
         if isinstance(stored := json.loads(path.read_bytes()), dict) and "format_version" in stored:
             return {key.removeprefix(SETTINGS): value for key, value in stored.items() if key.startswith(SETTINGS)}
     return None
-
-
-def _to_arrow(table: Outputs, decisions: Decisions | None, settings: Mapping[str, Any]) -> pyarrow.Table:
-    labels, widths = pyarrow.array(table.labels), np.full_like(table.sentence, len(table.labels))
-    columns = {
-        "sentence": table.sentence,
-        "position": table.position,
-        "text": pyarrow.array(table.text, pyarrow.string()),
-        **({"id": pyarrow.array(table.id, pyarrow.string())} if any(table.id) else {}),
-        "label": pyarrow.array(table.gold, pyarrow.string()),
-        "prediction": labels.take(table.prediction),
-        "probs": _lists(table.probs.ravel(), widths),
-        "nll": pyarrow.array(table.nll, mask=~table.known),
-        **{SCORE + name: values for name, values in table.scores.items()},
-    }
-    if table.calibrated and decisions:
-        columns["calibrated_probs"] = _lists(table.calibrated.probs.ravel(), widths)
-        columns["prediction_set"] = _lists(labels.take(decisions.members), decisions.sets.sum(-1))
-        if decisions.abstain is not None:
-            columns["abstain"] = decisions.abstain
-    metadata = {"format_version": FORMAT_VERSION, "labels": table.labels, "task": table.task, "settings": settings}
-    metadata["num_truncated"] = table.num_truncated
-    return pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})
-
-
-def _lists(values: Any, lengths: np.ndarray) -> pyarrow.ListArray:
-    return pyarrow.ListArray.from_arrays([0, *lengths.cumsum(0).tolist()], values)

@@ -15,7 +15,16 @@ FORMAT_VERSION = 1
 STUDY_FILE, RUN_FILE, HISTORY_FILE, LOG_FILE = "study.json", "run.json", "history.json", "log.txt"
 CHECKPOINTS = ("checkpoints/*.ckpt",)
 PARTS = (".*.part", "*/.*.part")
-RUN_FILES = (METRICS_FILE, HISTORY_FILE, "predictions/*.parquet", *CHECKPOINTS, "*.tfevents.*", "hparams.yaml", *PARTS)
+RUN_FILES = (
+    METRICS_FILE,
+    HISTORY_FILE,
+    "predictions/*.parquet",
+    *CHECKPOINTS,
+    "*.tfevents.*",
+    "hparams.yaml",
+    "config.yaml",
+    *PARTS,
+)
 """What an earlier attempt can have left, and a new one removes. Anything else in the folder is the user's."""
 FOREIGN = "holds results that no study wrote"
 
@@ -91,7 +100,7 @@ def state_of(folder: Path, recipe: Recipe) -> str:
     """The word "finished", or else why the run must be done."""
     record = Record.read(folder)
     if record is None:
-        replaced = [pattern for pattern in (*RUN_FILES, LOG_FILE, "config.yaml") if pattern not in PARTS]
+        replaced = [pattern for pattern in (*RUN_FILES, LOG_FILE) if pattern not in PARTS]
         return FOREIGN if any(any(folder.glob(pattern)) for pattern in replaced) else "new"
     if changes := recipe.changes(record.recipe):
         return f"changed: {', '.join(changes[:3])}" + " and more" * (len(changes) > 3)

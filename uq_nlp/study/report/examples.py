@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from uq_nlp.study.report.predictions import Predictions
+from uq_nlp.outputs import Outputs
 from uq_nlp.study.report.runs import Corpus
 
 LONGEST = 30
@@ -46,10 +46,10 @@ class Mistake:
     confidence: float
 
 
-def first_runs(corpus: Corpus, split: str) -> dict[str, Predictions]:
+def first_runs(corpus: Corpus, split: str) -> dict[str, Outputs]:
     """Each method's run with the lowest seed, at the main size."""
     files = {name: runs[0].predictions(split) for name, runs in corpus.at(corpus.main_size).items()}
-    return {name: file for name, file in files.items() if file and any(file["text"])}
+    return {name: file for name, file in files.items() if file and any(file.text)}
 
 
 def examples(corpus: Corpus) -> Iterator[Example]:
@@ -59,9 +59,9 @@ def examples(corpus: Corpus) -> Iterator[Example]:
         if not files:
             continue
         first = next(iter(files.values()))
-        sentence, text = first["sentence"], first["text"]
-        files = {name: file for name, file in files.items() if np.array_equal(file["text"], text)}
-        shares = {name: file["score/entropy"] / math.log(file.num_labels) for name, file in files.items()}
+        sentence, text = first.sentence, _names(first)[0]
+        files = {name: file for name, file in files.items() if file.text == first.text}
+        shares = {name: file.scores["entropy"] / math.log(len(file.labels)) for name, file in files.items()}
         _, index, counts = np.unique(sentence, return_inverse=True, return_counts=True)
         ranks = np.array([rankdata(np.bincount(index, share) / counts) for share in shares.values()])
         words = np.bincount(index, [len(one.split()) for one in text])
@@ -74,15 +74,15 @@ def examples(corpus: Corpus) -> Iterator[Example]:
         picks[by_uncertainty[-1]] = "of the highest uncertainty"
         for row, reason in picks.items():
             own = index == row
-            columns = {name: (text, shares[name], file["prediction"], file["label"]) for name, file in files.items()}
+            columns = {name: (text, shares[name], *_names(file)[1:]) for name, file in files.items()}
             items = {name: list(map(Item, *(one[own] for one in four))) for name, four in columns.items()}
             yield Example(f"{split}: the sentence {reason}", items)
 
 
-def mistakes(file: Predictions) -> list[Mistake]:
+def mistakes(file: Outputs) -> list[Mistake]:
     """The most confident ones, each in another sentence."""
-    sentence, text, prediction, label = (file[name] for name in ("sentence", "text", "prediction", "label"))
-    wrong = np.flatnonzero(file.wrong)
+    sentence, (text, prediction, label) = file.sentence, _names(file)
+    wrong = np.flatnonzero(file.labelled & ~file.correct)
     chosen: dict[int, int] = {}
     for item in wrong[np.argsort(-file.confidence[wrong], kind="stable")]:
         chosen.setdefault(sentence[item], item)
@@ -92,3 +92,8 @@ def mistakes(file: Predictions) -> list[Mistake]:
         before, after = " ".join(text[own[own < item][-CONTEXT:]]), " ".join(text[own[own > item][:CONTEXT]])
         found.append(Mistake(before, text[item], after, prediction[item], label[item], file.confidence[item]))
     return found
+
+
+def _names(file: Outputs) -> list[np.ndarray]:
+    """``[items]`` of texts, predicted labels and gold labels."""
+    return [np.array(file.text, object), np.array(file.labels, object)[file.prediction], np.array(file.gold, object)]

@@ -9,12 +9,11 @@ from matplotlib.figure import Figure
 
 from uq_nlp.metrics.calibration import Bins
 from uq_nlp.metrics.ranking import risk_curve
-from uq_nlp.outputs import LENGTH
+from uq_nlp.outputs import LENGTH, Outputs
 from uq_nlp.plots.comparison import Panel, Series, panels, stacked_bars
 from uq_nlp.study.records import HISTORY_FILE, read_stored
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, available, entropy_parts, spread
-from uq_nlp.study.report.predictions import Predictions
 from uq_nlp.study.report.runs import Corpus, Result
 
 FIGURE_NAMES = ("size_*", "quality", "reliability", "risk_coverage", "training", "data_and_model")
@@ -129,7 +128,7 @@ def _against_task(corpus: Corpus) -> list[Panel]:
     return drawn
 
 
-def _labelled(runs: Sequence[Result], split: str) -> list[tuple[Result, Predictions]]:
+def _labelled(runs: Sequence[Result], split: str) -> list[tuple[Result, Outputs]]:
     return [(run, file) for run in runs if (file := run.predictions(split)) and file.labelled.any()]
 
 
@@ -140,7 +139,7 @@ def _reliability(corpus: Corpus) -> list[Panel]:
         for split in corpus.splits:
             if files := [file for _, file in _labelled(runs, split)]:
                 confidence = torch.from_numpy(np.concatenate([file.confidence[file.labelled] for file in files]))
-                correct = torch.from_numpy(np.concatenate([~file.wrong[file.labelled] for file in files]))
+                correct = torch.from_numpy(np.concatenate([file.correct[file.labelled] for file in files]))
                 bins = Bins.of(confidence, correct, runs[0].metrics.get("settings/num_bins", 15))
                 shown = bins.count >= FEWEST_IN_A_BIN
                 series[split] = Series(bins.confidence[shown].numpy(), bins.accuracy[shown].numpy())
@@ -156,8 +155,8 @@ def _risk_coverage(corpus: Corpus) -> list[Panel]:
         for name, runs in corpus.at(corpus.main_size).items():
             curves = []
             for run, file in _labelled(runs, split):
-                if (score := file.score(run.headline)) is not None:
-                    risk = risk_curve(*(torch.from_numpy(one[file.labelled]) for one in (score, file.wrong))).numpy()
+                if (score := file.scores.get(run.headline)) is not None:
+                    risk = risk_curve(*(torch.from_numpy(one[file.labelled]) for one in (score, ~file.correct))).numpy()
                     curves.append(risk[np.ceil(ANSWERED * len(risk)).astype(int) - 1])
             if curves:
                 series[name] = Series(ANSWERED, np.mean(curves, 0))

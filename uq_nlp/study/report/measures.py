@@ -93,8 +93,12 @@ AFTER_TRAINING = (
     Measure("ECE", "calibrated/ece", "lower", 4),
     Measure("Conformal coverage", "conformal/coverage", "conformal_alpha"),
     Measure("Conformal width", "conformal/width", "lower", 2),
+    Measure("Entity coverage", "conformal/entity_coverage", "conformal_alpha"),
+    Measure("Unfamiliar", "unfamiliar", None),
     Measure("Answered", "selective/answered", None),
     Measure("Error if answered", "selective/error", None),
+    Measure("Entities answered", "selective/entity_answered", None),
+    Measure("Entity error if answered", "selective/entity_error", None),
 )
 
 

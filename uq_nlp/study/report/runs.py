@@ -1,7 +1,7 @@
 """The finished runs in a study's folder, by corpus, size and method."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +10,10 @@ from typing import Any
 
 from uq_nlp.errors import require
 from uq_nlp.files import read_json
-from uq_nlp.results.storage import FORMAT_VERSION, METRICS_FILE
+from uq_nlp.outputs import Outputs
+from uq_nlp.prediction_files import FORMAT_VERSION, read_predictions
+from uq_nlp.results.storage import METRICS_FILE
 from uq_nlp.study.records import RUN_FILE, Record, read_plan, state_of
-from uq_nlp.study.report.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,16 @@ class Result:
     def times(self) -> dict[str, float | None]:
         return {name: getattr(self.record, name, None) for name in ("fit_seconds", "test_seconds")}
 
-    def predictions(self, split: str) -> Predictions | None:
+    def predictions(self, split: str) -> Outputs | None:
         """None if the file is gone, as it is from a study of which only the small files were kept."""
         path = self.folder / "predictions" / f"{split}.parquet"
-        return Predictions(path) if path.exists() else None
+        return read_predictions(path) if path.exists() else None
 
     def mean_score(self, split: str, name: str) -> float | None:
         """Over the split's items. A ``metrics.json`` of an earlier release lacks it, but the predictions give it."""
         if (key := f"{split}/mean/{name}") in self.metrics:
             return self.metrics[key]
-        values = file.score(name) if (file := self.predictions(split)) else None
+        values = file.scores.get(name) if (file := self.predictions(split)) else None
         return None if values is None else float(values.mean())
 
 
@@ -176,6 +177,17 @@ def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterabl
 def _other_rows(run: Result, first: Result) -> str | None:
     """A split in which two runs did not predict the same rows."""
     for path in sorted(run.folder.glob("predictions/*.parquet")):
-        if (theirs := first.predictions(path.stem)) and not theirs.same_rows(Predictions(path)):
+        if (theirs := first.predictions(path.stem)) and not _have_same_rows(theirs, read_predictions(path)):
             return path.stem
     return None
+
+
+def _have_same_rows(first: Outputs, second: Outputs) -> bool:
+    """Whether both have the same texts and labels, in any order. One that lacks either is compared without it."""
+    names = [name for name in ("text", "gold") if any(getattr(first, name)) and any(getattr(second, name))]
+
+    def rows(outputs: Outputs) -> Counter[tuple[str, ...]]:
+        columns = ([" ".join((value or "").split()) for value in getattr(outputs, name)] for name in names)
+        return Counter(zip(*columns, strict=True))
+
+    return len(first.gold) == len(second.gold) and rows(first) == rows(second)

@@ -23,6 +23,7 @@ model:
     raps_rank: 2
     max_error: null
     max_error_confidence: 0.9
+    unfamiliar_rate: 0.05
     weight_decay: 0.01
     warmup: 0.1
     max_grad_norm: 1.0
@@ -61,7 +62,7 @@ data:
 trainer:
   accelerator: cpu
   strategy: auto
-  devices: '1'
+  devices: 1
   num_nodes: 1
   precision: 32-true
   logger: false

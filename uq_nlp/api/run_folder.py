@@ -1,19 +1,60 @@
 """Where a run's files go."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import SLURMEnvironment
 
-from uq_nlp.checkpoint import own_entry, read_checkpoint
-from uq_nlp.errors import InputError
+from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.data import TextDataModule
+from uq_nlp.errors import InputError, require
+from uq_nlp.files import local_path, write_text
+from uq_nlp.methods import Method
 
 
-def new_run_folder(root: Path, corpus: str, method: str) -> Path:
-    """Make ``<root>/<corpus>/<method>/version_N``. Runs that start together get different folders."""
+@dataclass(frozen=True)
+class Run:
+    """What a function of the API has worked on.
+
+    Attributes:
+        folder: The run's, or that of a test's results.
+        checkpoint: The best one. None if checkpoints were turned off.
+        method: With those weights.
+        data: Its data.
+        trainer: Lightning's.
+    """
+
+    folder: Path
+    checkpoint: Path | None
+    method: Method
+    data: TextDataModule
+    trainer: Trainer
+
+    @property
+    def metrics(self) -> Mapping[str, float | None]:
+        """The figures of the latest validation or test, under their keys in ``metrics.json``."""
+        return self.method.evaluation.metrics if self.method.evaluation else {}
+
+
+def write_config(folder: Path, config: Mapping[str, Any]) -> None:
+    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+
+def new_run_folder(root: Path, corpus: str, method: str, output: str | Path | None = None) -> Path:
+    """``output``, or else a new ``<root>/<corpus>/<method>/version_N``. Runs that start together get different ones."""
+    if output is not None:
+        folder = local_path(output)
+        for path in (
+            folder / name for name in ("config.yaml", "metrics.json", "checkpoints/best.ckpt", "checkpoints/last.ckpt")
+        ):
+            require(not path.exists(), f"{path} exists already. Give the new run another folder.")
+        return folder
     parent = root / corpus / snake_case(method)
     parent.mkdir(parents=True, exist_ok=True)
     taken = [int(match[1]) for path in parent.iterdir() if (match := re.fullmatch(r"version_([0-9]+)", path.name))]
@@ -27,26 +68,26 @@ def new_run_folder(root: Path, corpus: str, method: str) -> Path:
         return folder
 
 
-def run_folder_of(checkpoint: str) -> Path:
+def run_folder_of(checkpoint: Path) -> Path:
     """The folder that holds ``checkpoints/``, or for a checkpoint kept elsewhere, the one that it lies in."""
-    folder = Path(checkpoint).expanduser().parent
+    folder = checkpoint.parent
     if folder.resolve().name != "checkpoints":
         return folder
     return folder.parent if folder.name == "checkpoints" else folder.resolve().parent
 
 
-def folder_to_resume_in(checkpoint: str, entry: dict[str, Any]) -> Path | None:
+def folder_to_resume_in(checkpoint: Checkpoint) -> Path | None:
     """The run's own folder. None if the checkpoint lies elsewhere, or beside checkpoints of another run."""
-    path = Path(checkpoint).expanduser()
+    path = checkpoint.path
     if path.parent.resolve().name != "checkpoints":
         return None
     for other in (path.with_name(name) for name in ("best.ckpt", "last.ckpt") if name != path.name):
         try:
-            if other.exists() and _run_of(own_entry(read_checkpoint(other))) != _run_of(entry):
+            if other.exists() and _run_of(Checkpoint.read(other).entry) != _run_of(checkpoint.entry):
                 return None
         except InputError:
             return None
-    return run_folder_of(checkpoint)
+    return run_folder_of(path)
 
 
 def _run_of(entry: dict[str, Any]) -> tuple[Any, ...]:

@@ -1,0 +1,115 @@
+"""``calibrate``: a checkpoint and labelled rows in, a new calibrated run out, with no training."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from uq_nlp.api.measuring import evaluating_trainer
+from uq_nlp.api.restoring import (
+    CheckpointLike,
+    has_other_validation_rows,
+    prepare,
+    restored,
+    stored_data,
+    with_stored_precision,
+)
+from uq_nlp.api.run_folder import Run, new_run_folder, write_config
+from uq_nlp.checkpoint import Checkpoint, class_config, class_path
+from uq_nlp.data import TextDataModule
+from uq_nlp.data.overlap import count_among, text_keys
+from uq_nlp.errors import InputError, require, warn_of_data
+from uq_nlp.methods import Method
+
+
+class _Calibrate(Callback):
+    """Calibrates once the Trainer has put the method on its devices."""
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Method)
+        pl_module.complete()
+
+
+def calibrate(
+    ckpt_path: CheckpointLike,
+    data: TextDataModule | None = None,
+    *,
+    output: str | Path | None = None,
+    method: Method | None = None,
+    seed: int | None = None,
+    allow_import: Collection[str] = (),
+    config: Mapping[str, Any] | None = None,
+    **trainer_options: Any,
+) -> Run:
+    """Calibrate a checkpoint's weights on a DataModule's validation data, as ``uq-nlp calibrate`` does.
+
+    The arguments are those of `test`. ``output`` is by default a new run folder, and ``config`` is as in `fit`.
+    """
+    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import)
+    options = with_stored_precision(checkpoint, trainer_options) | {"inference_mode": False, "limit_val_batches": 1.0}
+    trainer = evaluating_trainer(options, [_Calibrate()])
+    prepare(method, data, "fit" if method.lacks_statistics else "validate")
+    if has_other_validation_rows(checkpoint, data) or not _has_stored_class(checkpoint, data):
+        _refuse_training_rows(checkpoint, data, allow_import)
+    if checkpoint.entry["calibrator"] is None:
+        _warn_if_cut_short(checkpoint)
+    folder = None
+    if trainer.is_global_zero:
+        folder = new_run_folder(Path(trainer.default_root_dir), data.corpus, type(method).__name__, output)
+    trainer.validate(method, datamodule=data, verbose=False)
+    folder = trainer.strategy.broadcast(folder)
+    assert folder is not None
+    config, then = config or {}, checkpoint.config.get("trainer", {})
+    seed = checkpoint.config.get("seed_everything") if seed is None else seed
+    method.run_config = {
+        **({} if seed is None else {"seed_everything": seed}),
+        "model": class_config(method, config.get("model")),
+        "data": class_config(data, config.get("data")),
+        "trainer": {name: then[name] for name in ("max_epochs", "max_steps") if name in then}
+        | {"precision": trainer.precision},
+    }
+    if trainer.is_global_zero:
+        write_config(folder, method.run_config)
+    path = (folder / "checkpoints" / "best.ckpt").absolute()
+    trainer.save_checkpoint(path, weights_only=True)
+    return Run(folder, path, method, data, trainer)
+
+
+def _has_stored_class(checkpoint: Checkpoint, data: TextDataModule) -> bool:
+    return checkpoint.config.get("data", {}).get("class_path") == class_path(type(data))
+
+
+def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_import: Collection[str]) -> None:
+    """A checkpoint keeps no trace of each row, so this needs its training data."""
+    cure = "Their confidence says nothing of new text. Give rows that had no part in the training."
+    val_file = data.hparams.get("val_file")
+    require(
+        not val_file or val_file != checkpoint.data_options.get("train_file"),
+        f"The model trained on {val_file}. {cure}",
+    )
+    trained_on = None
+    with suppress(InputError):
+        trained_on = (
+            data if _has_stored_class(checkpoint, data) else stored_data(checkpoint, allow_import)
+        ).training_rows()
+    if trained_on is None:
+        warn_of_data("The training rows are not at hand, so nothing has checked that the new rows are not among them.")
+        return
+    keys, parts = set(text_keys(trained_on)), [data.splits[name] for name in ("val", "calibration")]
+    seen = sum(count_among(part, keys) for part in parts)
+    require(not seen, f"The model trained on {seen:,} of the {sum(map(len, parts)):,} validation rows. {cure}")
+    with suppress(InputError):
+        data.setup("test")  # It warns of test rows among the new ones.
+
+
+def _warn_if_cut_short(checkpoint: Checkpoint) -> None:
+    with suppress(InputError):
+        last = Checkpoint.read(checkpoint.path.with_name("last.ckpt"))
+        epochs, planned = last.content["epoch"] + 1, last.config.get("trainer", {}).get("max_epochs")
+        if planned and epochs < planned:
+            warnings.warn(
+                f"This fit ended after {epochs} of its {planned} epochs. {last.path} resumes it.", stacklevel=3
+            )

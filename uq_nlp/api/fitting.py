@@ -1,0 +1,135 @@
+"""``fit``: train a method, in a run folder of its own."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Callback, Trainer, seed_everything
+from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from uq_nlp.api.restoring import CheckpointLike, prepare, restored
+from uq_nlp.api.run_folder import (
+    Run,
+    folder_to_resume_in,
+    holds_config,
+    new_run_folder,
+    refuse_slurm_checkpoints,
+    write_config,
+)
+from uq_nlp.api.trainers import as_list, log_to, new_trainer
+from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint
+from uq_nlp.checkpoint import Checkpoint, class_config
+from uq_nlp.data import TextDataModule
+from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.files import local_path
+from uq_nlp.methods import Method
+
+
+def fit(
+    method: Method,
+    data: TextDataModule,
+    *,
+    seed: int | None = 0,
+    output: str | Path | None = None,
+    ckpt_path: CheckpointLike | None = None,
+    resumable: bool = True,
+    config: Mapping[str, Any] | None = None,
+    **trainer_options: Any,
+) -> Run:
+    """Train, keep the best weights and calibrate them, as ``uq-nlp fit`` does.
+
+    Args:
+        method: What to train.
+        data: What to train on. Without a ``tokenizer``, it gets the method's.
+        seed: Sets the initial weights, dropout and the batches' order. None leaves the generators as they are.
+        output: The run's folder, which must hold no run yet. Unset: a new one under ``default_root_dir``.
+        ckpt_path: A run's ``last.ckpt``, to resume it.
+        resumable: Write ``last.ckpt`` after each epoch.
+        config: What ``config.yaml`` and the checkpoints say of the run. Unset: the arguments.
+        trainer_options: Those of Lightning's Trainer. Without ``max_epochs`` or ``max_steps``, the method's own length.
+    """
+    trainer = new_trainer(trainer_options, _callbacks(trainer_options, resumable))
+    require(
+        0 not in (trainer.max_epochs, trainer.max_steps, trainer.limit_train_batches),
+        "The trainer's settings allow no training step. Raise max_epochs, max_steps or limit_train_batches.",
+    )
+    if seed is not None:
+        seed_everything(seed, workers=True, verbose=False)
+    resumed = None if ckpt_path is None else restored(ckpt_path, method, data, seed, ())[0]
+    if resumed is None:
+        refuse_slurm_checkpoints(Path(trainer.default_root_dir))
+    else:
+        resumed.require_resumable()
+    prepare(method, data, "fit")
+    for split in ("train", "val", *data.test_splits):
+        data.encoded(split)
+    _set_length(trainer, method, data)
+    folder = Path(trainer.default_root_dir)
+    if not trainer.fast_dev_run:  # type: ignore[attr-defined]
+        plain = {name: value for name, value in trainer_options.items() if isinstance(value, str | int | float)}
+        method.run_config = _settled(config or {"seed_everything": seed, "trainer": plain}, method, data, trainer)
+        folder = _start_run(trainer, method, data, output, resumed)
+        log_to(folder, trainer, trainer_options)
+    try:
+        trainer.fit(method, datamodule=data, ckpt_path=resumed.path if resumed else None, weights_only=True)
+    except MisconfigurationException as error:  # Such as a monitor that names no figure.
+        raise InputError(f"The trainer's settings do not work: {first_line(error)[:200]}.") from error
+    best = getattr(trainer.checkpoint_callback, "best_model_path", "")
+    return Run(folder, Path(best) if best else None, method, data, trainer)
+
+
+def _callbacks(options: Mapping[str, Any], resumable: bool) -> list[Callback]:
+    """``best.ckpt`` goes by what the first of the given checkpoint callbacks monitors."""
+    given = as_list(options.get("callbacks"))
+    if options.get("fast_dev_run"):
+        return given
+    if options.get("enable_checkpointing") is False:
+        return [Figures(), *given]
+    best = next((one for one in given if isinstance(one, ModelCheckpoint) and one.monitor), None)
+    if isinstance(best, BestCheckpoint):
+        given.remove(best)
+    else:
+        best = BestCheckpoint() if best is None else BestCheckpoint(None, best.monitor, best.mode)  # type: ignore[arg-type]
+    return [best, *([LastCheckpoint()] if resumable else []), Figures(), *given]
+
+
+def _set_length(trainer: Trainer, method: Method, data: TextDataModule) -> None:
+    if trainer.max_epochs is None and trainer.max_steps == -1:
+        rows_a_step = data.batch_size * trainer.world_size * trainer.accumulate_grad_batches
+        steps = math.ceil(len(data.encoded("train")) / rows_a_step)
+        trainer.fit_loop.max_epochs = max(method.epochs, math.ceil(method.min_steps / steps))
+
+
+def _settled(config: Mapping[str, Any], method: Method, data: TextDataModule, trainer: Trainer) -> dict[str, Any]:
+    """A config with what the run itself has settled: absolute paths, the backbone, the epochs and the precision."""
+    settled = {key: value for key, value in config.items() if value is not None}
+    settled |= {"model": class_config(method, config.get("model")), "data": class_config(data, config.get("data"))}
+    settled["trainer"] = {**config["trainer"], "max_epochs": trainer.max_epochs, "precision": trainer.precision}
+    return settled
+
+
+def _start_run(
+    trainer: Trainer, method: Method, data: TextDataModule, output: str | Path | None, resumed: Checkpoint | None
+) -> Path:
+    """Give a fit its folder. Only the first rank writes, and Lightning tells the others where checkpoints are."""
+    folder = resumed and output is None and folder_to_resume_in(resumed)
+    is_new = not folder
+    if not folder:
+        root = Path(trainer.default_root_dir)
+        folder = root if output is None else local_path(output)
+        if trainer.is_global_zero:
+            folder = new_run_folder(root, data.corpus, type(method).__name__, output)
+    for callback in trainer.checkpoint_callbacks:
+        if getattr(callback, "dirpath", "") is None:
+            callback.dirpath = str((folder / "checkpoints").absolute())  # type: ignore[attr-defined]
+    path = folder / "config.yaml"
+    if not trainer.is_global_zero:
+        return folder
+    if resumed and not is_new and path.exists() and not holds_config(path, resumed.config):
+        warnings.warn(f"{path} is not as fit wrote it, and stays as it is.", stacklevel=3)
+    else:
+        write_config(folder, method.run_config)
+    return folder

@@ -1,0 +1,69 @@
+"""A method and its data, ready to run: new, or as a checkpoint has them."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import seed_everything
+
+from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.data import TextDataModule
+from uq_nlp.errors import require
+from uq_nlp.methods import Method
+from uq_nlp.methods.loading import method_of
+from uq_nlp.trust import allowed_class, stored_config
+
+CheckpointLike = str | Path | Checkpoint
+
+
+def restored(
+    given: CheckpointLike,
+    method: Method | None,
+    data: TextDataModule | None,
+    seed: int | None,
+    allow_import: Collection[str],
+) -> tuple[Checkpoint, Method, TextDataModule]:
+    """Give a method and a DataModule a checkpoint's weights, schema and seed. One that is None is made as it was."""
+    checkpoint = given if isinstance(given, Checkpoint) else Checkpoint.read(given)
+    if (seed := checkpoint.config.get("seed_everything") if seed is None else seed) is not None:
+        seed_everything(seed, workers=True, verbose=False)
+    method = method_of(checkpoint, allow_import) if method is None else method.restore(checkpoint.content)
+    data = stored_data(checkpoint, allow_import) if data is None else data
+    method.connect(data)
+    if state := checkpoint.content.get(type(data).__qualname__):
+        data.load_state_dict(state)
+    require(
+        data.hparams["tokenizer"] in (None, checkpoint.data_options.get("tokenizer"), data.tokenizer.name),
+        f"A trained model keeps its tokenizer, {data.tokenizer.name!r}. Leave data.tokenizer out.",
+    )
+    checkpoint.content.clear()  # It can be gigabytes.
+    return checkpoint, method, data
+
+
+def stored_data(checkpoint: Checkpoint, allow_import: Collection[str]) -> TextDataModule:
+    spec = stored_config(checkpoint.config, with_trainer=False).get("data")
+    require(spec, f"{checkpoint.path} names no data. Give a DataModule.")
+    assert spec is not None
+    return allowed_class(spec["class_path"], TextDataModule, allow_import)(
+        **spec.get("init_args", {}), **spec.get("dict_kwargs", {})
+    )
+
+
+def with_stored_precision(checkpoint: Checkpoint, options: dict[str, Any]) -> dict[str, Any]:
+    """A Trainer's options. The devices and callbacks that trained a model are no part of it."""
+    return {"precision": checkpoint.config.get("trainer", {}).get("precision"), **options}
+
+
+def prepare(method: Method, data: TextDataModule, stage: str) -> None:
+    """Read the data and build the network, which finds what is wrong with either before any folder is made."""
+    data.tokenizer_name = data.tokenizer_name or method.tokenizer_for(data)
+    data.setup(stage)
+    method.connect(data)
+
+
+def has_other_validation_rows(checkpoint: Checkpoint, data: TextDataModule) -> bool:
+    """Whether a DataModule is told to validate on other rows than the checkpoint's."""
+    then, now = checkpoint.data_options, data.hparams
+    splits = [(options.get("dataset_splits") or {}).get("val") for options in (then, now)]
+    sizes = [name for name in ("val_size", "calibration_size") if name in then and name in now]
+    return splits[0] != splits[1] or any(then.get(name) != now.get(name) for name in ("val_file", *sizes))

@@ -1,0 +1,17 @@
+"""The method that a checkpoint holds."""
+
+from collections.abc import Collection
+
+import torch
+
+from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.methods.base import Method
+from uq_nlp.trust import allowed_class
+
+
+def method_of(checkpoint: Checkpoint, allow_import: Collection[str]) -> Method:
+    """Lightning's loading would read the file again, and let its own record of the arguments name a class."""
+    cls = allowed_class(checkpoint.config["model"]["class_path"], Method, allow_import)
+    arguments = {name: value for name, value in checkpoint.content["hyper_parameters"].items() if name[0] != "_"}
+    with torch.random.fork_rng([], device_type="cpu"):
+        return cls(**arguments).restore(checkpoint.content)

@@ -1,0 +1,107 @@
+"""``predictions/<split>.parquet``: the one writer of `Outputs`, and their one reader."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+
+from uq_nlp.calibration import Decisions
+from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.files import whole_file
+from uq_nlp.outputs import SCORE, Outputs
+from uq_nlp.tasks import Task
+
+FORMAT_VERSION = 1
+"""That of these files and of ``metrics.json``."""
+ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
+
+
+def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None, settings: Mapping[str, Any]) -> None:
+    labels, widths = pyarrow.array(outputs.labels), np.full_like(outputs.sentence, len(outputs.labels))
+    names = {"id": outputs.id, "group": outputs.group or []}
+    columns = {
+        "sentence": outputs.sentence,
+        "position": outputs.position,
+        "text": pyarrow.array(outputs.text, pyarrow.string()),
+        **{name: pyarrow.array(values, pyarrow.string()) for name, values in names.items() if any(values)},
+        "label": pyarrow.array(outputs.gold, pyarrow.string()),
+        "prediction": labels.take(outputs.prediction),
+        "probs": _lists(outputs.probs.ravel(), widths),
+        "nll": pyarrow.array(outputs.nll, mask=~outputs.known),
+        **{SCORE + name: values for name, values in outputs.scores.items()},
+    }
+    if decisions:
+        columns["calibrated_probs"] = _lists(decisions.scaled.probs.ravel(), widths)
+        columns["prediction_set"] = _lists(labels.take(decisions.members), decisions.sets.sum(-1))
+        columns |= {"familiarity": decisions.familiarity, "unfamiliar": decisions.unfamiliar}
+        if decisions.abstain is not None:
+            columns["abstain"] = decisions.abstain
+    metadata = {"format_version": FORMAT_VERSION, "labels": outputs.labels, "task": outputs.task, "settings": settings}
+    metadata["num_truncated"] = outputs.num_truncated
+    table = pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})
+    with whole_file(path) as scratch:
+        pyarrow.parquet.write_table(table, scratch)
+
+
+def _lists(values: Any, lengths: np.ndarray) -> pyarrow.ListArray:
+    return pyarrow.ListArray.from_arrays([0, *lengths.cumsum().tolist()], values)
+
+
+def own_metadata(path: Path) -> dict[str, Any]:
+    """What one of these files says of itself. Any other file says nothing."""
+    try:
+        schema = pyarrow.parquet.read_schema(path)
+    except pyarrow.ArrowException:
+        return {}
+    stored = schema.metadata or {}
+    if not ({b"format_version", b"labels", b"task"} <= stored.keys() and set(schema.names) >= ALWAYS):
+        return {}
+    keys = ("format_version", "labels", "task", "settings", "num_truncated")
+    metadata = {key: json.loads(stored[key.encode()]) for key in keys if key.encode() in stored}
+    version = metadata["format_version"]
+    require(version <= FORMAT_VERSION, f"{path} has format {version}, which is newer than this uq_nlp. Upgrade uq_nlp.")
+    return metadata
+
+
+def read_predictions(path: Path, label_column: str = "label") -> Outputs:
+    """The outputs as the model gave them. Rows may have been removed or reordered since, and labels changed."""
+    metadata = own_metadata(path)
+    require(metadata, f"{path} is damaged, or holds no predictions of uq_nlp. Delete it, or repeat the run.")
+    try:
+        table = pyarrow.parquet.read_table(path)
+        require(len(table), f"{path} holds no rows. Check it.")
+        require(label_column in table.column_names, f"{path} has no column {label_column!r}. Set label_column.")
+        task = Task(metadata["task"])
+        if task.items_are_words:
+            table = table.sort_by([("sentence", "ascending"), ("position", "ascending")])
+        probs = np.array(table["probs"].combine_chunks().flatten(), float).reshape(len(table), len(metadata["labels"]))
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {first_line(error)}.") from error
+
+    def texts(name: str) -> list[Any]:
+        return table[name].cast(pyarrow.string()).to_pylist() if name in table.column_names else [None] * len(table)
+
+    sentence = np.array(table["sentence"]) if task.items_are_words else np.arange(len(table))
+    position = np.array(table["position"])
+    require(
+        not ((np.diff(sentence) == 0) & (np.diff(position) == 0)).any(),
+        f"In {path}, two words have the same 'sentence' and 'position'. Mend them.",
+    )
+    scores = {
+        name.removeprefix(SCORE): np.array(table[name], float) for name in table.column_names if name.startswith(SCORE)
+    }
+    columns = (sentence, position, [text or "" for text in texts("text")], texts("id"), texts(label_column), probs)
+    outputs = Outputs(
+        task,
+        metadata["labels"],
+        *columns,
+        np.array(table["nll"], float),
+        scores,
+        metadata.get("num_truncated", 0),
+        texts("group"),
+    )
+    return outputs.with_nll_of_probs()
