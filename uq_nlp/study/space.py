@@ -10,11 +10,10 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from uq_nlp.errors import InputError, quoted, require
 from uq_nlp.methods.base import TASK_SCORE
+from uq_nlp.results.directions import HIGHER, LOWER, measure_of
 from uq_nlp.study.grid import PLACES
 from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
 
-HIGHER = ("task_score", "accuracy", "macro_f1", "span_f1", "token_tau", "sequence_tau", "auroc", "aupr")
-LOWER = ("nll", "brier", "ece", "sce", "ace", "span_ece", "span_aurc", "aurc", "fpr95")
 CHOOSE_ROWS = (
     *("split_seed", "calibration_size", "val_size", "test_size", "ood_labels", "group_column", "label_column"),
     *("label_names", "case_sensitive_labels", "split_version"),
@@ -76,7 +75,7 @@ class Search:
 
     @property
     def _measure(self) -> str:
-        return self.objective.replace("/calibrated/", "/").split("/")[1]
+        return measure_of(self.objective.partition("/")[2])
 
     @property
     def direction(self) -> Literal["maximize", "minimize"]:

@@ -1,11 +1,11 @@
-"""The measures that a report compares methods on, each with its direction."""
+"""The measures that a report compares methods on."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
+from uq_nlp.results.directions import Direction, direction
 from uq_nlp.study.report.runs import Corpus, Result
 from uq_nlp.study.significance import Comparison, compare
 
@@ -17,7 +17,6 @@ class Measure:
     Attributes:
         title: What tables call it.
         key: Its key in ``metrics.json`` after the split, where ``{}`` is the score; or the name of a time.
-        better: The direction; or the setting that gives alpha, if it should be near 1 - alpha; or None.
         decimals: How many are shown.
         split: What it is measured on. None for a time.
         score: Unset: each method's headline score.
@@ -25,13 +24,16 @@ class Measure:
 
     title: str
     key: str
-    better: Literal["higher", "lower", "alpha", "conformal_alpha"] | None
     decimals: int = 3
     split: str | None = None
     score: str | None = None
 
     def on(self, split: str, score: str | None = None) -> "Measure":
         return replace(self, split=split, score=score)
+
+    @property
+    def better(self) -> Direction | None:
+        return direction(self.key)
 
     @property
     def arrow(self) -> str:
@@ -66,39 +68,39 @@ class Measure:
         return -abs(value - 1 + run.metrics[f"settings/{self.better}"])
 
 
-SPAN_F1, ACCURACY = Measure("Span F1", "span_f1", "higher"), Measure("Accuracy", "accuracy", "higher")
-ECE, SPAN_ECE = Measure("ECE", "ece", "lower", 4), Measure("Span ECE", "span_ece", "lower")
-COVERAGE, WIDTH = Measure("Coverage", "coverage", "alpha"), Measure("Width", "width", "lower", 2)
-TOKEN_TAU = Measure("Token tau", "token_tau/{}", "higher")
-SEQUENCE_TAU = Measure("Sequence tau", "sequence_tau/{}", "higher")
-AURC = Measure("AURC", "aurc/{}", "lower", 4)
-AUROC, AUPR = Measure("AUROC", "auroc/{}", "higher"), Measure("AUPR", "aupr/{}", "higher")
-FPR95 = Measure("FPR95", "fpr95/{}", "lower")
+SPAN_F1, ACCURACY = Measure("Span F1", "span_f1"), Measure("Accuracy", "accuracy")
+ECE, SPAN_ECE = Measure("ECE", "ece", 4), Measure("Span ECE", "span_ece")
+COVERAGE, WIDTH = Measure("Coverage", "coverage"), Measure("Width", "width", 2)
+TOKEN_TAU = Measure("Token tau", "token_tau/{}")
+SEQUENCE_TAU = Measure("Sequence tau", "sequence_tau/{}")
+AURC = Measure("AURC", "aurc/{}", 4)
+AUROC, AUPR = Measure("AUROC", "auroc/{}"), Measure("AUPR", "aupr/{}")
+FPR95 = Measure("FPR95", "fpr95/{}")
 
 QUALITY = (
     SPAN_F1,
     ACCURACY,
-    Measure("Macro F1", "macro_f1", "higher"),
+    Measure("Macro F1", "macro_f1"),
     ECE,
     SPAN_ECE,
-    Measure("ACE", "ace", "lower", 4),
+    Measure("ACE", "ace", 4),
 )
 SETS = (COVERAGE, WIDTH)
 RANKING = (TOKEN_TAU, SEQUENCE_TAU, AURC)
 DETECTION = (AUROC, AUPR)
-COST = (Measure("Fit (s)", "fit_seconds", "lower", 1), Measure("Test (s)", "test_seconds", "lower", 1))
+COST = (Measure("Fit (s)", "fit_seconds", 1), Measure("Test (s)", "test_seconds", 1))
 AFTER_TRAINING = (
-    Measure("NLL before", "nll", "lower"),
-    Measure("NLL", "calibrated/nll", "lower"),
-    Measure("ECE", "calibrated/ece", "lower", 4),
-    Measure("Conformal coverage", "conformal/coverage", "conformal_alpha"),
-    Measure("Conformal width", "conformal/width", "lower", 2),
-    Measure("Entity coverage", "conformal/entity_coverage", "conformal_alpha"),
-    Measure("Unfamiliar", "unfamiliar", None),
-    Measure("Answered", "selective/answered", None),
-    Measure("Error if answered", "selective/error", None),
-    Measure("Entities answered", "selective/entity_answered", None),
-    Measure("Entity error if answered", "selective/entity_error", None),
+    Measure("NLL before", "nll"),
+    Measure("NLL", "calibrated/nll"),
+    Measure("ECE", "calibrated/ece", 4),
+    Measure("Conformal coverage", "conformal/coverage"),
+    Measure("Conformal width", "conformal/width", 2),
+    Measure("Entity coverage", "conformal/entity_coverage"),
+    Measure("Unfamiliar", "unfamiliar"),
+    Measure("Answered", "selective/answered"),
+    Measure("Error if answered", "selective/error"),
+    Measure("Entities answered", "selective/entity_answered"),
+    Measure("Entity error if answered", "selective/entity_error"),
 )
 
 
