@@ -1,6 +1,7 @@
 """calibrate, and the same steps from Python."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -91,3 +92,12 @@ def test_weights_without_their_statistics_get_those_of_a_finished_fit(backbones,
     finished, completed = metrics_of(best), metrics_of(calibrate(best.with_name("last.ckpt")))
     figures = [key for key in finished if not key.startswith("settings/")]
     assert [completed[key] for key in figures] == pytest.approx([finished[key] for key in figures], rel=1e-4)
+
+
+def test_the_rows_of_a_group_count_as_one():
+    rows = pd.read_csv(TRAIN)
+    rows.assign(thread=rows.index // 5).to_csv("threads.csv", index=False)
+    data = ["--data=TextClassificationDataModule", "--data.train_file=threads.csv", "--data.group_column=thread"]
+    printed = uq_nlp("fit", *SMALL_LSTM, *data, "--data.val_size=0.3", "--trainer.max_epochs=1")
+    rows, groups = map(int, re.search(r"(\d+) calibration rows in (\d+) groups", printed).groups())
+    assert rows == 5 * groups

@@ -130,3 +130,12 @@ def test_two_gpus(backbones, name, precision):
     one = metrics_of(checkpoint, "--trainer.precision=32-true")
     assert two["test/num_items"] == one["test/num_items"]
     assert two["test/nll"] == pytest.approx(one["test/nll"], rel=0.05)
+
+
+def test_two_ranks_calibrate_as_one_does(backbones):
+    last = fit(model=small_flags("SNGPTransformer", backbones["bert"]), data=DATA).with_name("last.ckpt")
+    uq_nlp_process("calibrate", f"--ckpt_path={last}", *TWO)
+    uq_nlp_process("calibrate", f"--ckpt_path={last}")
+    _, two, one = (metrics_of(path) for path in sorted(Path("runs").rglob("best.ckpt")))
+    figures = [key for key in one if not key.startswith("settings/")]
+    assert [two[key] for key in figures] == pytest.approx([one[key] for key in figures], abs=1e-4)
