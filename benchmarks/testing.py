@@ -63,7 +63,7 @@ def _tested(setting: Setting, config: str, step: int) -> Command:
     output = setting.folder / str(os.getpid())
     command = setting.command("test", f"--ckpt_path={_checkpoint(setting, config)}", f"--output={output}")
     assert command.checkpoint is not None
-    restored(command.checkpoint, command.model, command.datamodule, None, ())
+    restored(command.checkpoint, command.model, command.datamodule, None, (), {})
     prepare(command.model, command.datamodule, "test")
     _thin(command.datamodule, command.datamodule.test_splits, step)
     return command

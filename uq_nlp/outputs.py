@@ -35,6 +35,7 @@ class Outputs:
         scores: Uncertainty scores by name, each float64 ``[items]``.
         num_truncated: How many items lost pieces to ``max_length``.
         group: For each item, the name that its sentence shares with those it is not independent of, or None.
+        places: If the items are a table's words, each one's row there, and its sentence's name.
         logits: ``[items, samples, classes]``, if the samples behind ``probs`` were kept.
         calibrated: The same items with the ``probs`` and ``nll`` of a calibrator's scaling, if there is any.
     """
@@ -51,6 +52,7 @@ class Outputs:
     scores: Mapping[str, np.ndarray]
     num_truncated: int = 0
     group: Sequence[str | None] | None = None
+    places: Sequence[tuple[int, str]] | None = None
     logits: np.ndarray | None = None
     calibrated: "Outputs | None" = None
 

@@ -43,11 +43,15 @@ def probability_scores(probs: np.ndarray) -> dict[str, np.ndarray]:
 def outputs_of(
     probs: Any, task: Task, labels: Sequence[str], sentence: Any, scores: Mapping[str, Any], normalize: bool
 ) -> Outputs:
-    """Outputs without text or gold labels. In tagging, ``sentence`` names each word's."""
+    """Outputs without gold labels. In tagging, ``sentence`` names each word's."""
+    text = None
     if hasattr(probs, "columns"):
         columns = {str(name): name for name in probs.columns}
         missing = [label for label in labels if label not in columns]
         require(not missing, f"The table has no column for {quoted(missing)}. Name them so, or give an array.")
+        others = {name: list(probs[name]) for name in ("text", "sentence") if name in columns and name not in labels}
+        sentence = others.get("sentence") if sentence is None else sentence
+        text = [one if isinstance(one, str) else "" for one in others.get("text", [])]
         probs = probs[[columns[label] for label in labels]]
     try:
         probs = np.asarray(probs, float)
@@ -66,11 +70,11 @@ def outputs_of(
     index = _sentence_index(sentence, count) if task.items_are_words else np.arange(count)
     position, none = np.arange(count) - np.searchsorted(index, index), [None] * count
     nll, all_scores = np.full(count, np.nan), probability_scores(probs) | own
-    return Outputs(task, labels, index, position, [""] * count, none, none, probs, nll, all_scores)
+    return Outputs(task, labels, index, position, text or [""] * count, none, none, probs, nll, all_scores)
 
 
 def _sentence_index(sentence: Any, count: int) -> np.ndarray:
-    require(sentence is not None and len(sentence) == count, "In tagging, give each word's sentence.")
+    require(sentence is not None and len(sentence) == count, "In tagging, give sentence=, with each word's sentence.")
     numbers: dict[Any, int] = {}
     index = np.array([numbers.setdefault(name, len(numbers)) for name in np.asarray(sentence).tolist()], int)
     require((np.diff(index) >= 0).all(), "The words of a sentence must stand together. Sort the rows by sentence.")

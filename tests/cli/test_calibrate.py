@@ -13,6 +13,7 @@ import uq_nlp as package
 from tests.cli.running import SMALL_LSTM, fit, metrics_of, printed_checkpoint, small_flags, uq_nlp
 from tests.making import SAMPLES
 from uq_nlp.data import TextClassificationDataModule
+from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.methods import LSTM
 
 TRAIN, TEST = SAMPLES / "intents_train.csv", SAMPLES / "intents_test.csv"
@@ -101,3 +102,28 @@ def test_the_rows_of_a_group_count_as_one():
     printed = uq_nlp("fit", *SMALL_LSTM, *data, "--data.val_size=0.3", "--trainer.max_epochs=1")
     rows, groups = map(int, re.search(r"(\d+) calibration rows in (\d+) groups", printed).groups())
     assert rows == 5 * groups
+
+
+def test_python_refuses_trained_rows_in_a_datamodule_of_their_own(checkpoint):
+    pd.read_csv(TRAIN)[:-1].to_csv("almost.csv", index=False)
+    with pytest.raises(InputError, match="The model trained on"):
+        package.calibrate(checkpoint, TextClassificationDataModule(val_file="almost.csv"))
+    run = package.calibrate(checkpoint, TextClassificationDataModule(val_file="more.csv"), max_error=0.9)
+    with pytest.warns(DataWarning, match="cannot support max_error 0.001"):
+        tested = package.test(run.checkpoint, TextClassificationDataModule(test_file=TRAIN), max_error=0.001)
+    assert (package.load(run.checkpoint).calibrator.options.max_error, tested.metrics["test/selective/answered"]) == (
+        0.9,
+        0,
+    )
+
+
+def test_trained_rows_that_were_added_to_the_fits_validation_file_are_refused(capsys):
+    shutil.copy(TEST, "val.csv")
+    checkpoint = fit("--data.val_file=val.csv")
+    pd.concat([pd.read_csv(TEST), pd.read_csv(TRAIN)[:9]]).to_csv("val.csv", index=False)
+    assert "trained on 9 of" in refusal(capsys, "calibrate", "--ckpt_path", checkpoint)
+
+
+def test_testing_on_the_calibration_rows_is_warned_of(capsys, checkpoint):
+    metrics_of(calibrate(checkpoint, "--data.val_file=more.csv"), f"--data.test_file={TEST}")
+    assert "130 of 130 sentences are also in the validation rows" in capsys.readouterr().err

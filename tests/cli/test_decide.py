@@ -53,7 +53,28 @@ def test_what_is_no_table_of_this_models_probabilities_is_refused(stored, probs)
         Calibrator.load("out/calibrator.json").predict(probs)
 
 
-def test_the_calibrator_is_not_replaced_by_the_output(capsys, stored):
-    with pytest.raises(SystemExit, match="2"):
-        uq_nlp("decide", "--calibrator=out/calibrator.json", "--input=new.csv", "--output=out/calibrator.json")
-    assert len(Calibrator.load("out/calibrator.json").items) == 300
+@pytest.mark.parametrize("name", ["calibrator.json", "metrics.json"])
+def test_the_output_replaces_none_of_the_evaluations_files(refused, stored, name):
+    table(9, 0).to_csv("new.csv", index=False)
+    refused("would replace", "decide", "--calibrator=out/calibrator.json", "--input=new.csv", f"--output=out/{name}")
+
+
+def test_a_checkpoint_is_not_called_damaged(refused, checkpoint):
+    refused("is a checkpoint", "decide", f"--calibrator={checkpoint}", "--input=new.csv")
+
+
+def test_words_keep_their_order_and_their_sentences_names_and_python_agrees():
+    def words(seed):
+        places = {"sentence": [f"{900 - row // 4:04}" for row in range(200)], "position": np.arange(200) % 4}
+        return table(200, seed).assign(**places, text=[f"w{seed}x{row}" for row in range(200)])
+
+    evaluate(words(0), calibration=words(1), conformal_score="aps", output="out")
+    (shuffled := words(2).sample(frac=1, random_state=0)).to_csv("new.csv", index=False)
+    results = pd.DataFrame(
+        map(json.loads, uq_nlp("decide", "--calibrator=out/calibrator.json", "--input=new.csv").splitlines())
+    )
+    keys = ["sentence", "position", "text"]
+    assert results[keys].to_numpy().tolist() == shuffled[keys].to_numpy().tolist()
+    assert list(results.label) == list(shuffled[[*"abc"]].idxmax(axis=1))
+    in_python = Calibrator.load("out/calibrator.json").predict(words(2))
+    assert list(results.prediction_set) == [in_python[row]["prediction_set"] for row in shuffled.index]

@@ -6,12 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from datasets import Dataset
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from uq_nlp.api.measuring import evaluating_trainer
 from uq_nlp.api.restoring import (
     CheckpointLike,
     has_other_validation_rows,
+    load_data_state,
     prepare,
     restored,
     stored_data,
@@ -42,17 +44,19 @@ def calibrate(
     seed: int | None = None,
     allow_import: Collection[str] = (),
     config: Mapping[str, Any] | None = None,
-    **trainer_options: Any,
+    **options: Any,
 ) -> Run:
     """Calibrate a checkpoint's weights on a DataModule's validation data, as ``uq-nlp calibrate`` does.
 
     The arguments are those of `test`. ``output`` is by default a new run folder, and ``config`` is as in `fit`.
     """
-    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import)
-    options = with_stored_precision(checkpoint, trainer_options) | {"inference_mode": False, "limit_val_batches": 1.0}
-    trainer = evaluating_trainer(options, [_Calibrate()])
+    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options)
+    for_trainer = with_stored_precision(checkpoint, options) | {"inference_mode": False, "limit_val_batches": 1.0}
+    trainer = evaluating_trainer(for_trainer, [_Calibrate()])
     prepare(method, data, "fit" if method.lacks_statistics else "validate")
-    if has_other_validation_rows(checkpoint, data) or not _has_stored_class(checkpoint, data):
+    is_as_at_fit = _has_stored_class(checkpoint, data) and not has_other_validation_rows(checkpoint, data)
+    # A corpus's validation set is what it is, and a stopped fit ends as it would have. A file may have changed.
+    if not (is_as_at_fit and (data.is_public or checkpoint.entry["calibrator"] is None)):
         _refuse_training_rows(checkpoint, data, allow_import)
     if checkpoint.entry["calibrator"] is None:
         _warn_if_cut_short(checkpoint)
@@ -90,11 +94,7 @@ def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_im
         not val_file or val_file != checkpoint.data_options.get("train_file"),
         f"The model trained on {val_file}. {cure}",
     )
-    trained_on = None
-    with suppress(InputError):
-        trained_on = (
-            data if _has_stored_class(checkpoint, data) else stored_data(checkpoint, allow_import)
-        ).training_rows()
+    trained_on = _training_rows(checkpoint, data, allow_import)
     if trained_on is None:
         warn_of_data("The training rows are not at hand, so nothing has checked that the new rows are not among them.")
         return
@@ -103,6 +103,15 @@ def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_im
     require(not seen, f"The model trained on {seen:,} of the {sum(map(len, parts)):,} validation rows. {cure}")
     with suppress(InputError):
         data.setup("test")  # It warns of test rows among the new ones.
+
+
+def _training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_import: Collection[str]) -> Dataset | None:
+    """From where the checkpoint says that they are, or if they have moved, from the given data."""
+    with suppress(InputError):
+        load_data_state(checkpoint, stored := stored_data(checkpoint, allow_import))
+        if (rows := stored.training_rows()) is not None:
+            return rows
+    return data.training_rows() if _has_stored_class(checkpoint, data) else None
 
 
 def _warn_if_cut_short(checkpoint: Checkpoint) -> None:

@@ -58,7 +58,7 @@ def fit(
     )
     if seed is not None:
         seed_everything(seed, workers=True, verbose=False)
-    resumed = None if ckpt_path is None else restored(ckpt_path, method, data, seed, ())[0]
+    resumed = None if ckpt_path is None else restored(ckpt_path, method, data, seed, (), {})[0]
     if resumed is None:
         refuse_slurm_checkpoints(Path(trainer.default_root_dir))
     else:

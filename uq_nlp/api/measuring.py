@@ -25,7 +25,7 @@ def test(
     method: Method | None = None,
     seed: int | None = None,
     allow_import: Collection[str] = (),
-    **trainer_options: Any,
+    **options: Any,
 ) -> Run:
     """Measure a checkpoint on the test and OOD sets, and write the results, as ``uq-nlp test`` does.
 
@@ -36,19 +36,20 @@ def test(
         method: One with other arguments, to load the weights into. Unset: the checkpoint's.
         seed: That of the samples. Unset: the fit's.
         allow_import: Modules outside uq_nlp that may be imported for the checkpoint's classes.
-        trainer_options: Those of Lightning's Trainer. The precision is by default the fit's.
+        options: Those of Lightning's Trainer, and of sets and abstention, such as ``max_error``. The precision
+            is by default the fit's.
     """
     checkpoint = ckpt_path if isinstance(ckpt_path, Checkpoint) else Checkpoint.read(ckpt_path)
     if not checkpoint.can_resume:
         checkpoint.require_finished()
-    checkpoint, method, data = restored(checkpoint, method, data, seed, allow_import)
+    checkpoint, method, data = restored(checkpoint, method, data, seed, allow_import, options)
     require(
         not has_other_validation_rows(checkpoint, data),
         "test takes no other validation data, since the checkpoint is calibrated already.\n"
         f"To calibrate on it first: uq-nlp calibrate --ckpt_path {checkpoint.path}, with the same data options.",
     )
     folder = local_path(output or run_folder_of(checkpoint.path))
-    trainer = test_in(folder, method, data, with_stored_precision(checkpoint, trainer_options))
+    trainer = test_in(folder, method, data, with_stored_precision(checkpoint, options))
     return Run(folder, checkpoint.path, method, data, trainer)
 
 
@@ -71,11 +72,11 @@ def validate(
     method: Method | None = None,
     seed: int | None = None,
     allow_import: Collection[str] = (),
-    **trainer_options: Any,
+    **options: Any,
 ) -> Run:
     """`test`, on the selection rows and the OOD validation set. It writes nothing."""
-    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import)
-    trainer = evaluating_trainer(with_stored_precision(checkpoint, trainer_options), [])
+    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options)
+    trainer = evaluating_trainer(with_stored_precision(checkpoint, options), [])
     prepare(method, data, "validate")
     trainer.validate(method, datamodule=data, verbose=False)
     return Run(run_folder_of(checkpoint.path), checkpoint.path, method, data, trainer)

@@ -1,19 +1,22 @@
 """A method and its data, ready to run: new, or as a checkpoint has them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import seed_everything
 
+from uq_nlp.calibration import ConformalOptions
 from uq_nlp.checkpoint import Checkpoint
 from uq_nlp.data import TextDataModule
-from uq_nlp.errors import require
+from uq_nlp.errors import quoted, require
 from uq_nlp.methods import Method
 from uq_nlp.methods.loading import method_of
 from uq_nlp.trust import allowed_class, stored_config
 
 CheckpointLike = str | Path | Checkpoint
+DECISION_OPTIONS = {field.name for field in fields(ConformalOptions)}
 
 
 def restored(
@@ -22,22 +25,33 @@ def restored(
     data: TextDataModule | None,
     seed: int | None,
     allow_import: Collection[str],
+    options: Mapping[str, Any],
 ) -> tuple[Checkpoint, Method, TextDataModule]:
-    """Give a method and a DataModule a checkpoint's weights, schema and seed. One that is None is made as it was."""
+    """Give a method and a DataModule a checkpoint's weights, schema and seed. One that is None is made as it was.
+
+    Of ``options``, it takes those of sets and abstention.
+    """
+    asked = {name: options[name] for name in options.keys() & DECISION_OPTIONS}
+    require(method is None or not asked, f"Give {quoted(asked)} to the method itself.")
     checkpoint = given if isinstance(given, Checkpoint) else Checkpoint.read(given)
     if (seed := checkpoint.config.get("seed_everything") if seed is None else seed) is not None:
         seed_everything(seed, workers=True, verbose=False)
-    method = method_of(checkpoint, allow_import) if method is None else method.restore(checkpoint.content)
+    method = method_of(checkpoint, allow_import, **asked) if method is None else method.restore(checkpoint.content)
     data = stored_data(checkpoint, allow_import) if data is None else data
     method.connect(data)
-    if state := checkpoint.content.get(type(data).__qualname__):
-        data.load_state_dict(state)
+    load_data_state(checkpoint, data)
     require(
         data.hparams["tokenizer"] in (None, checkpoint.data_options.get("tokenizer"), data.tokenizer.name),
         f"A trained model keeps its tokenizer, {data.tokenizer.name!r}. Leave data.tokenizer out.",
     )
-    checkpoint.content.clear()  # It can be gigabytes.
+    for key in ("state_dict", "optimizer_states"):  # They can be gigabytes.
+        checkpoint.content.pop(key, None)
     return checkpoint, method, data
+
+
+def load_data_state(checkpoint: Checkpoint, data: TextDataModule) -> None:
+    if state := checkpoint.content.get(type(data).__qualname__):
+        data.load_state_dict(state)
 
 
 def stored_data(checkpoint: Checkpoint, allow_import: Collection[str]) -> TextDataModule:
@@ -51,7 +65,8 @@ def stored_data(checkpoint: Checkpoint, allow_import: Collection[str]) -> TextDa
 
 def with_stored_precision(checkpoint: Checkpoint, options: dict[str, Any]) -> dict[str, Any]:
     """A Trainer's options. The devices and callbacks that trained a model are no part of it."""
-    return {"precision": checkpoint.config.get("trainer", {}).get("precision"), **options}
+    given = {name: value for name, value in options.items() if name not in DECISION_OPTIONS}
+    return {"precision": checkpoint.config.get("trainer", {}).get("precision"), **given}
 
 
 def prepare(method: Method, data: TextDataModule, stage: str) -> None:
@@ -64,6 +79,8 @@ def prepare(method: Method, data: TextDataModule, stage: str) -> None:
 def has_other_validation_rows(checkpoint: Checkpoint, data: TextDataModule) -> bool:
     """Whether a DataModule is told to validate on other rows than the checkpoint's."""
     then, now = checkpoint.data_options, data.hparams
+    if "val_file" in now and not any(now.get(name) for name in ("val_file", "train_file", "dataset")):
+        return False
     splits = [(options.get("dataset_splits") or {}).get("val") for options in (then, now)]
     sizes = [name for name in ("val_size", "calibration_size") if name in then and name in now]
     return splits[0] != splits[1] or any(then.get(name) != now.get(name) for name in ("val_file", *sizes))

@@ -18,7 +18,7 @@ from uq_nlp.calibration.options import ConformalOptions
 from uq_nlp.calibration.scaling import LOG_GRID, Scaling, fit_scaling
 from uq_nlp.calibration.thresholds import Thresholds
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
-from uq_nlp.files import read_json, write_json
+from uq_nlp.files import is_own, read_json, write_json
 from uq_nlp.outputs import Outputs
 from uq_nlp.probabilities import outputs_of
 from uq_nlp.tasks import Task
@@ -118,7 +118,8 @@ class Calibrator:
         """An object for each row of new probabilities, as ``predict`` gives it.
 
         Args:
-            probs: ``[items, classes]``, in the order of `labels`. A DataFrame's columns are taken by name.
+            probs: ``[items, classes]``, in the order of `labels`. A DataFrame's columns are taken by name,
+                as are its ``text`` and ``sentence``.
             sentence: In tagging, a name or number for each word's sentence. A sentence's words stand together.
             scores: Your own uncertainty scores by name, each ``[items]``, if the calibrator flags by one.
             normalize: Divide each row by its sum.
@@ -155,11 +156,10 @@ class Calibrator:
         """Read what `save` wrote. ``options`` are fields of `ConformalOptions` to change, such as ``max_error``."""
         path = Path(path).expanduser()
         require(path.is_file(), f"There is no file {path}. Give the calibrator.json that evaluate wrote.")
+        require(path.suffix != ".ckpt", f"{path} is a checkpoint, which predict and uq_nlp.load take with text.")
+        require(is_own(path, '"calibrator"'), f"{path} is no calibrator. Give evaluate's calibrator.json.")
         stored = read_json(path, FORMAT_VERSION)
-        require(
-            {"calibrator", "options"} <= stored.keys(), f"{path} is no calibrator. Give evaluate's calibrator.json."
-        )
-        asked = ConformalOptions(**stored["options"] | options)
+        asked = ConformalOptions(**stored.get("options", {}) | options)
         try:
             return cls.from_dict(stored["calibrator"], asked)
         except (KeyError, TypeError, ValueError) as error:

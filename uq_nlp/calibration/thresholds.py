@@ -16,7 +16,7 @@ from uq_nlp.errors import quoted, warn_of_data
 from uq_nlp.tags import in_entity
 
 OTHER_RATES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
-MORE_ROWS = "uq-nlp calibrate takes more rows without training."
+MORE_ROWS = "More rows need no training: for a checkpoint, uq-nlp calibrate takes them."
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _set_thresholds(
 ) -> np.ndarray:
     scores, alpha = items.gold.scores(options), options.conformal_alpha
     needs = f"conformal_alpha {alpha} needs {scores_needed(alpha)} calibration"
-    advice = f"Raise conformal_alpha, or give more validation data: {MORE_ROWS}"
+    advice = f"Raise conformal_alpha, or give more validation data. {MORE_ROWS}"
     if options.conformal_scope == "class":
         thresholds = [conformal_threshold(scores[items.target == label], alpha) for label in range(len(labels))]
         if rare := [label for label, value in zip(labels, thresholds, strict=True) if value == math.inf]:
@@ -90,10 +90,11 @@ def _certificate(
     worth = int(effective_counts(evidence[2])[-1:].sum())
     looser = next((rate for rate in OTHER_RATES if rate > options.max_error and certify(*evidence, rate, level)), None)
     hint = f" They would pass {looser}, but a rate that is chosen after seeing this needs new rows." if looser else ""
+    needed = items_needed(options.max_error, level)
+    cause = f"a faultless model needs {needed}" if worth < needed else "too many of even the surest are wrong"
     warn_of_data(
         f"The calibration rows cannot support max_error {options.max_error}, so the model abstains on everything. They "
-        f"are worth {worth:,} independent answers, and a faultless model needs "
-        f"{items_needed(options.max_error, level)}.{hint} {MORE_ROWS}"
+        f"are worth {worth:,} independent answers, and {cause}.{hint} {MORE_ROWS}"
     )
     return None
 

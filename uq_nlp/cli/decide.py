@@ -1,12 +1,16 @@
 """``decide``: a saved calibrator and new probabilities in, a line of JSON for each row out. It needs no PyTorch."""
 
 import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from uq_nlp.calibration import Calibrator, ConformalOptions
+from uq_nlp.calibration.decisions import Result
 from uq_nlp.calibration.summary import promises
 from uq_nlp.cli.json_lines import check_output, json_lines
 from uq_nlp.cli.options import CommandParser, given_fields
 from uq_nlp.external.reading import TableOptions, read_outputs
+from uq_nlp.outputs import Outputs
 
 
 def run(command: str, args: list[str]) -> None:
@@ -25,11 +29,17 @@ def run(command: str, args: list[str]) -> None:
         calibrator.labels, task=calibrator.task, normalize=options.normalize, encoding=options.encoding
     )
     outputs = read_outputs(options.input, "input", table, labelled=False)
-    places = {"id": outputs.id, "text": outputs.text}
-    places = {name: values for name, values in places.items() if any(values)}
-    if outputs.task.items_are_words:
-        places |= {"sentence": outputs.sentence.tolist(), "position": outputs.position.tolist()}
-    results = calibrator.decide(outputs).results()
     with json_lines(options.output) as write:
-        write({name: values[row] for name, values in places.items()} | result for row, result in enumerate(results))
+        write(_in_the_tables_order(outputs, calibrator.decide(outputs).results()))
         print(promises(calibrator), file=sys.stderr)
+
+
+def _in_the_tables_order(outputs: Outputs, results: Iterable[Result]) -> list[Result]:
+    """Each result with what names its row."""
+    places = outputs.places or list(enumerate(outputs.sentence.tolist()))
+    heads: dict[str, Sequence[Any]] = {"id": outputs.id, "text": outputs.text}
+    heads = {name: values for name, values in heads.items() if any(values)}
+    if outputs.task.items_are_words:
+        heads |= {"sentence": [name for _, name in places], "position": outputs.position.tolist()}
+    named = [{name: values[item] for name, values in heads.items()} | result for item, result in enumerate(results)]
+    return [named[item] for item in sorted(range(len(named)), key=places.__getitem__)]

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from uq_nlp.errors import require
-from uq_nlp.files import local_path, whole_file
+from uq_nlp.files import is_own, local_path, whole_file
 
 # JSON allows these in a string, but many readers of lines end one there.
 LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", ".conll", ".conllu", ".ckpt", ".gz", ".bz2", ".xz")
+OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", ".conll", ".conllu", ".ckpt", ".yaml", ".gz", ".bz2", ".xz")
 
 
 def check_output(name: str, inputs: Iterable[str]) -> None:
@@ -24,6 +24,8 @@ def check_output(name: str, inputs: Iterable[str]) -> None:
     for other in (Path("/dev/stdin" if one == "-" else one).expanduser() for one in inputs):
         same = path.is_file() and other.exists() and path.samefile(other)
         require(not same, f"--output would replace {other}. Give another path.")
+    is_a_result = path.suffix == ".json" and is_own(path, '"format_version": ')
+    require(not is_a_result, f"--output would replace {path}, which is one of a run's files. Give another path.")
     require(
         path.suffix.lower() not in OTHER_FORMATS,
         f"This command writes JSON Lines, not {path.suffix}. End the output's name in .jsonl.",

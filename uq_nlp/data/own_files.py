@@ -113,6 +113,7 @@ class FileDataModule(TextDataModule):
         self.split_version = split_version
         self._digests_at_fit: dict[str, str] | None = None
         self._compared = {"train"}
+        self._has_compared_test = False
 
     def setup(self, stage: str | None = None) -> None:
         is_new = self._schema is None
@@ -139,9 +140,12 @@ class FileDataModule(TextDataModule):
         if new and (train := self.training_rows()) is not None:
             self._compared |= new.keys()
             warn_of_overlap(set(text_keys(train)), new, "training")
-            if "test" in new and "val" in self.splits and (self._is_given("test") or self._is_given("val")):
-                validation = {key for name in ("val", "calibration") for key in text_keys(self.splits[name])}
-                warn_of_overlap(validation, {"test": new["test"]}, "validation")
+        if "test" in self.splits and not self._has_compared_test and (self._is_given("test") or self._is_given("val")):
+            with suppress(InputError):
+                with warnings.catch_warnings(action="ignore", category=DataWarning):
+                    validation = set(text_keys(self._labelled("val")))
+                self._has_compared_test = True
+                warn_of_overlap(validation, {"test": self.splits["test"]}, "validation")
 
     def training_rows(self) -> Dataset | None:
         """The training rows, if they are at hand and as they were at fit. A checkpoint keeps no trace of each."""
@@ -199,6 +203,8 @@ class FileDataModule(TextDataModule):
             f"{type(self).__name__} needs a train_file, or a dataset with a split for {split!r}. "
             "A checkpoint keeps no data set that was given as an object.",
         )
+        if path and split in self.files and self._schema is not None:
+            require(Path(path).exists(), f"{path} does not exist. Check the path, which --data.{split}_file gives.")
         rows = read_sentences(
             Path(path) if path else self._dataset_parts[split],
             self.task,

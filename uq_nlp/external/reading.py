@@ -84,6 +84,7 @@ def _of_columns(source: Any, split: str, options: TableOptions, labelled: bool) 
     gold = _gold(given, gold_column, labels, task)
     texts = (given.texts(find("text")), given.names(find("id")), gold, given.names(group_column))
     text, row_id, gold, group = ([values[row] for row in order.tolist()] for values in texts)
+    names = given.names(find("sentence")) if task.items_are_words else []
     outputs = Outputs(
         task=task,
         labels=labels,
@@ -96,6 +97,7 @@ def _of_columns(source: Any, split: str, options: TableOptions, labelled: bool) 
         nll=np.full(len(order), np.nan),
         scores={name: values[order] for name, values in scores.items()},
         group=group,
+        places=[(row, str(names[row])) for row in order.tolist()] if task.items_are_words else None,
     )
     return outputs.with_nll_of_probs(), given.table.name
 

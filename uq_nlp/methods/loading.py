@@ -1,6 +1,7 @@
 """The method that a checkpoint holds."""
 
 from collections.abc import Collection
+from typing import Any
 
 import torch
 
@@ -9,9 +10,9 @@ from uq_nlp.methods.base import Method
 from uq_nlp.trust import allowed_class
 
 
-def method_of(checkpoint: Checkpoint, allow_import: Collection[str]) -> Method:
+def method_of(checkpoint: Checkpoint, allow_import: Collection[str], **changes: Any) -> Method:
     """Lightning's loading would read the file again, and let its own record of the arguments name a class."""
     cls = allowed_class(checkpoint.config["model"]["class_path"], Method, allow_import)
     arguments = {name: value for name, value in checkpoint.content["hyper_parameters"].items() if name[0] != "_"}
     with torch.random.fork_rng([], device_type="cpu"):
-        return cls(**arguments).restore(checkpoint.content)
+        return cls(**arguments | changes).restore(checkpoint.content)
