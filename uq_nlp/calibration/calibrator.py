@@ -107,10 +107,11 @@ class Calibrator:
         )
 
     def _sets(self, probs: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ranked = RankedLabels.of(probs, u)
-        sets = ranked.scores(self.options) <= self.thresholds.sets
+        # lac needs no ranks, and sorting every row would be most of the time.
+        is_lac = self.options.conformal_score == "lac"
+        sets = (1 - probs if is_lac else RankedLabels.of(probs, u).scores(self.options)) <= self.thresholds.sets
         item, label = sets.nonzero()
-        return sets, label[np.lexsort((ranked.rank[sets], item))]
+        return sets, label[np.lexsort((-probs[sets], item))]
 
     def predict(
         self, probs: Any, sentence: Any = None, scores: Mapping[str, Any] | None = None, normalize: bool = False
