@@ -57,7 +57,7 @@ class Parser(LightningArgumentParser):
 
 def explain(error: ParserError, command: str) -> InputError:
     """The cause on one line, and the way to the options on a second."""
-    message = str(error)
+    message = re.sub(r"\{'class_path': '([^']*)', 'prior_init_args': 'keep'\}", r"\1", str(error))
     keys = re.findall(r'Parser key "(.*?)"', message)
     key, group = ".".join(keys), keys[0] if keys else ""
     lines = (re.sub(r'^Parser key ".*?":', "", line.strip(" -")).strip() for line in message.splitlines())

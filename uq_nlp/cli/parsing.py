@@ -1,6 +1,7 @@
 """From a checkpoint's stored config, config files and flags, in that order, to a method, its data and options."""
 
 import argparse
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -94,7 +95,7 @@ class Command(LightningCLI):
 
     def _parse(self, parser: LightningArgumentParser, args: Any) -> None:
         try:
-            self.config = parser.parse_object(args) if isinstance(args, dict) else parser.parse_args(args)
+            self.config = parser.parse_object(args) if isinstance(args, dict) else parser.parse_args(_keeping(args))
         except ParserError as error:
             raise explain(error, self.name) from error
 
@@ -129,6 +130,15 @@ class Command(LightningCLI):
             "model": class_config(self.model, config["model"]),
             "data": class_config(self.datamodule, config["data"]),
         }
+
+
+def _keeping(args: list[str]) -> list[str]:
+    """A new class keeps the options before it that it also has, which jsonargparse wants to be told.
+
+    >>> _keeping(["--model", "LSTM", "--model.dropout=0", "--data=mine.Data"])
+    ['--model:keep', 'LSTM', '--model.dropout=0', '--data:keep=mine.Data']
+    """
+    return [re.sub("^--(model|data)(?==|$)", r"--\1:keep", arg) for arg in args]
 
 
 def _early_flags(args: list[str]) -> tuple[str | None, list[str]]:
