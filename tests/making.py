@@ -23,6 +23,8 @@ METHODS = {
     "SNGPTransformer": {*SAMPLING_SCORES, "gp_variance"},
     "DDUTransformer": {"density"},
     "TransformerEnsemble": SAMPLING_SCORES,
+    "FrozenTransformer": {"distance", "logit_variance"},
+    "FewShotTransformer": {"distance"},
 }
 """Every method, with the scores that it has beyond those of one softmax."""
 
@@ -103,3 +105,8 @@ def small_options(name, backbone):
         "TransformerEnsemble": {"num_members": 2},
     }
     return options | special.get(name, {})
+
+
+def least_learned(method):
+    """The score on its training rows that a tiny method must pass. A frozen random encoder gives a head little to use."""
+    return 0.85 if method.takes_steps else 0.2

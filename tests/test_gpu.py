@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.cli.running import ENTITIES, fit, metrics_of, small_flags
-from tests.making import METHODS, data_for, entities, measured, ready, small, trainer
+from tests.making import METHODS, data_for, entities, least_learned, measured, ready, small, trainer
 from uq_nlp import load
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a CUDA GPU.")
@@ -22,7 +22,7 @@ def test_a_method_learns(backbones, name, precision):
     data = data_for(method, entities, train_size=48, batch_size=12)
     gpu = trainer(accelerator="cuda", devices=1, precision=precision, max_epochs=40, limit_val_batches=0)
     gpu.fit(method, datamodule=data)
-    assert measured(method, dataloaders=data.dataloader("train")).metrics["train/span_f1"] > 0.85
+    assert measured(method, dataloaders=data.dataloader("train")).metrics["train/span_f1"] > least_learned(method)
 
 
 @pytest.mark.parametrize("name", METHODS)

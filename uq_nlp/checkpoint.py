@@ -117,6 +117,8 @@ def class_config(module: Any, parsed: Mapping[str, Any] | None = None) -> dict[s
     arguments |= {
         name: value for name, value in module.hparams.items() if name in arguments and isinstance(value, str | dict)
     }
+    if "folds" in arguments:
+        arguments["folds"] = module.hparams.get("folds")
     return {**parsed, "class_path": class_path(type(module)), "init_args": arguments}
 
 

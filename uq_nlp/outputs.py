@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,11 @@ from uq_nlp.tasks import Task
 
 LENGTH = "length"
 """The baseline of OOD detection: a sentence's number of words."""
+OUT_OF_FOLD = "out_of_fold"
+"""The name of the training rows as a split, each with the output of the model that did not train on it."""
 SCORE = "score/"
 """What begins the name of a score's column."""
+ITEM_COLUMNS = ("sentence", "position", "text", "id", "gold", "probs", "nll", "group", "places", "logits", "fold")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Outputs:
         group: For each item, the name that its sentence shares with those it is not independent of, or None.
         places: If the items are a table's words, each one's row there, and its sentence's name.
         logits: ``[items, samples, classes]``, if the samples behind ``probs`` were kept.
+        fold: ``[items]``, the fold that held each one out, if they are cross-validated.
         calibrated: The same items with the ``probs`` and ``nll`` of a calibrator's scaling, if there is any.
     """
 
@@ -54,7 +59,33 @@ class Outputs:
     group: Sequence[str | None] | None = None
     places: Sequence[tuple[int, str]] | None = None
     logits: np.ndarray | None = None
+    fold: np.ndarray | None = None
     calibrated: "Outputs | None" = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outputs"]) -> "Outputs":
+        """The items of several, which share no sentence, in input order."""
+        first = parts[0]
+        columns: dict[str, Any] = {
+            name: _joined([getattr(part, name) for part in parts])
+            for name in ITEM_COLUMNS
+            if getattr(first, name) is not None
+        }
+        scores = {name: np.concatenate([part.scores[name] for part in parts]) for name in first.scores}
+        truncated = sum(part.num_truncated for part in parts)
+        whole = replace(first, **columns, scores=scores, num_truncated=truncated, calibrated=None)
+        return whole.rows(np.argsort(whole.sentence, kind="stable"))
+
+    def rows(self, chosen: np.ndarray) -> "Outputs":
+        """Some items, by a mask or by their indices. They are not `calibrated`."""
+        indices = np.arange(len(self.sentence))[chosen]
+        columns: dict[str, Any] = {
+            name: values[indices] if isinstance(values, np.ndarray) else [values[at] for at in indices.tolist()]
+            for name in ITEM_COLUMNS
+            if (values := getattr(self, name)) is not None
+        }
+        scores = {name: values[indices] for name, values in self.scores.items()}
+        return replace(self, **columns, scores=scores, calibrated=None)
 
     def with_calibrated(self, probs: np.ndarray, nll: np.ndarray) -> "Outputs":
         """A copy that has `calibrated`."""
@@ -165,3 +196,7 @@ class Outputs:
         scores = {name: per_sentence(values, self.sentence, aggregation) for name, values in self.scores.items()}
         words = self.sentence_lengths if self.task.items_are_words else [len(text.split()) for text in self.text]
         return {**scores, LENGTH: np.array(words, float)} if any(words) else scores
+
+
+def _joined(columns: Sequence[Any]) -> Any:
+    return np.concatenate(columns) if isinstance(columns[0], np.ndarray) else list(chain(*columns))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ import pyarrow.parquet
 from uq_nlp.calibration import Decisions
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.files import whole_file
-from uq_nlp.outputs import SCORE, Outputs
+from uq_nlp.outputs import OUT_OF_FOLD, SCORE, Outputs
 from uq_nlp.tasks import Task
 
 FORMAT_VERSION = 1
 """That of these files and of ``metrics.json``."""
+OUT_OF_FOLD_FILE = f"{OUT_OF_FOLD}.parquet"
 ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
 
 
@@ -34,6 +36,10 @@ def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None,
         "nll": pyarrow.array(outputs.nll, mask=~outputs.known),
         **{SCORE + name: values for name, values in outputs.scores.items()},
     }
+    if outputs.fold is not None:
+        columns["fold"] = outputs.fold
+        if outputs.logits is not None and decisions is None:
+            columns["logits"] = _lists(outputs.logits.ravel(), widths * outputs.logits.shape[1])
     if decisions:
         columns["calibrated_probs"] = _lists(decisions.scaled.probs.ravel(), widths)
         columns["prediction_set"] = _lists(labels.take(decisions.members), decisions.sets.sum(-1))
@@ -85,23 +91,37 @@ def read_predictions(path: Path, label_column: str = "label") -> Outputs:
     def texts(name: str) -> list[Any]:
         return table[name].cast(pyarrow.string()).to_pylist() if name in table.column_names else [None] * len(table)
 
-    sentence = np.array(table["sentence"]) if task.items_are_words else np.arange(len(table))
-    position = np.array(table["position"])
+    sentence = table["sentence"].to_numpy().copy() if task.items_are_words else np.arange(len(table))
+    position = table["position"].to_numpy().copy()
     require(
         not ((np.diff(sentence) == 0) & (np.diff(position) == 0)).any(),
         f"In {path}, two words have the same 'sentence' and 'position'. Mend them.",
     )
     scores = {
-        name.removeprefix(SCORE): np.array(table[name], float) for name in table.column_names if name.startswith(SCORE)
+        name.removeprefix(SCORE): table[name].to_numpy().astype(float)
+        for name in table.column_names
+        if name.startswith(SCORE)
     }
     columns = (sentence, position, [text or "" for text in texts("text")], texts("id"), texts(label_column), probs)
     outputs = Outputs(
         task,
         metadata["labels"],
         *columns,
-        np.array(table["nll"], float),
+        table["nll"].to_numpy().astype(float),
         scores,
         metadata.get("num_truncated", 0),
         texts("group"),
     )
     return outputs.with_nll_of_probs()
+
+
+def read_out_of_fold(path: Path) -> Outputs:
+    """A run's cross-validated outputs, with each item's row in the training split, its fold and its logits."""
+    outputs = read_predictions(path)
+    try:
+        table = pyarrow.parquet.read_table(path, columns=["sentence", "fold", "logits"])
+        logits = np.array(table["logits"].combine_chunks().flatten()).reshape(len(table), -1, len(outputs.labels))
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise InputError(f"{path} is not as fit wrote it. Restore it, or fit anew.") from error
+    sentence, fold = (table[name].to_numpy().copy() for name in ("sentence", "fold"))
+    return replace(outputs, sentence=sentence, fold=fold, logits=logits)

@@ -91,7 +91,7 @@ def test_python_gives_the_commands_figures(checkpoint):
 def test_weights_without_their_statistics_get_those_of_a_finished_fit(backbones, name):
     best = fit("--trainer.max_epochs=1", model=small_flags(name, backbones["bert"]))
     finished, completed = metrics_of(best), metrics_of(calibrate(best.with_name("last.ckpt")))
-    figures = [key for key in finished if not key.startswith("settings/")]
+    figures = [key for key in finished if not isinstance(finished[key], str) and not key.startswith("settings/")]
     assert [completed[key] for key in figures] == pytest.approx([finished[key] for key in figures], rel=1e-4)
 
 

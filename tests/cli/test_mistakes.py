@@ -15,7 +15,7 @@ from uq_nlp.methods import LSTM
     ("args", "message"),
     [
         ("--config=none.yaml", "does not exist.*none.yaml"),
-        ("--model=Lstm", "no class 'Lstm'. Use one of BayesianLSTM, DDUTransformer, LSTM, "),
+        ("--model=Lstm", "no class 'Lstm'. Use one of BayesianLSTM, DDUTransformer, .* LSTM, "),
         ("--data=clinc", "no class 'clinc'. Use one of ClincPlusDataModule, "),
         ("--model=my.Thing", "No module named 'my'"),
         ("--model.hiden=3", "'hiden' is not accepted"),

@@ -137,5 +137,5 @@ def test_two_ranks_calibrate_as_one_does(backbones):
     uq_nlp_process("calibrate", f"--ckpt_path={last}", *TWO)
     uq_nlp_process("calibrate", f"--ckpt_path={last}")
     _, two, one = (metrics_of(path) for path in sorted(Path("runs").rglob("best.ckpt")))
-    figures = [key for key in one if not key.startswith("settings/")]
+    figures = [key for key in one if not isinstance(one[key], str) and not key.startswith("settings/")]
     assert [two[key] for key in figures] == pytest.approx([one[key] for key in figures], abs=1e-4)

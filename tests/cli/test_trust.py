@@ -107,7 +107,7 @@ def test_a_checkpoint_holds_no_number_from_the_text_and_nothing_for_each_trainin
     content = torch.load(fit(data=[INTENTS[0], "--data.train_file=a.csv"]))
     vocabulary = json.loads(content["uq_nlp"]["schema"]["tokenizer"]["definition"])["model"]["vocab"]
     assert {piece for piece in vocabulary if re.search("[0-9]", piece)} <= set("0123456789")
-    assert content["TextClassificationDataModule"].keys() == {"schema", "held_out"}
+    assert content["TextClassificationDataModule"].keys() == {"schema", "held_out", "folds"}
 
 
 def test_nor_a_draw_that_a_calibration_rows_text_has_seeded():

@@ -1,4 +1,4 @@
-"""What holds for all ten methods, on both tasks."""
+"""What holds for all the methods, on both tasks."""
 
 import shutil
 
@@ -8,7 +8,7 @@ import torch
 from pytorch_lightning import Callback
 from pytorch_lightning.plugins import MixedPrecision
 
-from tests.making import METHODS, data_for, entities, intents, measured, small, trainer
+from tests.making import METHODS, data_for, entities, intents, least_learned, measured, small, trainer
 from uq_nlp.callbacks import BestCheckpoint, LastCheckpoint
 
 pytestmark = pytest.mark.parametrize("name", METHODS)
@@ -25,7 +25,7 @@ def test_learns_and_gives_scores_that_vary(backbones, name, make, measure):
     method = small(name, backbones["distilbert"])
     data = data_for(method, make, train_size=48, batch_size=12)
     trainer(max_epochs=40, limit_val_batches=0).fit(method, datamodule=data)
-    assert measured(method, dataloaders=data.dataloader("train")).metrics[f"train/{measure}"] > 0.85
+    assert measured(method, dataloaders=data.dataloader("train")).metrics[f"train/{measure}"] > least_learned(method)
     scores = measured(method, datamodule=data).tables["test"].scores
     assert scores.keys() == SOFTMAX_SCORES | METHODS[name]
     assert method.headline_score in scores
@@ -43,6 +43,9 @@ def test_a_checkpoint_alone_gives_the_same_predictions_under_the_same_seed(backb
 
 
 def test_a_fit_resumes_with_all_that_it_had(backbones, name):
+    if not small(name, None).takes_steps:
+        pytest.skip("It has no epochs to resume from.")
+
     class Stop(Callback):
         def on_train_epoch_start(self, trainer, method):
             if trainer.current_epoch == 1:

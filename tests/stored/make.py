@@ -56,6 +56,8 @@ def make():
         "intents": corpus("TextClassificationDataModule", ROWS, METHODS),
         "entities": corpus("TokenClassificationDataModule", SENTENCES, ["LSTM"]),
     }
+    corpora["folds"] = corpus("TextClassificationDataModule", ROWS, ["FrozenTransformer"])
+    corpora["folds"]["overrides"] |= {"data.folds": 2, "data.val_size": None}
     Path("study.yaml").write_text(yaml.safe_dump({"seeds": [0], "corpora": corpora}, sort_keys=False))
     uq_nlp("study", "study.yaml", "--output=study", "--keep_checkpoints")
     uq_nlp("fit", "--config=study/entities/lstm/all/0/config.yaml")

@@ -144,3 +144,12 @@ def test_a_tagger_of_format_1_answers_entities_only_once_it_is_calibrated_again(
     assert (old.ood_score, old.thresholds.certificate) == ("confidence", None)
     assert (new.ood_score, new.items.target.tolist()) == ("dempster_shafer", old.items.target.tolist())
     assert new.items.entities is not None
+
+
+def test_a_cross_validated_run_gives_its_out_of_fold_figures():
+    run = HERE / "format_2/study/folds/frozen_transformer/all/0"
+    metrics = metrics_of(
+        run / "checkpoints/best.ckpt", "--data.test_file=null", "--data.ood_files=null", output="folds"
+    )
+    rows = pd.read_parquet(run / "out_of_fold.parquet")
+    assert metrics["out_of_fold/accuracy"] == pytest.approx((rows.label == rows.prediction).mean())

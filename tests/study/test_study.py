@@ -113,8 +113,13 @@ def test_prepare_loads_each_backbone_and_runs_nothing(backbones, refused):
 
 
 @pytest.mark.slow
-def test_the_demo_learns_and_ends_with_its_report():
+def test_the_demo_learns_and_ends_with_its_report(monkeypatch, backbones):
+    monkeypatch.setattr("uq_nlp.cli.demo.ENGLISH", backbones["bert"])
     printed = uq_nlp("demo", "--seeds=1")
+    assert [row["corpus"] for row in rows_of("runs/demo") if row["method"] == "frozen_transformer"] == [
+        "intents",
+        "entities",
+    ]
     assert printed.endswith(f"Report: {Path('runs/demo/report.html')}\n")
     assert "too few seeds" in printed
     assert all("model-written" in Path("runs/demo", name).read_text("utf-8") for name in ("report.html", "table.md"))
@@ -122,3 +127,10 @@ def test_the_demo_learns_and_ends_with_its_report():
     drawn = {path.name for path in Path("runs/demo/figures/entities").iterdir()}
     names = ("size_test", "size_chat", "quality", "reliability", "risk_coverage", "training", "data_and_model")
     assert drawn == {f"{name}.{kind}" for name in names for kind in ("pdf", "png")}
+
+
+def test_the_demo_says_when_it_goes_without_the_encoder(monkeypatch):
+    monkeypatch.setattr("uq_nlp.cli.demo.ENGLISH", "./no/such/folder")
+    monkeypatch.setattr("uq_nlp.cli.study.run", lambda *_: None)
+    assert "goes without FrozenTransformer" in uq_nlp("demo")
+    assert "Frozen" not in Path("runs/demo/demo.yaml").read_text()

@@ -54,6 +54,7 @@ def calibrate(
     for_trainer = with_stored_precision(checkpoint, options) | {"inference_mode": False, "limit_val_batches": 1.0}
     trainer = evaluating_trainer(for_trainer, [_Calibrate()])
     prepare(method, data, "fit" if method.lacks_statistics else "validate")
+    data.setup("validate")
     is_as_at_fit = _has_stored_class(checkpoint, data) and not has_other_validation_rows(checkpoint, data)
     # A corpus's validation set is what it is, and a stopped fit ends as it would have. A file may have changed.
     if not (is_as_at_fit and (data.is_public or checkpoint.entry["calibrator"] is None)):

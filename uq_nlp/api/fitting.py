@@ -10,6 +10,7 @@ from pytorch_lightning import Callback, Trainer, seed_everything
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from uq_nlp.api.cross_validating import CrossValidation
 from uq_nlp.api.restoring import CheckpointLike, prepare, restored
 from uq_nlp.api.run_folder import (
     Run,
@@ -21,6 +22,7 @@ from uq_nlp.api.run_folder import (
 )
 from uq_nlp.api.trainers import as_list, log_to, new_trainer
 from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint
+from uq_nlp.callbacks.checkpoints import FinalCheckpoint
 from uq_nlp.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, first_line, require
@@ -43,7 +45,8 @@ def fit(
 
     Args:
         method: What to train.
-        data: What to train on. Without a ``tokenizer``, it gets the method's.
+        data: What to train on. Without a ``tokenizer``, it gets the method's, and likewise
+            ``folds`` if it has no validation rows.
         seed: Sets the initial weights, dropout and the batches' order. None leaves the generators as they are.
         output: The run's folder, which must hold no run yet. Unset: a new one under ``default_root_dir``.
         ckpt_path: A run's ``last.ckpt``, to resume it.
@@ -51,7 +54,12 @@ def fit(
         config: What ``config.yaml`` and the checkpoints say of the run. Unset: the arguments.
         trainer_options: Those of Lightning's Trainer. Without ``max_epochs`` or ``max_steps``, the method's own length.
     """
-    trainer = new_trainer(trainer_options, _callbacks(trainer_options, resumable))
+    if ckpt_path is not None:
+        ckpt_path = ckpt_path if isinstance(ckpt_path, Checkpoint) else Checkpoint.read(ckpt_path)
+        data.use_folds(ckpt_path.data_options.get("folds") or 0)
+    data.use_folds(0 if not method.default_folds or data.has_validation else method.default_folds)
+    folds = CrossValidation(method, trainer_options, seed) if data.folds else None
+    trainer = new_trainer(trainer_options, _callbacks(trainer_options, resumable and method.takes_steps, bool(folds)))
     require(
         0 not in (trainer.max_epochs, trainer.max_steps, trainer.limit_train_batches),
         "The trainer's settings allow no training step. Raise max_epochs, max_steps or limit_train_batches.",
@@ -64,8 +72,13 @@ def fit(
     else:
         resumed.require_resumable()
     prepare(method, data, "fit")
-    for split in ("train", "val", *data.test_splits):
-        data.encoded(split)
+    for split in data.splits:
+        if split not in ("calibration", "ood_val"):
+            data.encoded(split)
+    if folds:
+        data.training_folds()  # Too few rows for them are refused before anything trains.
+    if "val" not in data.splits:
+        trainer.limit_val_batches = 0
     _set_length(trainer, method, data)
     folder = Path(trainer.default_root_dir)
     if not trainer.fast_dev_run:  # type: ignore[attr-defined]
@@ -73,15 +86,20 @@ def fit(
         method.run_config = _settled(config or {"seed_everything": seed, "trainer": plain}, method, data, trainer)
         folder = _start_run(trainer, method, data, output, resumed)
         log_to(folder, trainer, trainer_options)
+        if folds:
+            folds.keep_in(folder, method, data, trainer)
     try:
         trainer.fit(method, datamodule=data, ckpt_path=resumed.path if resumed else None, weights_only=True)
     except MisconfigurationException as error:  # Such as a monitor that names no figure.
         raise InputError(f"The trainer's settings do not work: {first_line(error)[:200]}.") from error
     best = getattr(trainer.checkpoint_callback, "best_model_path", "")
-    return Run(folder, Path(best) if best else None, method, data, trainer)
+    run = Run(folder, Path(best) if best else None, method, data, trainer)
+    if folds and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+        folds.finish(method, data, trainer, run.checkpoint)
+    return run
 
 
-def _callbacks(options: Mapping[str, Any], resumable: bool) -> list[Callback]:
+def _callbacks(options: Mapping[str, Any], resumable: bool, has_folds: bool) -> list[Callback]:
     """``best.ckpt`` goes by what the first of the given checkpoint callbacks monitors."""
     given = as_list(options.get("callbacks"))
     if options.get("fast_dev_run"):
@@ -89,7 +107,9 @@ def _callbacks(options: Mapping[str, Any], resumable: bool) -> list[Callback]:
     if options.get("enable_checkpointing") is False:
         return [Figures(), *given]
     best = next((one for one in given if isinstance(one, ModelCheckpoint) and one.monitor), None)
-    if isinstance(best, BestCheckpoint):
+    if has_folds:
+        best = FinalCheckpoint()
+    elif isinstance(best, BestCheckpoint):
         given.remove(best)
     else:
         best = BestCheckpoint() if best is None else BestCheckpoint(None, best.monitor, best.mode)  # type: ignore[arg-type]
@@ -97,7 +117,9 @@ def _callbacks(options: Mapping[str, Any], resumable: bool) -> list[Callback]:
 
 
 def _set_length(trainer: Trainer, method: Method, data: TextDataModule) -> None:
-    if trainer.max_epochs is None and trainer.max_steps == -1:
+    if not method.takes_steps:
+        trainer.fit_loop.max_epochs = 1
+    elif trainer.max_epochs is None and trainer.max_steps == -1:
         rows_a_step = data.batch_size * trainer.world_size * trainer.accumulate_grad_batches
         steps = math.ceil(len(data.encoded("train")) / rows_a_step)
         trainer.fit_loop.max_epochs = max(method.epochs, math.ceil(method.min_steps / steps))

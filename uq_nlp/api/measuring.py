@@ -6,6 +6,7 @@ from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
+from uq_nlp.api.cross_validating import stored_out_of_fold
 from uq_nlp.api.restoring import CheckpointLike, has_other_validation_rows, prepare, restored, with_stored_precision
 from uq_nlp.api.run_folder import Run, refuse_slurm_checkpoints, run_folder_of
 from uq_nlp.api.trainers import as_list, log_to, new_trainer
@@ -15,6 +16,8 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.errors import require
 from uq_nlp.files import local_path
 from uq_nlp.methods import Method
+from uq_nlp.outputs import OUT_OF_FOLD
+from uq_nlp.results import Evaluation
 
 
 def test(
@@ -28,6 +31,8 @@ def test(
     **options: Any,
 ) -> Run:
     """Measure a checkpoint on the test and OOD sets, and write the results, as ``uq-nlp test`` does.
+
+    A cross-validated run without a test set is measured on its out-of-fold outputs.
 
     Args:
         ckpt_path: Usually a run's ``best.ckpt``.
@@ -49,19 +54,34 @@ def test(
         f"To calibrate on it first: uq-nlp calibrate --ckpt_path {checkpoint.path}, with the same data options.",
     )
     folder = local_path(output or run_folder_of(checkpoint.path))
+    prepare(method, data, "test")
+    if "test" not in data.splits:
+        method.out_of_fold = stored_out_of_fold(run_folder_of(checkpoint.path), method)
     trainer = test_in(folder, method, data, with_stored_precision(checkpoint, options))
     return Run(folder, checkpoint.path, method, data, trainer)
 
 
 def test_in(folder: Path, method: Method, data: TextDataModule, options: dict[str, Any]) -> Trainer:
     """Test a method that has its weights."""
-    files, writes = ResultFiles(folder), not options.get("fast_dev_run")
-    trainer = evaluating_trainer(options, [files, Figures()] if writes else [])
+    files, figures, writes = ResultFiles(folder), Figures(), not options.get("fast_dev_run")
+    trainer = evaluating_trainer(options, [files, figures] if writes else [])
     prepare(method, data, "test")
     if writes:  # Before the Trainer checks, since by then it has begun an event file.
-        files.check(trainer, method, data.test_dataloader())
+        files.check(trainer, method, [data.encoded(split) for split in data.test_splits])
         log_to(folder, trainer, options)
-    trainer.test(method, datamodule=data, verbose=False)
+    if data.test_splits:
+        trainer.test(method, datamodule=data, verbose=False)
+        return trainer
+    # With no batch to run, Lightning would call no hook.
+    assert method.out_of_fold is not None
+    tables = {OUT_OF_FOLD: method.out_of_fold}
+    method.evaluation = Evaluation(tables, method.settings, method.headline_score, method.calibrator)
+    if writes:
+        for callback in (files, figures):
+            callback.on_test_end(trainer, method)
+        for logger in trainer.loggers:
+            logger.log_metrics({key: value for key, value in method.evaluation.metrics.items() if value is not None}, 0)
+            logger.finalize("success")
     return trainer
 
 

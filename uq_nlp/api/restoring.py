@@ -10,6 +10,7 @@ from pytorch_lightning import seed_everything
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.checkpoint import Checkpoint
 from uq_nlp.data import TextDataModule
+from uq_nlp.data.own_files import HELD_OUT_SHARE
 from uq_nlp.errors import quoted, require
 from uq_nlp.methods import Method
 from uq_nlp.methods.loading import method_of
@@ -50,6 +51,7 @@ def restored(
 
 
 def load_data_state(checkpoint: Checkpoint, data: TextDataModule) -> None:
+    data.use_folds(checkpoint.data_options.get("folds") or 0)
     if state := checkpoint.content.get(type(data).__qualname__):
         data.load_state_dict(state)
 
@@ -82,5 +84,6 @@ def has_other_validation_rows(checkpoint: Checkpoint, data: TextDataModule) -> b
     if "val_file" in now and not any(now.get(name) for name in ("val_file", "train_file", "dataset")):
         return False
     splits = [(options.get("dataset_splits") or {}).get("val") for options in (then, now)]
+    then, now = ({**options, "val_size": options.get("val_size") or HELD_OUT_SHARE} for options in (then, now))
     sizes = [name for name in ("val_size", "calibration_size") if name in then and name in now]
     return splits[0] != splits[1] or any(then.get(name) != now.get(name) for name in ("val_file", *sizes))

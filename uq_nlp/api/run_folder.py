@@ -16,6 +16,9 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.files import local_path, write_text
 from uq_nlp.methods import Method
+from uq_nlp.prediction_files import OUT_OF_FOLD_FILE
+
+RUN_FILES = ("config.yaml", "metrics.json", OUT_OF_FOLD_FILE, "checkpoints/best.ckpt", "checkpoints/last.ckpt")
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,9 @@ class Run:
     trainer: Trainer
 
     @property
-    def metrics(self) -> Mapping[str, float | None]:
+    def metrics(self) -> Mapping[str, Any]:
         """The figures of the latest validation or test, under their keys in ``metrics.json``."""
-        return self.method.evaluation.metrics if self.method.evaluation else {}
+        return self.method.evaluation.summary if self.method.evaluation else {}
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:
@@ -50,9 +53,7 @@ def new_run_folder(root: Path, corpus: str, method: str, output: str | Path | No
     """``output``, or else a new ``<root>/<corpus>/<method>/version_N``. Runs that start together get different ones."""
     if output is not None:
         folder = local_path(output)
-        for path in (
-            folder / name for name in ("config.yaml", "metrics.json", "checkpoints/best.ckpt", "checkpoints/last.ckpt")
-        ):
+        for path in (folder / name for name in RUN_FILES):
             require(not path.exists(), f"{path} exists already. Give the new run another folder.")
         return folder
     parent = root / corpus / snake_case(method)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Calibrator:
         items: What the thresholds rest on.
         options: What is asked of sets, the flag and abstention.
         fingerprint: Plain values that the model's probabilities depend on. It holds only for a model with the same.
+        guarantee: Exact if the items are this model's on held-out rows, and approximate if they are cross-validated.
     """
 
     task: Task
@@ -48,6 +49,7 @@ class Calibrator:
     items: CalibrationItems
     options: ConformalOptions = field(default_factory=ConformalOptions)
     fingerprint: Mapping[str, Any] = field(default_factory=dict)
+    guarantee: Literal["exact", "approximate"] = "exact"
 
     @classmethod
     def fit(
@@ -95,23 +97,18 @@ class Calibrator:
         outputs = outputs if outputs.calibrated else self.scale(outputs)
         scaled = outputs.calibrated
         assert scaled is not None
-        parts = (self._sets(probs, u) for probs, u in row_chunks(scaled.probs, outputs.uniform_draws))
-        sets, members = map(np.concatenate, zip(*parts, strict=True))
+        sets = np.concatenate([self._sets(probs, u) for probs, u in row_chunks(scaled.probs, outputs.uniform_draws)])
         p_values = familiarity(sentence_scores(outputs, self.ood_score), self.items.sentence_scores)
         unfamiliar = p_values <= self.options.unfamiliar_rate
         certificate = self.thresholds.certificate
         is_sure = scaled.confidence > (certificate.threshold if certificate else math.inf)
         abstain = unfamiliar | ~is_sure | ~sets[np.arange(len(sets)), scaled.prediction]
-        return Decisions(
-            scaled, sets, members, p_values, unfamiliar, None if self.options.max_error is None else abstain
-        )
+        return Decisions(scaled, sets, p_values, unfamiliar, None if self.options.max_error is None else abstain)
 
-    def _sets(self, probs: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _sets(self, probs: np.ndarray, u: np.ndarray) -> np.ndarray:
         # lac needs no ranks, and sorting every row would be most of the time.
         is_lac = self.options.conformal_score == "lac"
-        sets = (1 - probs if is_lac else RankedLabels.of(probs, u).scores(self.options)) <= self.thresholds.sets
-        item, label = sets.nonzero()
-        return sets, label[np.lexsort((-probs[sets], item))]
+        return (1 - probs if is_lac else RankedLabels.of(probs, u).scores(self.options)) <= self.thresholds.sets
 
     def predict(
         self, probs: Any, sentence: Any = None, scores: Mapping[str, Any] | None = None, normalize: bool = False
@@ -138,6 +135,7 @@ class Calibrator:
             "ood_score": self.ood_score,
             "items": self.items.to_dict(),
             "fingerprint": dict(self.fingerprint),
+            "guarantee": self.guarantee,
         }
 
     @classmethod
@@ -145,7 +143,8 @@ class Calibrator:
         scaling = Scaling(stored["temperature"], None if stored["bias"] is None else np.array(stored["bias"]))
         items = CalibrationItems.from_dict(stored["items"])
         task, labels = Task(stored["task"]), tuple(stored["labels"])
-        return cls(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"])
+        guarantee = stored.get("guarantee", "exact")
+        return cls(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"], guarantee)
 
     def save(self, path: str | Path) -> None:
         """Write it as JSON, with its options."""

@@ -1,7 +1,8 @@
 """What a calibrator makes of some items, and the same as plain objects."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -20,7 +21,6 @@ class Decisions:
     Attributes:
         scaled: The outputs with their calibrated probabilities as ``probs``.
         sets: ``[items, classes]``, whether a label is in the item's set.
-        members: The label ids of each set in turn, likeliest first.
         familiarity: ``[items]``, the p-value of each one's sentence among the calibration sentences.
         unfamiliar: ``[items]``, whether that is at most ``unfamiliar_rate``.
         abstain: ``[items]``, if there is a ``max_error``.
@@ -28,10 +28,27 @@ class Decisions:
 
     scaled: Outputs
     sets: np.ndarray
-    members: np.ndarray
     familiarity: np.ndarray
     unfamiliar: np.ndarray
     abstain: np.ndarray | None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        """Those for the items of `Outputs.joined`."""
+        order = np.argsort(np.concatenate([part.scaled.sentence for part in parts]), kind="stable")
+
+        def column(name: str) -> np.ndarray:
+            return np.concatenate([getattr(part, name) for part in parts])[order]
+
+        scaled, sets = Outputs.joined([part.scaled for part in parts]), column("sets")
+        abstain = None if parts[0].abstain is None else column("abstain")
+        return cls(scaled, sets, column("familiarity"), column("unfamiliar"), abstain)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """The label ids of each set in turn, likeliest first."""
+        item, label = self.sets.nonzero()
+        return label[np.lexsort((-self.scaled.probs[self.sets], item))]
 
     def results(self) -> Iterator[Result]:
         """An object for each item, as ``predict`` gives it."""

@@ -13,7 +13,9 @@ def promises(calibrator: Calibrator) -> str:
         "class": f"each class's {item}",
         "sentence": "whole sentences",
     }[options.conformal_scope]
-    source = f"{sentences:,} calibration rows" + (f" in {units:,} groups" if units < sentences else "")
+    is_exact = calibrator.guarantee == "exact"
+    kind = "calibration" if is_exact else "cross-validated"
+    source = f"{sentences:,} {kind} rows" + (f" in {units:,} groups" if units < sentences else "")
     said = f"On text like the {source}, sets hold the label of {_share(1 - options.conformal_alpha)} of {covered}"
     if options.unfamiliar_rate:
         said += f", and up to {_share(options.unfamiliar_rate)} of rows are flagged as unfamiliar"
@@ -21,13 +23,15 @@ def promises(calibrator: Calibrator) -> str:
     answers = "entities" if calibrator.has_entities else item
     if certificate and options.max_error:
         total = len(items if items.entities is None else items.entities)
-        about = "about " if units < len(items) else ""
+        about = "about " if units < len(items) or not is_exact else ""
         said += (
             f" With {about}{_share(options.max_error_confidence)} confidence, at most {_share(options.max_error)} of "
             f"the answered {answers} are wrong. In those rows, {certificate.answered:,} of {total:,} are answered."
         )
     elif options.max_error:
         said += f" Those rows cannot support max_error {options.max_error}, so nothing is answered."
+    if not is_exact:
+        said += " These promises are approximate. For exact ones, calibrate on a validation file."
     if calibrator.ood_score == CONFIDENCE and options.unfamiliar_rate:
         said += " This checkpoint flags by confidence alone: uq-nlp calibrate gives it its method's OOD score."
     return said

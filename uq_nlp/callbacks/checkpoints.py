@@ -62,6 +62,27 @@ class BestCheckpoint(ModelCheckpoint):
             self.best_k_models = {path: score}
 
 
+class FinalCheckpoint(ModelCheckpoint):
+    """Keeps the last weights as ``best.ckpt``. Under cross-validation, no rows are left to choose an epoch on."""
+
+    def __init__(self) -> None:
+        super().__init__(filename="best", every_n_epochs=0, enable_version_counter=False)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.best_model_path = self.format_checkpoint_name({})
+        trainer.save_checkpoint(self.best_model_path, weights_only=True)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """A fit that resumes among its folds trains no more, and has these weights already."""
+        if not self.best_model_path:
+            self.best_model_path = self.format_checkpoint_name({})
+            if not self.file_exists(self.best_model_path, trainer):
+                self.on_train_end(trainer, pl_module)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Nothing carries over."""
+
+
 class LastCheckpoint(ModelCheckpoint):
     """Keeps all that resuming needs in ``last.ckpt``, after every epoch.
 

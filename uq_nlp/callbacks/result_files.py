@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from uq_nlp.checkpoint import class_path
 from uq_nlp.data.batching import splits_of
+from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import require
 from uq_nlp.files import local_path
 from uq_nlp.methods import Method
+from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.results.storage import conflict, write_results
 
 
@@ -33,12 +35,12 @@ class ResultFiles(Callback):
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Method)
-        self.check(trainer, pl_module, trainer.test_dataloaders)
+        self.check(trainer, pl_module, splits_of(trainer.test_dataloaders))
 
-    def check(self, trainer: Trainer, method: Method, loaders: Any) -> None:
-        """Refuse a test on these loaders if its results would replace others."""
+    def check(self, trainer: Trainer, method: Method, splits: Sequence[EncodedSplit]) -> None:
+        """Refuse a test on these splits if its results would replace others."""
         self._folder = local_path(self.folder or trainer.log_dir or trainer.default_root_dir)
-        self._settings = _settings(trainer, method, loaders)
+        self._settings = _settings(trainer, method, splits)
         reason = conflict(self._folder, self._settings, _defaults(method)) if trainer.is_global_zero else None
         reason = trainer.strategy.broadcast(reason)
         require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
@@ -49,9 +51,8 @@ class ResultFiles(Callback):
             write_results(self._folder, pl_module.evaluation, self._settings)
 
 
-def _settings(trainer: Trainer, method: Method, loaders: Any) -> dict[str, Any]:
+def _settings(trainer: Trainer, method: Method, splits: Sequence[EncodedSplit]) -> dict[str, Any]:
     """All that a test's figures depend on, as flat, plain values."""
-    splits = splits_of(loaders)
     seed = os.environ.get("PL_GLOBAL_SEED")
     chosen = asdict(method.settings) | asdict(method.conformal_options)
     settings = {
@@ -59,12 +60,14 @@ def _settings(trainer: Trainer, method: Method, loaders: Any) -> dict[str, Any]:
         "headline_score": method.headline_score,
         "precision": trainer.precision,
         "seed": seed and int(seed),
-        "max_length": splits[0].max_length,
+        "max_length": splits[0].max_length if splits else None,
         "weights": _fingerprint(method.state_dict()),
         "model": class_path(type(method)),
         **{f"model/{name}": value for name, value in method.hparams.items() if name not in chosen},
         **{f"data/{split.name}": digest(split.sentences) for split in splits},
     }
+    if method.out_of_fold and all(split.name != "test" for split in splits):
+        settings[f"data/{OUT_OF_FOLD}"] = _fingerprint({"probs": torch.from_numpy(method.out_of_fold.probs)})
     if repr(trainer.limit_test_batches) != "1.0":  # The whole number 1 is one batch, and 1.0 is all.
         settings["limit_test_batches"] = trainer.limit_test_batches
     return _plain(settings)

@@ -1,14 +1,19 @@
-"""``demo``: a small study on the sample corpora, with no download."""
+"""``demo``: a small study on the sample corpora, which needs no download."""
 
+from copy import deepcopy
 from importlib.resources import files
 from typing import Any
 
 import torch
 import yaml
 
-from uq_nlp.cli import study
+from uq_nlp.cli import study, terminal
 from uq_nlp.cli.options import CommandParser, at_least
+from uq_nlp.data import Tokenizer
+from uq_nlp.errors import InputError
 from uq_nlp.files import is_own, local_path, refuse_others, write_text
+from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.networks import TransformerEncoder
 
 SAMPLES = files("uq_nlp") / "samples"
 
@@ -21,18 +26,31 @@ def run(command: str, args: list[str]) -> None:
     path = local_path(options.output) / "demo.yaml"
     if not is_own(path, "intents_out_of_scope.csv"):
         refuse_others([path])
-    write_text(
-        path, yaml.safe_dump(_study(options.seeds), sort_keys=False, default_flow_style=None, allow_unicode=True)
-    )
+    content = _study(options.seeds, _pretrained_methods())
+    write_text(path, yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True))
     print("The sample corpora are small, model-written and model-labelled. Their figures say nothing of quality.")
     print(f"The study's file is {path}.\n", flush=True)
     workers = min(torch.get_num_threads(), 4)
     study.run("study", [str(path), f"--output={options.output}", f"--workers={workers}", "--cpus_per_run=1"])
 
 
-def _study(seeds: int) -> dict[str, Any]:
-    small: dict[str, Any] = {"model.embedding_size": 48, "model.hidden_size": 48, "model.learning_rate": 0.02}
-    small |= {"data.batch_size": 16, "trainer.max_epochs": 6, "trainer.accelerator": "cpu"}
+def _pretrained_methods() -> dict[str, Any]:
+    terminal.quieten_libraries()
+    try:
+        TransformerEncoder.from_pretrained(ENGLISH)
+        Tokenizer.from_pretrained(ENGLISH)
+    except InputError:
+        print(f"The encoder {ENGLISH} cannot be downloaded, so the study goes without FrozenTransformer.")
+        return {}
+    return {"frozen_transformer": {"model": "FrozenTransformer", "model.backbone": ENGLISH}}
+
+
+def _study(seeds: int, pretrained: dict[str, Any]) -> dict[str, Any]:
+    small = {"model.embedding_size": 48, "model.hidden_size": 48, "model.learning_rate": 0.02}
+    shared = {"data.batch_size": 16, "trainer.max_epochs": 6, "trainer.accelerator": "cpu"}
+    lstm = {"lstm": {"model": "LSTM", **small}}
+    variational = {"variational_lstm": {"model": "VariationalLSTM", **small}}
+    ensemble = {"lstm_ensemble": {"model": "LSTMEnsemble", "model.num_members": 3, **small}}
     entities = {
         "data": "TokenClassificationDataModule",
         "train_sizes": [50, 100],
@@ -41,13 +59,9 @@ def _study(seeds: int) -> dict[str, Any]:
             "data.test_file": str(SAMPLES / "entities_test.conll"),
             "data.ood_files": {"chat": str(SAMPLES / "entities_chat.conll")},
             "data.val_size": 30,
-            **small,
+            **shared,
         },
-        "methods": {
-            "lstm": {"model": "LSTM"},
-            "variational_lstm": {"model": "VariationalLSTM"},
-            "lstm_ensemble": {"model": "LSTMEnsemble", "model.num_members": 3},
-        },
+        "methods": deepcopy(lstm | variational | ensemble | pretrained),  # YAML would write shared parts as aliases.
     }
     intents = {
         "data": "TextClassificationDataModule",
@@ -55,8 +69,8 @@ def _study(seeds: int) -> dict[str, Any]:
             "data.train_file": str(SAMPLES / "intents_train.csv"),
             "data.test_file": str(SAMPLES / "intents_test.csv"),
             "data.ood_files": {"out_of_scope": str(SAMPLES / "intents_out_of_scope.csv")},
-            **small,
+            **shared,
         },
-        "methods": {"lstm": {"model": "LSTM"}, "lstm_ensemble": {"model": "LSTMEnsemble", "model.num_members": 3}},
+        "methods": lstm | ensemble | pretrained,
     }
     return {"seeds": list(range(seeds)), "corpora": {"intents": intents, "entities": entities}}

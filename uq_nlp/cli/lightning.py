@@ -26,6 +26,14 @@ class StopOnSignal(Callback):
 
     def __init__(self) -> None:
         self._is_ours = signal.getsignal(signal.SIGTERM) is signals.stop
+        self._launcher: Any = None
+
+    def __deepcopy__(self, memo: Any) -> "StopOnSignal":
+        """The folds' Trainers share it, since only the first Trainer's launcher knows the other ranks."""
+        return self
+
+    def setup(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        self._launcher = self._launcher or trainer.strategy.launcher
 
     def on_train_start(self, *_: Any) -> None:
         if self._is_ours and threading.current_thread() is threading.main_thread():
@@ -41,19 +49,25 @@ class StopOnSignal(Callback):
         signals.stop_if_signalled()
 
     def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
-        if isinstance(exception, signals.Stopped) and (launcher := trainer.strategy.launcher):
-            launcher.kill(signal.SIGTERM)
+        if isinstance(exception, signals.Stopped) and self._launcher:
+            self._launcher.kill(signal.SIGTERM)
 
 
 class Announce(Callback):
     """Prints what is about to train, and knows how to resume it."""
 
-    _trainer: Trainer | None = None
+    def __init__(self, choices: str = "") -> None:
+        self.choices = choices
+        self._trainer: Trainer | None = None
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
         self._trainer = trainer
-        if trainer.is_global_zero:
-            terminal.print_plan(trainer, pl_module, trainer.datamodule)  # type: ignore[attr-defined]
+        if trainer.is_global_zero and pl_module.data.fold:
+            print(f"Fold {pl_module.data.fold.index + 1} of {pl_module.data.folds}.", flush=True)
+        elif trainer.is_global_zero:
+            if self.choices:
+                print(self.choices)
+            terminal.print_plan(trainer, pl_module, pl_module.data)
 
     def how_to_resume(self) -> str:
         if self._trainer and not self._trainer.is_global_zero:
@@ -67,16 +81,17 @@ class Announce(Callback):
 
 def run(name: str, args: list[str]) -> None:
     terminal.quieten_libraries()
-    command = Command(name, args)
+    command = Command(name, args, may_choose=name == "fit")
     options = with_callbacks(command.trainer_options, StopOnSignal()) | {"seed": command.seed}
     if name == "fit":
-        options = with_callbacks(options, announce := Announce())
+        options = with_callbacks(options, announce := Announce(command.choices))
         with signals.if_stopped(announce.how_to_resume):
             done = api.fit(
                 command.model,
                 command.datamodule,
                 ckpt_path=command.checkpoint,
                 config=command.plain_config(),
+                output=command.config["output"],
                 **options,
             )
     else:
@@ -103,6 +118,8 @@ def _allowing(config: dict[str, Any]) -> list[str]:
 
 def _print_checkpoint(done: api.Run, _: str) -> None:
     method: Method = done.method
+    if method.out_of_fold:
+        terminal.print_out_of_fold(method.out_of_fold)
     if method.calibrator:
         terminal.print_calibrator(method.calibrator)
     if done.checkpoint:

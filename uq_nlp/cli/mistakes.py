@@ -70,7 +70,9 @@ def explain(error: ParserError, command: str) -> InputError:
             f"{cause}. Use one of {', '.join(CLASSES[key])}, or the import path of your own.\n"
             f"Name it before its options: --{key} CLASS, or in YAML as class_path, with the options under init_args."
         )
-    if "label_names" in key or (key == "data" and "unsupported operand type(s) for +: 'int' and 'str'" in gist):
+    if key in CLASSES and gist == "Option 'class_path' is not accepted":
+        gist = "Only init_args may stand beside class_path. Put the class's options under init_args"
+    elif "label_names" in key or (key == "data" and "unsupported operand type(s) for +: 'int' and 'str'" in gist):
         gist = QUOTE_LABELS.rstrip(".")
     elif given and key == "trainer.precision":  # Lightning's own list holds many that the methods refuse.
         gist = f"{key} must be one of {quoted(PRECISIONS)}, not {given[1]!r}"

@@ -11,16 +11,22 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from uq_nlp.api.trainers import DEFAULTS
-from uq_nlp.checkpoint import Checkpoint, class_config
+from uq_nlp.checkpoint import Checkpoint, class_config, class_path
 from uq_nlp.cli import COMMANDS
 from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
 from uq_nlp.cli.options import ALLOW_IMPORT
 from uq_nlp.data import TextDataModule
+from uq_nlp.data.detection import datamodule_for
+from uq_nlp.data.own_files import FileDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
 from uq_nlp.trust import require_allowed, stored_config
 
+DEFAULT_METHOD = "FewShotTransformer"
+"""The most accurate on the validation files of docs/few_labels.md."""
+NO_DATA = "No data is named. Give --data.train_file, --config, or a class, as in --data ClincPlusDataModule."
 OUTPUTS = {
+    "fit": "The run's folder. Unset: a new one.",
     "test": "The folder for the results. Unset: the run's own.",
     "calibrate": "The new run's folder. Unset: a new one.",
 }
@@ -32,6 +38,7 @@ class Command(LightningCLI):
     Attributes:
         checkpoint: That of ``--ckpt_path``, which also gives the model and the data.
         allowed_modules: What it may have imported.
+        choices: What it has chosen for the user, if it ``may_choose`` the classes that are not named.
         trainer_options: For the Trainer that the API makes.
     """
 
@@ -39,8 +46,8 @@ class Command(LightningCLI):
     datamodule: TextDataModule
     trainer_options: dict[str, Any]
 
-    def __init__(self, name: str, args: list[str] | dict[str, Any]) -> None:
-        self.name = name
+    def __init__(self, name: str, args: list[str] | dict[str, Any], may_choose: bool = False) -> None:
+        self.name, self.may_choose, self.choices = name, may_choose, ""
         self.checkpoint: Checkpoint | None = None
         self.allowed_modules: list[str] = []
         super().__init__(
@@ -78,7 +85,10 @@ class Command(LightningCLI):
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         """Parse the checkpoint's config first, and the flags after it."""
         path, self.allowed_modules = (None, []) if isinstance(args, Mapping) else _early_flags(args)
-        if path is None:
+        if path is None and self.may_choose:
+            self._parse_and_choose(parser, args)
+            path = self.config.get("ckpt_path")
+        elif path is None:
             self._parse(parser, args)
             path = self.config.get("ckpt_path")
         if path is not None:
@@ -89,9 +99,24 @@ class Command(LightningCLI):
             f"{self.name} needs a trained model. Give --ckpt_path the path that fit printed.",
         )
         require(self.config.get("model"), "No model is named. Give --config, or a class, as in --model LSTM.")
-        require(
-            self.config.get("data"), "No data is named. Give --config, or a class, as in --data ClincPlusDataModule."
-        )
+        require(self.config.get("data"), NO_DATA)
+
+    def _parse_and_choose(self, parser: LightningArgumentParser, args: list[str]) -> None:
+        """The defaults go first, so that a flag or a config can name other classes. The file then decides its task."""
+        self._parse(parser, [f"--model={DEFAULT_METHOD}", f"--data={FileDataModule.__module__}.FileDataModule", *args])
+        data, said = self.config.get("data"), []
+        if data and data.class_path.endswith(".FileDataModule") and not self.config.get("ckpt_path"):
+            options = data.init_args.as_dict()
+            require(options["train_file"] or options["dataset"], NO_DATA)
+            chosen = datamodule_for(**options)
+            data.class_path = class_path(chosen)
+            said.append(f"The rows are read for {chosen.task}, by --data {chosen.__name__}.")
+        if not any(re.match("(--model|--config|-c)(=|$)", arg) for arg in args):
+            said.append(
+                f"The method is --model {DEFAULT_METHOD}, the most accurate with few labels. "
+                "FrozenTransformer gives up a little of that, and fits in seconds."
+            )
+        self.choices = "\n".join(said)
 
     def _parse(self, parser: LightningArgumentParser, args: Any) -> None:
         try:

@@ -22,6 +22,7 @@ from uq_nlp.cli import terminal
 from uq_nlp.cli.lightning import Announce, StopOnSignal, with_callbacks
 from uq_nlp.cli.parsing import Command
 from uq_nlp.data import TextDataModule
+from uq_nlp.data.own_files import HELD_OUT_SHARE
 from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods.base import TASK_SCORE
@@ -57,6 +58,11 @@ def resolve(args: list[str]) -> Resolved:
         not (command.checkpoint or trainer["fast_dev_run"] or trainer["enable_checkpointing"] is False),
         "Each run is a whole fit with a checkpoint. Leave out ckpt_path, fast_dev_run and enable_checkpointing.",
     )
+    # Every method gets the same rows, and a test set, whether or not it would cross-validate on its own.
+    data = config["data"].get("init_args", {})
+    for size in ("test_size",) if data.get("folds") else ("test_size", "val_size"):
+        if size in data and data[size] is None:
+            data[size] = HELD_OUT_SHARE
     return Resolved(config, command.plain_config(skip_default=True))
 
 
@@ -128,6 +134,7 @@ def fit_and_validate(config: Config, callback: Callback) -> dict[str, float | No
     """One trial of a search. It prints nothing and leaves no file."""
     with tempfile.TemporaryDirectory() as folder:
         run, _ = _fit({**config, "trainer": {**config["trainer"], "logger": False}}, Path(folder), callback)
+        run.data.setup("validate")
         run.trainer.validate(run.method, datamodule=run.data, verbose=False)
     assert run.method.evaluation is not None
-    return {TASK_SCORE: run.method.evaluation.task_score("val"), **run.metrics}
+    return {TASK_SCORE: run.method.evaluation.task_score("val"), **run.method.evaluation.metrics}

@@ -4,6 +4,7 @@ import logging
 import math
 import shlex
 import shutil
+import sys
 import sysconfig
 import warnings
 from collections.abc import Iterable, Sequence
@@ -23,7 +24,8 @@ from uq_nlp.calibration.summary import promises
 from uq_nlp.data import TextDataModule
 from uq_nlp.methods import Method
 from uq_nlp.methods.base import TASK_SCORE
-from uq_nlp.outputs import LENGTH
+from uq_nlp.metrics.spans import span_counts, span_f1
+from uq_nlp.outputs import LENGTH, OUT_OF_FOLD, Outputs
 from uq_nlp.results import Evaluation
 
 SCORE_MEASURES = ("token_tau", "sequence_tau", "aurc", "auroc", "aupr", "fpr95")
@@ -51,15 +53,27 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
     rows = [
         [name, len(split), *([sum(map(len, split["segments"][:]))] if tagging else [])]
         for name, split in datamodule.splits.items()
+        if not (datamodule.folds and name == "calibration")
     ]
     print_table(["split", "sentences", *(["words"] if tagging else [])], rows)
     length = f"{trainer.max_steps} steps" if trainer.max_epochs is None else f"{trainer.max_epochs} epochs"
     trained = sum(weight.numel() for weight in method.parameters() if weight.requires_grad)
-    print(
-        f"Fitting {trained:,} weights of {type(method).__name__} to {len(datamodule.labels)} labels for {length}, "
-        f"on {trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}.",
-        flush=True,
-    )
+    fitted = f"{type(method).__name__} to {len(datamodule.labels)} labels"
+    fitted = f"{trained:,} weights of {fitted} for {length}" if method.takes_steps else fitted
+    print(f"Fitting {fitted}, on {trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}.")
+    if datamodule.folds:
+        again = "" if method.fits_own_folds else ", each of which is one more fit"
+        watched = " The validation rows are only watched." if "val" in datamodule.splits else ""
+        print(f"The training rows also calibrate it, by cross-validation in {datamodule.folds} folds{again}.{watched}")
+    sys.stdout.flush()
+
+
+def print_out_of_fold(outputs: Outputs) -> None:
+    """How the folds' models did on the rows that they had not seen."""
+    if outputs.entities and len(outputs.entities[1]):
+        print(f"Out-of-fold span F1: {span_f1(span_counts(*outputs.entities[:2])):.4f}")
+    else:
+        print(f"Out-of-fold accuracy: {outputs.correct[outputs.labelled].mean():.4f}")
 
 
 def print_calibrator(calibrator: Calibrator) -> None:
@@ -98,6 +112,11 @@ def print_evaluation(evaluation: Evaluation) -> None:
             if name != LENGTH or "auroc" in shown
         ]
         print_table([f"{split}: score", *shown], rows)
+    if OUT_OF_FOLD in splits:
+        print(
+            f"There is no test set. {OUT_OF_FOLD} is the training rows, each predicted and calibrated by the other "
+            "folds. The served model has learned from more rows, and usually does a little better."
+        )
     if evaluation.calibrator:
         print_calibrator(evaluation.calibrator)
     if (metrics.get("test/calibrated/nll") or 0) > 1.1 * (metrics.get("test/nll") or math.inf):

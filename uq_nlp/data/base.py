@@ -1,11 +1,13 @@
 """What every DataModule does once its files are read."""
 
+import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from datasets import Dataset, DatasetDict
 from pytorch_lightning import LightningDataModule
@@ -13,15 +15,21 @@ from torch.utils.data import DataLoader, RandomSampler, SequentialSampler
 
 from uq_nlp.data.batching import LengthGroupedBatchSampler, WholeBatchSampler, collate
 from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.folds import Fold, make_folds
 from uq_nlp.data.held_out import HELD_OUT, HeldOutLabels
 from uq_nlp.data.sampling import split_off, subsample
 from uq_nlp.data.schema import SPLIT_VERSION, Schema, label_set
+from uq_nlp.data.sentences import select
 from uq_nlp.data.tokenizer import TRAIN, Tokenizer
 from uq_nlp.errors import InputError, quoted, require
 from uq_nlp.migration import migrated_schema
+from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.tasks import Task
 
 FIT_SPLITS = ("train", "val", "calibration", "ood_val")
+NO_VALIDATION = (
+    "Cross-validation set no validation rows aside. Give --data.val_file rows that the model has not trained on."
+)
 
 
 class TextDataModule(LightningDataModule, ABC):
@@ -44,6 +52,8 @@ class TextDataModule(LightningDataModule, ABC):
         vocab_size: The size that a "train" vocabulary aims for. Unset: 2000 for tagging, 8000 for classification.
         ood_labels: Labels to keep from the model, as in '[refund, complaint]'. Their test sentences become the OOD
             set "held_out". In tagging, an entity type such as LOC holds out every sentence that has one.
+        folds: Calibrate by cross-validation in this many folds, so that every training row both trains and calibrates.
+            The promises are then approximate. 0: on validation rows. Unset: as the method prefers, if there are none.
     """
 
     task: ClassVar[Task]
@@ -54,6 +64,8 @@ class TextDataModule(LightningDataModule, ABC):
     is_public: ClassVar[bool] = False
     """Whether anyone may read the text, so that a vocabulary may keep its numbers."""
     split_version = SPLIT_VERSION
+    fold: Fold | None = None
+    """The one whose rows this holds, if it is a copy that `for_fold` has made."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -73,6 +85,7 @@ class TextDataModule(LightningDataModule, ABC):
         num_workers: int = 0,
         vocab_size: int | None = None,
         ood_labels: list[str | int] | str | None = None,
+        folds: int | None = None,
     ) -> None:
         super().__init__()
         # Not for the logger, which refuses a name that the model's own settings also use.
@@ -83,6 +96,8 @@ class TextDataModule(LightningDataModule, ABC):
         for name in ("subsample_seed", "split_seed", "num_workers"):
             self._require_at_least(name, 0)
         check_size("calibration_size", calibration_size, may_be_zero=True)
+        require(folds in (None, 0) or (folds or 0) > 1, f"folds must be at least 2, or 0 for none, not {folds}.")
+        self.folds = folds
         self.tokenizer_name = None if tokenizer is None else str(tokenizer)
         self.train_size, self.subsample_seed = train_size, subsample_seed
         self.split_seed, self.calibration_size = split_seed, calibration_size
@@ -93,7 +108,7 @@ class TextDataModule(LightningDataModule, ABC):
         self.splits = DatasetDict()
         self._schema: Schema | None = None
         self._encoded: dict[str, EncodedSplit] = {}
-        self._serves_a_method = False
+        self._serves_a_method = self._has_read_tests = False
 
     def _require_at_least(self, name: str, least: int) -> None:
         value = self.hparams.get(name)
@@ -101,7 +116,7 @@ class TextDataModule(LightningDataModule, ABC):
 
     @abstractmethod
     def read_training(self) -> dict[str, Dataset]:
-        """The whole of ``train`` and ``val``, and ``ood_val`` if there is one."""
+        """The whole of ``train`` and ``val``, and ``ood_val`` if there is one. Under `folds`, ``val`` may be absent."""
 
     def read_validation(self) -> dict[str, Dataset]:
         """`read_training`, without ``train``."""
@@ -109,11 +124,11 @@ class TextDataModule(LightningDataModule, ABC):
 
     @abstractmethod
     def read_tests(self) -> dict[str, Dataset]:
-        """``test``, then each OOD test set by name."""
+        """``test``, then each OOD test set by name. Under `folds`, ``test`` may be absent."""
 
     def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
         """The rows that the label set comes from, given what `read_training` read."""
-        return [training["train"], training["val"]]
+        return [training[name] for name in ("train", "val") if name in training]
 
     def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
         """The selection rows and the calibration rows."""
@@ -124,18 +139,43 @@ class TextDataModule(LightningDataModule, ABC):
         self.split_version = version
 
     @property
+    def has_validation(self) -> bool:
+        """Whether the data has validation rows of its own, or was asked to set some aside."""
+        return True
+
+    def use_folds(self, count: int) -> None:
+        """Settle `folds`, if it was left unset."""
+        if self.folds is None:
+            self.folds = self.hparams["folds"] = count
+
+    def training_folds(self) -> list[Fold]:
+        """Those of ``train``."""
+        return make_folds(self.splits["train"], self.folds or 0, self.split_seed)
+
+    def for_fold(self, fold: Fold) -> Self:
+        """A copy that is set up with a fold's rows as ``train`` and ``out_of_fold``, and without test sets."""
+        own, rows = copy.copy(self), self.splits["train"]
+        own.fold, own.trainer, own._encoded = fold, None, {}
+        own.splits = DatasetDict({"train": select(rows, fold.train), OUT_OF_FOLD: select(rows, fold.held_out)})
+        own.splits.update({"val": self.splits["val"]} if "val" in self.splits else {})
+        if self.tokenizer.name == TRAIN:  # A vocabulary that knew the held-out words would make them look familiar.
+            own._schema = replace(self.schema, tokenizer=self._make_tokenizer(own.splits["train"]))
+        return own
+
+    @property
     def needs_download(self) -> bool:
         """Whether reading the data is known to begin with a download."""
         return False
 
     def setup(self, stage: str | None = None) -> None:
         """Read and split the data. To validate or test a fitted model, only the sets for that are read."""
-        if self._schema is None or stage not in ("validate", "test"):
-            if "train" not in self.splits:
-                self._setup_training()
-        elif stage == "validate" and "val" not in self.splits:
+        if self.fold is not None:
+            return
+        if "train" not in self.splits and (self._schema is None or stage not in ("validate", "test")):
+            self._setup_training()
+        if stage == "validate" and "val" not in self.splits:
             self._setup_validation()
-        if "test" not in self.splits and stage != "validate":
+        if stage != "validate" and not ("test" in self.splits or (self.folds and self._has_read_tests)):
             self._setup_tests()
 
     def _setup_tests(self) -> None:
@@ -143,6 +183,7 @@ class TextDataModule(LightningDataModule, ABC):
             known = sorted(self._held_out.among(self.labels))
             require(not known, f"The model was trained on {quoted(known)}. Labels can be held out only at fit.")
         self.splits.update(self._whole_tests())
+        self._has_read_tests = True
 
     def whole_splits(self) -> dict[str, Dataset]:
         """Every split, with all of ``train`` and with ``calibration`` still in ``val``. It needs no tokenizer."""
@@ -150,7 +191,9 @@ class TextDataModule(LightningDataModule, ABC):
 
     def _whole_tests(self) -> dict[str, Dataset]:
         tests = self.read_tests()
-        if self._held_out:
+        if self._held_out and "test" not in tests:
+            tests[HELD_OUT] = self._held_out.part(self.read_training()["train"], "training")[1]
+        elif self._held_out:
             tests["test"], tests[HELD_OUT] = self._held_out.part(tests["test"], "test")
             require(len(tests[HELD_OUT]), "No test sentence has any of the ood_labels. Give more test data.")
         return tests
@@ -177,12 +220,17 @@ class TextDataModule(LightningDataModule, ABC):
 
     def _setup_validation(self) -> None:
         splits = self._without_held_out(self.read_validation())
-        splits["val"], splits["calibration"] = self.split_validation(splits["val"])
+        require("val" in splits, NO_VALIDATION)
+        self._keep_for_fitting(splits)
+
+    def _keep_for_fitting(self, splits: dict[str, Dataset]) -> None:
+        if "val" in splits:
+            splits["val"], splits["calibration"] = self.split_validation(splits["val"])
         self.splits.update({name: splits[name] for name in FIT_SPLITS if name in splits})
 
     def _without_held_out(self, splits: dict[str, Dataset]) -> dict[str, Dataset]:
         """The validation rows with held-out labels become ``ood_val``, if there is no other."""
-        if not self._held_out:
+        if not self._held_out or "val" not in splits:
             return splits
         val, ood_val = self._held_out.part(splits["val"], "validation")
         return {**({"ood_val": ood_val} if len(ood_val) else {}), **splits, "val": val}
@@ -194,11 +242,9 @@ class TextDataModule(LightningDataModule, ABC):
         )
         whole, sources = self._whole_training()
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
-        val, calibration = self.split_validation(whole["val"])
         if self._schema is None:
             self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train), self.split_version)
-        splits = {**whole, "train": train, "val": val, "calibration": calibration}
-        self.splits.update({name: splits[name] for name in FIT_SPLITS if name in splits})
+        self._keep_for_fitting({**whole, "train": train})
 
     def _make_tokenizer(self, train: Dataset) -> Tokenizer:
         if self.tokenizer_name != TRAIN:
@@ -274,19 +320,20 @@ class TextDataModule(LightningDataModule, ABC):
     def train_dataloader(self) -> DataLoader:
         return self.dataloader("train", shuffle=True)
 
-    def val_dataloader(self) -> DataLoader:
-        """The selection part of the validation data."""
-        return self.dataloader("val")
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        """The selection part of the validation data. Cross-validation can do without any."""
+        return [] if self.folds and "val" not in self.splits else self.dataloader("val")
 
     def test_dataloader(self) -> dict[str, DataLoader]:
         """``test``, then each OOD set by name."""
         return {name: self.dataloader(name) for name in self.test_splits or ["test"]}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"schema": self.schema.to_dict()}
+        return {"schema": self.schema.to_dict(), "folds": self.folds or 0}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.schema = Schema.from_dict(migrated_schema(state_dict["schema"]))
+        self.use_folds(state_dict.get("folds", 0))
 
 
 def check_size(name: str, size: float, may_be_zero: bool = False) -> None:

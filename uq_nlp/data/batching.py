@@ -78,6 +78,22 @@ def collate(rows: Sequence[Row], pad_id: int, task: Task) -> Batch:
     return batch
 
 
+def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
+    """Two batches of classified texts as one."""
+    width = max(batch["input_ids"].shape[1] for batch in (first, second))
+
+    def padded(batch: Batch, key: str) -> Tensor:
+        values = batch[key]
+        fill = pad_id if key == "input_ids" else 0
+        return values if values.ndim == 1 else torch.nn.functional.pad(values, (0, width - values.shape[1]), value=fill)
+
+    whole = Batch({key: torch.cat([padded(first, key), padded(second, key)]) for key in first})
+    for name in Batch.__annotations__:
+        setattr(whole, name, torch.cat([getattr(first, name), getattr(second, name)]))
+    whole.row[len(first.row) :] += len(first.row)
+    return whole
+
+
 def splits_of(loaders: Any) -> list[EncodedSplit]:
     """The splits behind one loader, or behind a list or mapping of them."""
     if isinstance(loaders, Mapping):

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from datasets import Dataset, DatasetDict
 
-from uq_nlp.data.base import FIT_SPLITS, TextDataModule, check_size
+from uq_nlp.data.base import FIT_SPLITS, NO_VALIDATION, TextDataModule, check_size
 from uq_nlp.data.held_out import HELD_OUT
 from uq_nlp.data.hub import load_splits
 from uq_nlp.data.labels import labels_in, note_doubtful_labels, respelled
@@ -22,11 +22,13 @@ from uq_nlp.data.sampling import sentences_wanted, split_off, subsample
 from uq_nlp.data.sentences import digest
 from uq_nlp.data.splitting import hold_out, without_copies
 from uq_nlp.errors import DataWarning, InputError, quoted, require, warn_of_data
+from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.tasks import Task
 
 # The other splits, and the other prefixes in metrics.json.
-RESERVED_NAMES = (*FIT_SPLITS, "test", "validation", "selection", "settings", "fitted")
+RESERVED_NAMES = (*FIT_SPLITS, "test", OUT_OF_FOLD, "validation", "selection", "settings", "fitted")
 OWN_SPLITS = ("train", "val", "test", "ood_val")
+HELD_OUT_SHARE = 0.15
 
 
 class FileDataModule(TextDataModule):
@@ -45,7 +47,9 @@ class FileDataModule(TextDataModule):
         group_column: Rows that share a value of this column, such as a document's, are never split apart.
         encoding: The text files' encoding, such as cp1252 or utf-16.
         val_size: The share (below 1) or number of the training file's rows to validate on, without a val_file.
+            Unset: 0.15, or none under cross-validation.
         test_size: The share (below 1) or number of the training file's rows to test on, without a test_file.
+            Unset: 0.15, or none under cross-validation.
         ood_val_file: Out-of-distribution text, labelled or not, to watch detection on at each validation. It has no
             part in training or in choosing the checkpoint.
         dataset: A data set's name on the Hugging Face Hub, a folder that holds one, or in Python a Dataset or
@@ -71,8 +75,8 @@ class FileDataModule(TextDataModule):
         id_column: str | None = None,
         group_column: str | None = None,
         encoding: str = "utf-8",
-        val_size: int | float = 0.15,
-        test_size: int | float = 0.15,
+        val_size: int | float | None = None,
+        test_size: int | float | None = None,
         ood_val_file: str | Path | None = None,
         dataset: str | Dataset | DatasetDict | None = None,
         dataset_config: str | None = None,
@@ -87,8 +91,9 @@ class FileDataModule(TextDataModule):
             f"dataset must be a name, a Dataset or a DatasetDict, not a {type(dataset).__name__}.",
         )
         super().__init__(**kwargs)
-        check_size("val_size", val_size)
-        check_size("test_size", test_size)
+        self._asked_sizes = {"test": test_size, "val": val_size}
+        for split, size in self._asked_sizes.items():
+            check_size(f"{split}_size", HELD_OUT_SHARE if size is None else size)
         require(split_version in (1, 2), f"split_version must be 1 or 2, not {split_version!r}.")
         self.dataset_splits = dataset_splits or {}
         ood_splits = [name for name, split in self.dataset_splits.items() if split and name not in OWN_SPLITS]
@@ -105,7 +110,6 @@ class FileDataModule(TextDataModule):
         self.hparams["ood_files"] = self.ood_files or None
         self.columns = Columns(text_column, label_column, id_column, group_column)
         self.encoding = encoding
-        self.held_out_sizes = {"test": test_size, "val": val_size}
         self.label_names, self.case_sensitive_labels = (
             LabelNames.of(label_names, case_sensitive_labels),
             case_sensitive_labels,
@@ -118,22 +122,44 @@ class FileDataModule(TextDataModule):
     def setup(self, stage: str | None = None) -> None:
         is_new = self._schema is None
         super().setup(stage)
+        if self.fold is not None:
+            return
         if is_new:
             note_doubtful_labels(sum(map(labels_in, self._training_parts.values()), Counter()), self.task)
         self._warn_of_overlap()
 
     def use_split_version(self, version: int) -> None:
         if version != self.split_version:
-            self.split_version, had = version, set(self.splits)
-            self.splits.clear()
-            for name in ("_dataset_parts", "_training_parts"):
-                vars(self).pop(name, None)
-            if "train" in had:
-                self._setup_training()
-            elif "val" in had:
-                self._setup_validation()
-            if "test" in had:
-                self._setup_tests()
+            self.split_version = version
+            self._split_again()
+
+    @property
+    def has_validation(self) -> bool:
+        return self._is_given("val") or self._asked_sizes["val"] is not None
+
+    def use_folds(self, count: int) -> None:
+        before = self._held_out_sizes
+        super().use_folds(count)
+        if self._held_out_sizes != before:
+            self._split_again()
+
+    @property
+    def _held_out_sizes(self) -> dict[str, int | float]:
+        """What each split takes from the training rows, if it has no rows of its own."""
+        sizes = self._asked_sizes.items()
+        return {split: size or HELD_OUT_SHARE for split, size in sizes if size or not self.folds}
+
+    def _split_again(self) -> None:
+        had, had_tests, self._has_read_tests = set(self.splits), self._has_read_tests, False
+        self.splits.clear()
+        for name in ("_dataset_parts", "_training_parts"):
+            vars(self).pop(name, None)
+        if "train" in had:
+            self._setup_training()
+        elif "val" in had:
+            self._setup_validation()
+        if had_tests:
+            self._setup_tests()
 
     def _warn_of_overlap(self) -> None:
         new = {name: split for name, split in self.splits.items() if name not in self._compared}
@@ -164,13 +190,13 @@ class FileDataModule(TextDataModule):
         return {"train": self._labelled("train"), **self.read_validation()}
 
     def read_validation(self) -> dict[str, Dataset]:
-        splits = {"val": self._labelled("val")}
-        if self.split_version > 1:
+        splits = {"val": self._labelled("val")} if self._has("val") else {}
+        if splits and self.split_version > 1:
             given, splits["val"] = len(splits["val"]), without_copies(splits["val"], self.split_seed)
             if copies := given - len(splits["val"]):
                 warn_of_data(f"{copies:,} validation rows repeat another one's text. Each text counts once.")
         if self._is_given("ood_val"):
-            splits["ood_val"] = self._read("ood_val", labelled=False)
+            splits["ood_val"] = self.read_file("ood_val", labelled=False)
         return splits
 
     def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
@@ -179,11 +205,12 @@ class FileDataModule(TextDataModule):
         return hold_out(rows, self.calibration_size, self.split_seed, "calibration_size")
 
     def read_tests(self) -> dict[str, Dataset]:
-        return {"test": self._labelled("test"), **{name: self._read(name, labelled=False) for name in self._ood_names}}
+        tests = {"test": self._labelled("test")} if self._has("test") else {}
+        return tests | {name: self.read_file(name, labelled=False) for name in self._ood_names}
 
     def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
         """The whole training and validation files, so that the label ids do not depend on the split."""
-        return [*self._training_parts.values(), training["val"]]
+        return [*self._training_parts.values(), *([training["val"]] if "val" in training else [])]
 
     @cached_property
     def _dataset_parts(self) -> dict[str, list[Source]]:
@@ -196,7 +223,11 @@ class FileDataModule(TextDataModule):
         """Whether a split has rows of its own, or must be split from the training rows."""
         return split in self.files or split in self.ood_files or split in self._dataset_parts
 
-    def _read(self, split: str, labelled: bool = True) -> Dataset:
+    def _has(self, split: str) -> bool:
+        return self._is_given(split) or split in self._held_out_sizes
+
+    def read_file(self, split: str, labelled: bool = True) -> Dataset:
+        """All the rows that were given for a split."""
         path = (self.files | self.ood_files).get(split)
         require(
             path or split in self._dataset_parts,
@@ -228,17 +259,18 @@ class FileDataModule(TextDataModule):
 
     def _labelled(self, split: str) -> Dataset:
         if split != "train" and self._is_given(split):
-            return self._read(split)
+            return self.read_file(split)
+        require(split == "train" or self._has(split), NO_VALIDATION)
         self._check_unchanged(split)
         return self._training_parts[split]
 
     @cached_property
     def _training_parts(self) -> dict[str, Dataset]:
         """The training file, as the held-out splits that have no file of their own and the rest."""
-        parts = {"train": self._read("train")}
+        parts = {"train": self.read_file("train")}
         rows = len(parts["train"])
         divide, total = (split_off, rows) if self.split_version == 1 else (hold_out, len({*text_keys(parts["train"])}))
-        for split, size in self.held_out_sizes.items():
+        for split, size in self._held_out_sizes.items():
             # Rows that were held out at fit stay out of training, whatever file now takes their place.
             if not self._is_given(split) or split in (self._digests_at_fit or {}):
                 count = sentences_wanted(size, total)
@@ -250,11 +282,21 @@ class FileDataModule(TextDataModule):
                 f"{rows - total:,} of the {rows:,} training rows repeat another one's text. Copies stay on one side of "
                 f"each split, and a held-out text counts once, which leaves out {left_out:,}."
             )
+        elif self.folds and total < rows:
+            warn_of_data(
+                f"{rows - total:,} of the {rows:,} training rows repeat another one's text. Copies stay in one fold, "
+                "and count once in the calibration."
+            )
         return parts
 
     def _check_unchanged(self, split: str) -> None:
         """Refuse a held-out split other than the one made at fit, as it could hold rows that the model trained on."""
         fitted = self._digests_at_fit
+        if split == "train" and self.folds and fitted and fitted[split] != digest(self._training_parts[split]):
+            raise InputError(
+                f"The rows of {self.files.get('train', 'the data set')} are not those of the fit, which its folds "
+                "need.\nRestore the data and the split settings, or fit anew."
+            )
         if split != "train" and fitted is not None and fitted.get(split) != digest(self._training_parts[split]):
             raise InputError(
                 f"The {split} rows split from {self.files.get('train', 'the data set')} are not those held out at fit, "

@@ -18,9 +18,8 @@ def hold_out(split: Dataset, size: float, seed: int, option: str) -> tuple[Datas
     The part has each text once. Groups stay whole, so a text that stands in groups on both sides is left out of one.
     ``option`` is the name of the setting that ``size`` came from.
     """
-    texts, salt = text_keys(split), f"{seed} {option}"
-    units = _units(texts, split["group"][:], salt)
-    order = _stratified(units, texts, split["labels"][:], salt)
+    texts = text_keys(split)
+    units, order = _ordered_units(split, texts, f"{seed} {option}")
     sizes = [len({texts[row] for row in units[draw]}) for draw in order]
     wanted = sentences_wanted(size, len(set(texts)))
     is_taken = dict(zip(order, take_units(sizes, wanted, f"{option} {size}", "distinct sentences"), strict=True))
@@ -32,16 +31,33 @@ def hold_out(split: Dataset, size: float, seed: int, option: str) -> tuple[Datas
     return select(split, sides[False]), without_copies(select(split, sides[True]), seed)
 
 
+def stratified_units(split: Dataset, salt: str) -> list[list[int]]:
+    """The rows that must stay together, in an order of which every stretch resembles the whole."""
+    units, order = _ordered_units(split, text_keys(split), salt)
+    return [units[draw] for draw in order]
+
+
+def _ordered_units(split: Dataset, texts: Sequence[str], salt: str) -> tuple[dict[float, list[int]], list[float]]:
+    units = _units(texts, split["group"][:], salt)
+    return units, _stratified(units, texts, split["labels"][:], salt)
+
+
 def without_copies(split: Dataset, seed: int) -> Dataset:
-    """Each text once. Where copies differ in their labels, a draw picks one, whatever the rows' order."""
+    """Each text once."""
+    rows = one_of_each(split, seed)
+    return split if len(rows) == len(split) else select(split, rows)
+
+
+def one_of_each(split: Dataset, seed: int) -> list[int]:
+    """A row for each text. Where copies differ in their labels, a draw picks one, whatever the rows' order."""
     labels = split["labels"][:]
     copies = defaultdict(list)
     for row, text in enumerate(text_keys(split)):
         copies[text].append(row)
     if len(copies) == len(split):
-        return split
+        return list(range(len(split)))
     ordered = {text: sorted(rows, key=lambda row: str(labels[row])) for text, rows in copies.items()}
-    return select(split, (rows[int(_draw(f"{seed} copy", [text]) * len(rows))] for text, rows in ordered.items()))
+    return [rows[int(_draw(f"{seed} copy", [text]) * len(rows))] for text, rows in ordered.items()]
 
 
 def _draw(salt: str, texts: Iterable[str]) -> float:

@@ -4,6 +4,8 @@ from uq_nlp.methods.base import Method
 from uq_nlp.methods.bayesian_lstm import BayesianLSTM
 from uq_nlp.methods.ddu_transformer import DDUTransformer
 from uq_nlp.methods.ensembles import Ensemble, LSTMEnsemble, TransformerEnsemble
+from uq_nlp.methods.few_shot_transformer import FewShotTransformer
+from uq_nlp.methods.frozen_transformer import FrozenTransformer
 from uq_nlp.methods.lstm import LSTM
 from uq_nlp.methods.sampling import Sampling
 from uq_nlp.methods.sngp_transformer import SNGPTransformer
@@ -17,6 +19,8 @@ __all__ = [
     "BayesianLSTM",
     "DDUTransformer",
     "Ensemble",
+    "FewShotTransformer",
+    "FrozenTransformer",
     "LSTMEnsemble",
     "Method",
     "SNGPTransformer",

@@ -17,15 +17,17 @@ from torch.utils.data import DataLoader
 from uq_nlp import __version__
 from uq_nlp.arrays import Aggregation
 from uq_nlp.calibration import Calibrator, ConformalOptions
+from uq_nlp.calibration.cross_validation import fit_out_of_fold
 from uq_nlp.calibration.options import ConformalScope, ConformalScore
 from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, check_intact, class_config, own_entry
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import require
 from uq_nlp.methods.collector import Collector, collectors_for
-from uq_nlp.methods.post_hoc import calibrator_for, fit_calibrator, plain_values
+from uq_nlp.methods.post_hoc import calibrator_for, fit_calibrator, held_out_outputs, plain_values
 from uq_nlp.methods.trainers import check_trainer
 from uq_nlp.methods.training import Trainable
+from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
 
@@ -60,6 +62,10 @@ class Method(Trainable):
     """Arguments that the weights or statistics depend on without showing it. A checkpoint refuses other values."""
     is_random: ClassVar[bool] = False
     """Whether the probabilities depend on the seed."""
+    default_folds: ClassVar[int] = 0
+    """The ``folds`` that `uq_nlp.fit` gives data which has neither that option nor validation rows."""
+    fits_own_folds: ClassVar[bool] = False
+    """Whether `predict_folds` cross-validates, so that the folds need no fits of their own."""
 
     schema: Schema | None = None
     network: nn.Module
@@ -69,6 +75,10 @@ class Method(Trainable):
     """Whether `fit_statistics` has run for the present weights. It has not in validation during training."""
     calibrator: Calibrator | None = None
     """That of the present weights. A fit ends by making it."""
+    out_of_fold: Outputs | None = None
+    """Under cross-validation, the outputs for the rows that the folds held out."""
+    folds_follow = False
+    """Whether `uq_nlp.fit` will fit the folds once this has trained."""
 
     def __init__(
         self,
@@ -119,6 +129,10 @@ class Method(Trainable):
         It runs once, with the best weights, in evaluation mode and without gradients. On every rank, the loader
         yields all the training rows, on the CPU. `own_batches` and `sum_over_ranks` share out the work.
         """
+
+    def predict_folds(self) -> Outputs:
+        """The outputs of all the data's ``training_folds``, if the method `fits_own_folds`."""
+        raise NotImplementedError
 
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
         """The ``tokenizer`` that the CLI gives a DataModule which has none."""
@@ -177,8 +191,18 @@ class Method(Trainable):
         check_trainer(self.trainer)
         if self._datamodule is not None:
             self.connect(self._datamodule)
+            require(
+                stage != "fit" or not self.data.folds or self.fits_own_folds or self.folds_follow,
+                "Each fold needs a Trainer of its own. For data with folds, call uq_nlp.fit(method, data).",
+            )
         else:
             require(stage != "fit" and self.schema, "Give the Trainer a DataModule of uq_nlp.data, as datamodule=.")
+
+    @property
+    def data(self) -> TextDataModule:
+        """The Trainer's, which every fit has."""
+        assert self._datamodule is not None
+        return self._datamodule
 
     @property
     def _datamodule(self) -> TextDataModule | None:
@@ -238,7 +262,7 @@ class Method(Trainable):
 
     def on_train_start(self) -> None:
         super().on_train_start()
-        self.statistics_fitted, self.calibrator = False, None
+        self.statistics_fitted, self.calibrator, self.out_of_fold = False, None, None
 
     def on_fit_end(self) -> None:
         """Go back to the best weights, and complete their checkpoint with the statistics and the calibration."""
@@ -257,7 +281,7 @@ class Method(Trainable):
             strategy.barrier()
             checkpoint = strategy.load_checkpoint(path)
             self.load_state_dict(checkpoint["state_dict"])
-        self.to(strategy.root_device).eval().complete()
+        self.to(strategy.root_device).eval().finish_fit()
         self.cpu()
         if path:
             checkpoint["state_dict"] = self.state_dict()
@@ -267,13 +291,30 @@ class Method(Trainable):
             strategy.barrier()
 
     @torch.no_grad()
+    def finish_fit(self) -> None:
+        """Fit the statistics to the final weights, then calibrate as the data asks. All ranks must call this."""
+        self._fit_missing_statistics()
+        if not self.data.folds:
+            self.complete()
+        elif self.data.fold is not None:
+            self.out_of_fold = held_out_outputs(self, self.data)
+        elif self.fits_own_folds:
+            self.calibrate_on_folds(self.predict_folds())
+
+    @torch.no_grad()
     def complete(self) -> None:
-        """Fit the statistics if the weights lack them, and a new calibrator. All ranks must call this."""
-        assert self._datamodule is not None
+        """Fit the statistics if the weights lack them, and calibrate on the validation data, on all ranks."""
+        self._fit_missing_statistics()
+        self.calibrator = fit_calibrator(self, self.data)
+
+    def calibrate_on_folds(self, outputs: Outputs) -> None:
+        self.out_of_fold = outputs
+        self.calibrator = fit_out_of_fold(outputs, self.conformal_options, self.ood_score, self.fingerprint())
+
+    def _fit_missing_statistics(self) -> None:
         if self.lacks_statistics:
-            self.fit_statistics(self._datamodule.dataloader("train"))
+            self.fit_statistics(self.data.dataloader("train"))
         self.statistics_fitted = True
-        self.calibrator = fit_calibrator(self, self._datamodule)
 
     @property
     def lacks_statistics(self) -> bool:
@@ -340,6 +381,9 @@ class Method(Trainable):
             self.require_finite(not np.isnan(table.probs).any(), "model's output")
             for name, values in table.scores.items():
                 self.require_finite(not np.isnan(values).any(), f"score {name!r}")
+        data = self._datamodule
+        if self.trainer.testing and self.out_of_fold and data and "test" not in data.splits:
+            tables = {OUT_OF_FOLD: self.out_of_fold, **tables}
         self.evaluation = Evaluation(tables, self.settings, self.headline_score, collectors[0].calibrator)
         for key, value in self.evaluation.metrics.items():
             if value is not None:

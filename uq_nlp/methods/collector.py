@@ -1,7 +1,7 @@
 """From the predictions for batches, in any order and on any rank, to the outputs for each split."""
 
 from collections import defaultdict
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.calibration import Calibrator
-from uq_nlp.data import Batch, Schema
+from uq_nlp.data import Schema
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import quoted, require, warn_of_data
@@ -22,6 +22,19 @@ from uq_nlp.tensors import to_float64
 CHUNK_LOGITS = 2**18
 """Scoring makes several float64 copies of the logits, so it takes no more than this many at a time."""
 Value = TypeVar("Value")
+
+
+class Items(Protocol):
+    """What a collector reads of a `uq_nlp.data.Batch`."""
+
+    @property
+    def sentence(self) -> Tensor: ...
+
+    @property
+    def position(self) -> Tensor: ...
+
+    @property
+    def target(self) -> Tensor: ...
 
 
 class Collector:
@@ -36,7 +49,7 @@ class Collector:
         self._unscaled: list[tuple[Tensor, Tensor]] = []
         self._columns: dict[str, list[Tensor]] = defaultdict(list)
 
-    def add(self, batch: Batch, prediction: Prediction) -> None:
+    def add(self, batch: Items, prediction: Prediction) -> None:
         """Score one batch."""
         shape = (len(batch.sentence), len(self.split.schema.labels))
         require(

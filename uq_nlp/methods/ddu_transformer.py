@@ -22,7 +22,7 @@ class DDUTransformer(SpectralTransformer):
 
     Args:
         shrinkage: 0 is the published method, and 1 the Mahalanobis detector with one covariance. Unset: the value
-            under which the validation data is likeliest.
+            under which the validation data is likeliest, or 1 if there is none.
         jitter: Added to every variance, so that a class with fewer items than features still has a density.
     """
 
@@ -45,6 +45,8 @@ class DDUTransformer(SpectralTransformer):
         self.gaussians.fit(moments, shrinkage, self.jitter)
 
     def _likeliest_shrinkage(self, moments: ClassMoments) -> float:
+        if "val" not in self.data.splits:
+            return 1.0
         batches = [features for _, features, _ in self.validation_outputs()]
         nll = moments.counts.new_zeros(len(SHRINKAGES))
         for index, shrinkage in enumerate(SHRINKAGES):

@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.data import Batch, TextDataModule
 from uq_nlp.errors import InputError
 from uq_nlp.methods.collector import Collector
-from uq_nlp.outputs import Outputs
+from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.prediction import Prediction
 
 
@@ -35,6 +36,14 @@ def fit_calibrator(method: Trained, datamodule: TextDataModule) -> Calibrator:
     assert selection is not None
     calibration = calibration or selection.labelled_only(np.zeros_like(selection.labelled))
     return Calibrator.fit(selection, calibration, method.conformal_options, method.ood_score, method.fingerprint())
+
+
+def held_out_outputs(method: Trained, datamodule: TextDataModule) -> Outputs:
+    """A fold's model's, with each item's sentence as its row in the whole training split."""
+    outputs, fold = _outputs(method, datamodule, OUT_OF_FOLD), datamodule.fold
+    assert outputs is not None
+    assert fold is not None
+    return replace(outputs, sentence=fold.held_out[outputs.sentence], fold=np.full_like(outputs.sentence, fold.index))
 
 
 def _outputs(method: Trained, datamodule: TextDataModule, split: str) -> Outputs | None:

@@ -25,7 +25,7 @@ class SNGPTransformer(Sampling, SpectralTransformer):
     """A transformer whose head is a Gaussian process: logits g = B phi, for random features phi.
 
     gp_variance is v = phi^T P^-1 phi, and the prediction is g / sqrt(1 + lambda v), with lambda fitted to validation
-    NLL. The sampling scores come from draws of N(g, lambda v), which cost no further pass.
+    NLL, or pi / 8 without validation data. The sampling scores come from draws of N(g, lambda v), at no further pass.
 
     Args:
         num_random_features: The size of phi.
@@ -64,7 +64,9 @@ class SNGPTransformer(Sampling, SpectralTransformer):
         for _, features, _ in self.labelled_outputs(loader):
             outer_products.addmm_(features.T, features)
         self.variance.fit(self.sum_over_ranks(outer_products), self.ridge)
-
+        if "val" not in self.data.splits:
+            self.variance.scale = outer_products.new_tensor(math.pi / 8)
+            return
         scales = outer_products.new_tensor(SCALES)
         nll = torch.zeros_like(scales)
         for logits, features, target in self.validation_outputs():

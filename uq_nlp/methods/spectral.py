@@ -85,8 +85,7 @@ class SpectralTransformer(Transformer):
 
     def validation_outputs(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """`labelled_outputs` for the selection part of the validation data."""
-        assert self._datamodule is not None
-        return self.labelled_outputs(self._datamodule.val_dataloader())
+        return self.labelled_outputs(self.data.dataloader("val"))
 
     @property
     def float64_device(self) -> torch.device:

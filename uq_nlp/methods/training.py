@@ -28,6 +28,8 @@ class Trainable(LightningModule, ABC):
     epochs: ClassVar[int] = 10
     min_steps: ClassVar[int] = 300
     """Unless told otherwise, the CLI trains for `epochs`, or for as many more as scarce data needs to reach this."""
+    takes_steps: ClassVar[bool] = True
+    """Whether any weight is trained, so that there are epochs to tell of and to resume from."""
 
     def __init__(
         self,

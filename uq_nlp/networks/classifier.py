@@ -36,7 +36,13 @@ class Classifier(nn.Module):
             An encoder's own pooling takes its place.
         num_classes: The number of logits.
         dropout: The share of features dropped before the head.
+
+    Attributes:
+        earlier_layers: If it is set, features have unit length. This much of the mean of a transformer's earlier layers
+            is added to its last, each read out and of unit length, unless it has a pooling of its own.
     """
+
+    earlier_layers: float | None = None
 
     def __init__(self, encoder: nn.Module, width: int, readout: Readout, num_classes: int, dropout: float) -> None:
         super().__init__()
@@ -49,16 +55,23 @@ class Classifier(nn.Module):
 
     def features(self, batch: Items) -> Tensor:
         """``[items, num_features]``: the read-out."""
-        mask = batch["attention_mask"]
-        if isinstance(self.encoder, TransformerEncoder):
-            states = self.encoder(batch["input_ids"], mask, batch.get("token_type_ids"))
-            if self.encoder.pooling is not None:
-                return self.encoder.pooling(states, mask)
+        inputs = batch["input_ids"], batch["attention_mask"]
+        if not isinstance(self.encoder, TransformerEncoder):
+            return self._read_out(self.encoder(*inputs), batch)
+        types, pooling = batch.get("token_type_ids"), self.encoder.pooling
+        if self.earlier_layers and pooling is None:
+            layers = self.encoder.layers(*inputs, types)
+            *earlier, last = (nn.functional.normalize(self._read_out(one, batch).float()) for one in layers)
+            features = last + self.earlier_layers * sum(earlier) / max(len(earlier), 1)
         else:
-            states = self.encoder(batch["input_ids"], mask)
+            states = self.encoder(*inputs, types)
+            features = self._read_out(states, batch) if pooling is None else pooling(states, inputs[1])
+        return features if self.earlier_layers is None else nn.functional.normalize(features.float())
+
+    def _read_out(self, states: Tensor, batch: Items) -> Tensor:
         if self.readout == "ends":
             return torch.cat([states[batch.row, batch.first_piece], states[batch.row, batch.last_piece]], dim=-1)
-        return pool(states, mask, self.readout)
+        return pool(states, batch["attention_mask"], self.readout)
 
     def logits_and_last_features(self, batch: Items) -> tuple[Tensor, Tensor]:
         """``[items, classes]``, and what the head read to give them."""

@@ -114,12 +114,23 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
         """From ``[rows, pieces]`` tensors to ``[rows, pieces, width]``."""
+        return self.layers(input_ids, attention_mask, token_type_ids, with_earlier=False)[-1]
+
+    def layers(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None, with_earlier: bool = True
+    ) -> list[Tensor]:
+        """The states of each earlier layer that has the last one's shape, then the last one's."""
         self.suit_attention_to(input_ids.device)
-        states = self._encode(input_ids, attention_mask, token_type_ids)
+        options = {"output_hidden_states": True} if with_earlier else {}
+        output = self._run(input_ids, attention_mask, token_type_ids, **options)
+        states = output.last_hidden_state
+        earlier = (
+            [one for one in (output.hidden_states or [])[:-1] if one.shape == states.shape] if with_earlier else []
+        )
         if states.requires_grad and torch.distributed.is_available() and torch.distributed.is_initialized():
             # DDP refuses a weight that gets no gradient, such as XLNet's for masks or Longformer's global attention.
             states = states + sum(0 * weight.flatten()[0] for weight in self._unused_weights)
-        return states
+        return [*earlier, states]
 
     def suit_attention_to(self, device: torch.device) -> None:
         """On Apple's GPUs, PyTorch's fused attention refuses dropout wherever its inputs need no gradient."""
@@ -128,8 +139,11 @@ class TransformerEncoder(nn.Module):
             self._is_eager = True
 
     def _encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        return self._run(input_ids, attention_mask, token_type_ids).last_hidden_state
+
+    def _run(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None, **options: Any) -> Any:
         types = {"token_type_ids": token_type_ids} if token_type_ids is not None and self._reads_types else {}
-        return self.model(input_ids=input_ids, attention_mask=attention_mask, **types).last_hidden_state
+        return self.model(input_ids=input_ids, attention_mask=attention_mask, **types, **options)
 
     @cached_property
     def _reads_types(self) -> bool:

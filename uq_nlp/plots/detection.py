@@ -36,16 +36,18 @@ def precision_recall(curves: Mapping[str, DetectionCurve], title: str = "Precisi
     return figure
 
 
-def score_histograms(test: Mapping[str, np.ndarray], ood: Mapping[str, np.ndarray], ood_name: str = "ood") -> Figure:
+def score_histograms(
+    test: Mapping[str, np.ndarray], ood: Mapping[str, np.ndarray], ood_name: str = "ood", test_name: str = "test"
+) -> Figure:
     """A panel for each score, with its distribution over the test sentences and over the OOD ones."""
     rows = math.ceil(len(test) / 3)
-    figure = new_figure(f"Scores of sentences: test against {ood_name}", width=9, height=0.4 + 2.5 * rows)
+    figure = new_figure(f"Scores of sentences: {test_name} against {ood_name}", width=9, height=0.4 + 2.5 * rows)
     for index, name in enumerate(test):
         axes = figure.add_subplot(rows, 3, index + 1)
         inside, outside = (values[np.isfinite(values)] for values in map(np.asarray, (test[name], ood[name])))
         edges = _edges(np.concatenate([inside, outside]))
         shares = [np.histogram(values, edges)[0] / max(len(values), 1) for values in (inside, outside)]
-        axes.stairs(shares[0], edges, fill=True, color=BLUE, alpha=0.55, label="test")
+        axes.stairs(shares[0], edges, fill=True, color=BLUE, alpha=0.55, label=test_name)
         axes.stairs(shares[1], edges, color=ORANGE, linewidth=1.6, label=ood_name)
         axes.locator_params(axis="x", nbins=5)
         axes.ticklabel_format(axis="x", scilimits=(-2, 4))  # Ticks such as 0.00005 would run into each other.

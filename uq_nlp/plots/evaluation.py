@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from matplotlib.figure import Figure
 
-from uq_nlp.outputs import Outputs
+from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.plots.calibration import reliability_diagram, risk_coverage
 from uq_nlp.plots.detection import precision_recall, roc, score_histograms
 from uq_nlp.results import Evaluation
@@ -19,9 +19,10 @@ def reliability_figures(evaluation: Evaluation) -> Tagged:
     num_bins = evaluation.settings.num_bins
     for split, table in evaluation.tables.items():
         yield from _reliability(table, num_bins, split, split)
-        if table.calibrated and evaluation.calibrator:
+        if evaluation.calibrator:
             title = f"{split} at T = {evaluation.calibrator.scaling.temperature:.3g}"
-            yield from _reliability(table.calibrated, num_bins, f"{split}/calibrated", title)
+            title = f"{split}, scaled by the other folds" if split == OUT_OF_FOLD else title
+            yield from _reliability(evaluation.decisions[split].scaled, num_bins, f"{split}/calibrated", title)
 
 
 def _reliability(table: Outputs, num_bins: int, prefix: str, title: str) -> Tagged:
@@ -45,11 +46,13 @@ def uncertainty_figures(evaluation: Evaluation) -> Tagged:
             scores = {name: values[table.labelled] for name, values in ordered(table.scores).items()}
             is_error = ~table.correct[table.labelled]
             yield f"{split}/risk_coverage", risk_coverage(scores, is_error, f"{split}: risk and coverage")
-    for split, curves in evaluation.detection.items() if "test" in evaluation.tables else []:
+    if (usual := evaluation.tested) is None:
+        return
+    for split, curves in evaluation.detection.items():
         test, ood = (
-            ordered({score: evaluation.sentence_scores[name][score] for score in curves}) for name in ("test", split)
+            ordered({score: evaluation.sentence_scores[name][score] for score in curves}) for name in (usual, split)
         )
-        yield f"{split}/score_histograms", score_histograms(test, ood, split)
-        yield f"{split}/roc", roc(ordered(curves), f"{split} against test: ROC")
-        title = f"{split} against test: precision and recall"
+        yield f"{split}/score_histograms", score_histograms(test, ood, split, usual)
+        yield f"{split}/roc", roc(ordered(curves), f"{split} against {usual}: ROC")
+        title = f"{split} against {usual}: precision and recall"
         yield f"{split}/precision_recall", precision_recall(ordered(curves), title)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from uq_nlp.arrays import Aggregation, per_sentence, row_chunks
 from uq_nlp.calibration import Calibrator, Decisions
+from uq_nlp.calibration.cross_validation import cross_fitted
 from uq_nlp.entities import Entities
 from uq_nlp.errors import require
 from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
@@ -21,7 +22,7 @@ from uq_nlp.metrics.detection import DetectionCurve
 from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
 from uq_nlp.metrics.spans import span_counts, span_f1
-from uq_nlp.outputs import Outputs
+from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.tags import in_entity
 
 Figures = Iterator[tuple[str, Tensor | float | None]]
@@ -53,7 +54,8 @@ class Settings:
 class Evaluation:
     """The tables of some splits, and what is measured on them.
 
-    Beside ``test``, every other split is an OOD set. Without it, ``ood_val`` is one beside ``val``.
+    Beside ``test`` or ``out_of_fold``, every other split is an OOD set. Without either,
+    ``ood_val`` is one beside ``val``.
 
     Attributes:
         tables: The predictions for each split, by its name.
@@ -73,6 +75,11 @@ class Evaluation:
         figures = {split: self._figures(split) for split in self.tables} | {"fitted": _fitted(self.calibrator)}
         return {f"{split}/{key}": _plain(value) for split in figures for key, value in figures[split]}
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        """`metrics`, and with a calibrator the one entry that is a word: whether its promises are exact."""
+        return self.metrics | ({"fitted/guarantee": self.calibrator.guarantee} if self.calibrator else {})
+
     def task_score(self, split: str) -> float | None:
         """Span F1 if the split has entities, and otherwise accuracy."""
         return self.metrics.get(
@@ -82,7 +89,17 @@ class Evaluation:
     @cached_property
     def decisions(self) -> dict[str, Decisions]:
         """The prediction sets and abstentions of each split, if there is a calibrator."""
-        return {split: self.calibrator.decide(table) for split, table in self.tables.items() if self.calibrator}
+        if self.calibrator is None:
+            return {}
+        return {
+            split: cross_fitted(self.calibrator, table) if split == OUT_OF_FOLD else self.calibrator.decide(table)
+            for split, table in self.tables.items()
+        }
+
+    @property
+    def tested(self) -> str | None:
+        """The split that the OOD sets are told from, unless this is a validation."""
+        return next((split for split in ("test", OUT_OF_FOLD) if split in self.tables), None)
 
     @property
     def score_names(self) -> list[str]:
@@ -97,9 +114,9 @@ class Evaluation:
 
     @cached_property
     def detection(self) -> dict[str, dict[str, DetectionCurve]]:
-        """For each OOD set and score, how it tells that set from ``test``, or ``ood_val`` from ``val``."""
+        """For each OOD set and score, how it tells that set from `tested`, or ``ood_val`` from ``val``."""
         scores = self.sentence_scores
-        against = dict.fromkeys(scores, "test") if "test" in scores else {"ood_val": "val"}
+        against = dict.fromkeys(scores, self.tested) if self.tested else {"ood_val": "val"}
         return {
             ood: {
                 name: _detection_curve(scores[usual][name], values)
@@ -118,8 +135,8 @@ class Evaluation:
             yield from _mass_sets(table, self.settings)
             yield from _spans(table, self.settings)
             yield from _ranking(table, self.settings)
-        if table.calibrated and split in self.decisions:
-            yield from _calibrated(table.calibrated, self.settings)
+        if split in self.decisions:
+            yield from _calibrated(self.decisions[split].scaled, self.settings)
             yield from _decided(self.decisions[split])
             yield from _entities_decided(self.decisions[split])
         for name, values in table.scores.items():

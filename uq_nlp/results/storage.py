@@ -22,7 +22,7 @@ def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, A
     """Write the predictions, then the metrics: a folder with a ``metrics.json`` is complete."""
     for split, table in evaluation.tables.items():
         write_predictions(folder / "predictions" / f"{split}.parquet", table, evaluation.decisions.get(split), settings)
-    content = {"format_version": FORMAT_VERSION, **evaluation.metrics}
+    content = {"format_version": FORMAT_VERSION, **evaluation.summary}
     content |= {SETTINGS + name: value for name, value in settings.items()}
     write_text(folder / METRICS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n")
 

@@ -135,6 +135,11 @@ def cautions(study: Study) -> list[str]:
             uneven.append("the test rows")
         if uneven:
             found.append(f"On {corpus.name}, the runs differ in {quoted(uneven)}, so their figures are not comparable.")
+        if folded := {run.method: 0 for run in corpus.results if run.metrics.get("fitted/guarantee") == "approximate"}:
+            found.append(
+                f"On {corpus.name}, cross-validation calibrates {quoted(folded)}, so the promises of sets and "
+                "abstention are approximate."
+            )
         if len(hardware := {run.record.hardware for run in corpus.results if run.record}) > 1:
             found.append(f"On {corpus.name}, times come from different hardware: {quoted(sorted(map(str, hardware)))}.")
     for reason, count in Counter(study.ignored.values()).items():

@@ -1,0 +1,94 @@
+"""The folds of a fit: a model for each, and the calibration of the served model on their outputs."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Trainer, seed_everything
+from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
+from pytorch_lightning.loggers.logger import DummyLogger
+
+from uq_nlp.api.trainers import as_list, new_trainer
+from uq_nlp.calibration.cross_validation import was_fitted_to
+from uq_nlp.callbacks.out_of_fold import KeepOutOfFold
+from uq_nlp.checkpoint import KEY
+from uq_nlp.data import TextDataModule
+from uq_nlp.data.sentences import digest
+from uq_nlp.errors import require
+from uq_nlp.methods import Method
+from uq_nlp.methods.post_hoc import plain_values
+from uq_nlp.outputs import Outputs
+from uq_nlp.prediction_files import OUT_OF_FOLD_FILE, read_out_of_fold
+
+
+class CrossValidation:
+    """Copies a method and its Trainer's options before either is used, so that each fold starts as the fit did."""
+
+    def __init__(self, method: Method, trainer_options: Mapping[str, Any], seed: int | None) -> None:
+        require(
+            not method.statistics_fitted,
+            "This method is trained already, so its folds would start from weights that may have seen their rows. "
+            "Give a new one, or validation data.",
+        )
+        callbacks = as_list(trainer_options.get("callbacks"))
+        for callback in callbacks:
+            require(
+                not getattr(callback, "monitor", None),
+                f"{type(callback).__name__} chooses an epoch, which under cross-validation is always the last. "
+                "Leave it out, or give validation data in place of data.folds.",
+            )
+        options = {**trainer_options, "logger": DummyLogger(), "enable_checkpointing": False, "limit_val_batches": 0}
+        options["callbacks"] = [one for one in callbacks if not isinstance(one, CheckpointCallback)]
+        method.folds_follow = True
+        self._start = None if method.fits_own_folds else copy.deepcopy((method, options))
+        self.seed = seed
+
+    def keep_in(self, folder: Path, method: Method, data: TextDataModule, trainer: Trainer) -> None:
+        """Say where the outputs go, once the run has its folder and its length."""
+        settings = {name: data.hparams.get(name) for name in ("folds", "split_seed", "batch_size", "max_length")}
+        settings |= {"model": method.fingerprint(), "rows": digest(data.splits["train"]), "seed": self.seed}
+        settings |= {name: getattr(trainer, name) for name in ("max_epochs", "max_steps", "precision")}
+        self._file = KeepOutOfFold(folder / OUT_OF_FOLD_FILE, plain_values(settings))
+        trainer.callbacks.append(self._file)  # type: ignore[attr-defined]
+
+    def finish(self, method: Method, data: TextDataModule, trainer: Trainer, checkpoint: Path | None) -> None:
+        """Fit the folds that an earlier attempt has not, and calibrate the served method and its checkpoint."""
+        if self._start is None:
+            return
+        finished = self._kept(trainer)
+        for fold in data.training_folds():
+            if finished is not None and finished.fold is not None and fold.index in finished.fold:
+                continue
+            if self.seed is not None:
+                seed_everything(self.seed, workers=True, verbose=False)
+            own, options = copy.deepcopy(self._start)
+            if trainer.max_epochs and trainer.max_epochs > 0:
+                # Logits grow with the steps, so only as many steps put a fold's scores on the served model's scale.
+                options["max_epochs"] = round(trainer.max_epochs * len(data.splits["train"]) / len(fold.train))
+            new_trainer(options, [*options["callbacks"], self._file]).fit(own, datamodule=data.for_fold(fold))
+        outputs = self._kept(trainer)
+        assert outputs is not None
+        method.calibrate_on_folds(outputs)
+        if checkpoint and trainer.is_global_zero and method.calibrator:
+            content = trainer.strategy.checkpoint_io.load_checkpoint(checkpoint, weights_only=True)
+            content[KEY]["calibrator"] = method.calibrator.to_dict()
+            trainer.strategy.checkpoint_io.save_checkpoint(content, checkpoint)
+        trainer.strategy.barrier()
+
+    def _kept(self, trainer: Trainer) -> Outputs | None:
+        return trainer.strategy.broadcast(self._file.read() if trainer.is_global_zero else None)
+
+
+def stored_out_of_fold(folder: Path, method: Method) -> Outputs:
+    """The outputs in a run's folder, if they are what the method is calibrated on."""
+    calibrator, path = method.calibrator, folder / OUT_OF_FOLD_FILE
+    cure = "No rows were set aside, so give --data.test_file."
+    require(calibrator and calibrator.guarantee == "approximate", f"This checkpoint has no out-of-fold figures. {cure}")
+    assert calibrator is not None
+    require(path.is_file(), f"The out-of-fold figures need the run's {path}. {cure}")
+    changed = calibrator.differences(method.fingerprint())
+    require(not changed, f"The out-of-fold outputs were made with another {', '.join(changed)}. {cure}")
+    outputs = read_out_of_fold(path)
+    require(was_fitted_to(calibrator, outputs), f"{path} was changed, or is another run's. {cure}")
+    return outputs

@@ -1,0 +1,44 @@
+"""Which task a training file is for."""
+
+import warnings
+from typing import Any
+
+from datasets import Dataset
+
+from uq_nlp.data.own_files import FileDataModule, TextClassificationDataModule, TokenClassificationDataModule
+from uq_nlp.data.readers.tables import TABLE_READERS
+from uq_nlp.data.readers.text import endings
+from uq_nlp.errors import DataWarning, InputError
+
+
+def datamodule_for(**options: Any) -> type[FileDataModule]:
+    """Tagging if the rows read only as tagged sentences, or if as texts they would all be single words."""
+    train_file = options.get("train_file")
+    if train_file and endings(str(train_file))[0] not in TABLE_READERS:
+        return TokenClassificationDataModule
+    try:
+        texts = _rows(TextClassificationDataModule(**options))
+    except InputError as error:
+        if _has_tagged_sentences(options):
+            return TokenClassificationDataModule
+        raise InputError(
+            f"{error} If the file is for tagging, add --data TokenClassificationDataModule first."
+        ) from error
+    are_words = all(len(" ".join(segments).split()) <= 1 for segments in texts["segments"][:])
+    return (
+        TokenClassificationDataModule if are_words and _has_tagged_sentences(options) else TextClassificationDataModule
+    )
+
+
+def _has_tagged_sentences(options: dict[str, Any]) -> bool:
+    """A table of texts can pass for CoNLL, as one long sentence."""
+    try:
+        sentences = _rows(TokenClassificationDataModule(**options))["segments"][:]
+    except InputError:
+        return False
+    return len(sentences) > 1 and any(len(words) > 1 for words in sentences)
+
+
+def _rows(data: FileDataModule) -> Dataset:
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The fit reads them again, and warns.
+        return data.read_file("train")

@@ -1,0 +1,50 @@
+"""The folds of a cross-validation: stratified, with groups and copies kept whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from datasets import Dataset
+
+from uq_nlp.data.overlap import text_keys
+from uq_nlp.data.splitting import one_of_each, stratified_units
+from uq_nlp.errors import require
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Indices into the training split, in rising order.
+
+    Attributes:
+        index: Its number, from 0.
+        train: The rows that the fold's model trains on.
+        held_out: The rows that it predicts. Each text is among those of one fold, once.
+    """
+
+    index: int
+    train: np.ndarray
+    held_out: np.ndarray
+
+
+def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
+    """No fold's model trains on a group of its held-out rows, or on a copy of one in another group."""
+    units = stratified_units(split, f"{seed} folds")
+    kind = "groups" if any(split["group"][:]) else "distinct sentences"
+    require(len(units) >= count, f"{count} folds need as many {kind}, and there are {len(units)}. Lower data.folds.")
+    fold_of = np.empty(len(split), int)
+    fold, dealt = -1, 0
+    for place, rows in enumerate(units):
+        by_size = int(count * (dealt + len(rows) / 2) / len(split))
+        # A large group must leave no fold empty, before it or after it.
+        fold = max(min(by_size, fold + 1), fold, count - (len(units) - place))
+        fold_of[rows] = fold
+        dealt += len(rows)
+    numbers: dict[str, int] = {}
+    text = np.array([numbers.setdefault(key, len(numbers)) for key in text_keys(split)])
+    scored = np.array(sorted(one_of_each(split, seed)))
+    folds = []
+    for index in range(count):
+        held_out = scored[fold_of[scored] == index]
+        train = np.flatnonzero((fold_of != index) & ~np.isin(text, text[held_out]))
+        require(len(train) and len(held_out), "The groups are mostly copies of one another's rows. Lower data.folds.")
+        folds.append(Fold(index, train, held_out))
+    return folds

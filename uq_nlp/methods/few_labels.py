@@ -1,0 +1,122 @@
+"""What the methods for few labels share: one pass for the training rows' features, and the labels' names."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import torch
+from pytorch_lightning.utilities import rank_zero_only
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from uq_nlp.arrays import IGNORE_INDEX
+from uq_nlp.data import Batch, Schema
+from uq_nlp.data.batching import budget_batches, collate
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.label_texts import label_texts
+from uq_nlp.data.labels import labels_in
+from uq_nlp.data.sentences import to_dataset
+from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.methods.collector import gather
+from uq_nlp.methods.transformer import Transformer
+from uq_nlp.networks import Classifier
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """The items of some rows, in input order and on the CPU. All but ``features`` are ``[items]``, as in a `Batch`."""
+
+    features: Tensor
+    target: Tensor
+    sentence: Tensor
+    position: Tensor
+
+    def __getitem__(self, chosen: Tensor) -> "Embedded":
+        return Embedded(*(values[chosen] for values in vars(self).values()))
+
+    def __add__(self, other: "Embedded") -> "Embedded":
+        return Embedded(*map(torch.cat, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def labelled(self) -> "Embedded":
+        return self if (self.target != IGNORE_INDEX).all() else self[self.target != IGNORE_INDEX]
+
+
+class FewLabelTransformer(Transformer):
+    """An encoder whose features have unit length, and whose OOD score is their distance from the nearest class.
+
+    Args:
+        use_label_names: Take each label's name as one more example of its class, if the names fit the rows.
+        earlier_layers: The weight of the mean of the encoder's earlier layers in the features, beside its last.
+    """
+
+    headline_score = ood_score = "distance"
+    default_folds = 5
+    fixed_at_fit: ClassVar[tuple[str, ...]] = ("use_label_names", "earlier_layers")
+    network: Classifier
+
+    def __init__(self, *args: Any, use_label_names: bool = True, earlier_layers: float = 0.8, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        require(0 <= earlier_layers < math.inf, f"earlier_layers must be at least 0, not {earlier_layers}.")
+        self.use_label_names, self.earlier_layers = use_label_names, earlier_layers
+
+    def build_network(self, schema: Schema) -> Classifier:
+        network = super().build_network(schema)
+        network.earlier_layers = self.earlier_layers
+        return network
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        data = self.data
+        counts = Counter(dict.fromkeys(data.labels, 0)) | labels_in(data.splits["train"])
+        rare = [label for label in data.labels if counts[label] <= 2]
+        if rare and data.fold is None:
+            warn_of_data(
+                f"These labels have at most two training examples, so little is known of them: {quoted(rare)}. "
+                "The promises hold over all classes together, and not for these."
+            )
+
+    @torch.no_grad()
+    def embed(self, batches: Iterable[Batch]) -> Embedded:
+        """One pass in evaluation mode, shared out among the ranks. All of them must call this, and get all items."""
+        is_shown = self.trainer.progress_bar_callback is not None and rank_zero_only.rank == 0  # type: ignore[attr-defined]
+        parts = []
+        self.eval()
+        # Starting a loader draws a seed. The encoder must round as it will in a test.
+        with torch.random.fork_rng([], device_type="cpu"), self.trainer.precision_plugin.forward_context():
+            for batch in self.own_batches(tqdm(batches, "Embedding", leave=False, disable=not is_shown, delay=1)):
+                columns = (self.network.features(batch).float(), batch.target, batch.sentence, batch.position)
+                parts.append([values.cpu() for values in columns])
+        items = Embedded(*map(torch.cat, zip(*(part for rank in gather(parts) for part in rank), strict=True)))
+        self.require_finite(bool(items.features.isfinite().all()), "model's output")
+        return items[(items.sentence * (items.position.max() + 1) + items.position).argsort()]
+
+    def name_rows(self) -> EncodedSplit | None:
+        """The labels' names as rows. A name cannot stand for a word in its sentence, or for a pair of texts."""
+        data = self.data
+        train = data.encoded("train")
+        is_one_text = not data.task.items_are_words and len(train.sentences[0]["segments"]) == 1
+        texts = label_texts(data.labels) if self.use_label_names and is_one_text else []
+        return EncodedSplit("label names", to_dataset(texts), data.schema, train.max_length) if texts else None
+
+    def embed_names(self) -> Embedded | None:
+        if (names := self.name_rows()) is None:
+            return None
+        batch_of = partial(collate, pad_id=names.schema.tokenizer.pad_id, task=names.schema.task)
+        batches = budget_batches([len(row.input_ids) for row in names.rows], self.data.batch_size)
+        return self.embed([batch_of([names[row] for row in rows]) for rows in batches])
+
+
+def names_fit(names: Embedded, rows: Embedded) -> bool:
+    """Whether the nearest name is a row's own more often than chance, by three standard errors. Codes are not."""
+    rows = rows[torch.isin(rows.target, names.target)]
+    if len(names.target) < 2 or not len(rows.target):
+        return False
+    centred, centred_names = (nn.functional.normalize(one.features - one.features.mean(0)) for one in (rows, names))
+    nearest, count = names.target[(centred @ centred_names.T).argmax(1)], len(rows.target)
+    shares = [torch.bincount(ids, minlength=int(names.target.max()) + 1) / count for ids in (nearest, rows.target)]
+    chance = float(shares[0] @ shares[1])
+    return (nearest == rows.target).sum().item() > count * chance + 3 * math.sqrt(count * chance * max(1 - chance, 0))

@@ -1,0 +1,105 @@
+"""One pass of a frozen encoder, then a Bayesian head."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from uq_nlp.data import Batch, Schema
+from uq_nlp.errors import require
+from uq_nlp.methods.collector import Collector
+from uq_nlp.methods.few_labels import Embedded, FewLabelTransformer, names_fit
+from uq_nlp.networks import Classifier
+from uq_nlp.networks.bayesian_head import BayesianHead
+from uq_nlp.outputs import Outputs
+from uq_nlp.prediction import Prediction
+
+
+class FrozenTransformer(FewLabelTransformer):
+    """Logistic regression with a Laplace posterior, on the features of an encoder that stays as it was pretrained.
+
+    The folds share the one pass of the encoder. Options of training, such as learning rates, have no effect.
+
+    Args:
+        prior_precision: How firmly a class's weights are held to the direction of its mean, at ten rows a class. It
+            grows with the square root of any more.
+    """
+
+    epochs, min_steps = 1, 0
+    fits_own_folds = True
+    takes_steps = False
+    fixed_at_fit = (*FewLabelTransformer.fixed_at_fit, "prior_precision")
+
+    def __init__(self, *args: Any, prior_precision: float = 0.04, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        require(1e-4 <= prior_precision < math.inf, f"prior_precision must be at least 1e-4, not {prior_precision}.")
+        self.prior_precision = prior_precision
+        self.head = BayesianHead()
+        self._embedded: tuple[Embedded, Embedded | None] | None = None
+
+    def build_network(self, schema: Schema) -> Classifier:
+        network = super().build_network(schema).requires_grad_(False)
+        network.head = nn.Identity()  # type: ignore[assignment]
+        # DDP, the optimiser and Lightning's checkpoints each need a weight and a step, so the fit takes one idle step.
+        network.idle = nn.Parameter(torch.zeros(()))
+        return network
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        if bar := self.trainer.progress_bar_callback:  # It would show the idle step. `embed` has its own.
+            bar.disable()
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.eval().finish_fit()
+
+    def loss(self, batch: Batch) -> Tensor:
+        self.trainer.should_stop = True
+        return 0 * self.network.get_parameter("idle")
+
+    def on_fit_end(self) -> None:
+        """Every checkpoint is complete already."""
+        if bar := self.trainer.progress_bar_callback:
+            bar.enable()
+
+    def fit_statistics(self, loader: DataLoader) -> None:
+        rows, names = self.embed(loader), self.embed_names()
+        self._fit(self.head, rows, names)
+        self._embedded = (rows, names) if self.data.folds else None
+
+    def _fit(self, head: BayesianHead, rows: Embedded, names: Embedded | None) -> None:
+        rows = rows.labelled
+        if names is not None and names_fit(names, rows):
+            rows += names
+        head.fit(rows.features, rows.target, len(self.data.labels), self.prior_precision)
+
+    def predict_folds(self) -> Outputs:
+        assert self._embedded is not None
+        (rows, names), self._embedded = self._embedded, None
+        collector = Collector(self.data.encoded("train"), keep_logits=True)
+        fold_of = np.zeros(len(self.data.splits["train"]), int)
+        for fold in self.data.training_folds():
+            train, held_out = (
+                rows[torch.isin(rows.sentence, torch.from_numpy(ids))] for ids in (fold.train, fold.held_out)
+            )
+            self._fit(head := BayesianHead(), train, names)
+            logits, scores = head(held_out.features)
+            collector.add(held_out, Prediction(logits[None], held_out.sentence, scores))
+            fold_of[fold.held_out] = fold.index
+        outputs = collector.outputs(all_ranks=False)
+        assert outputs is not None
+        return replace(outputs, fold=fold_of[outputs.sentence])
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.sample(batch).logits[0]
+
+    def sample(self, batch: Batch) -> Prediction:
+        features = self.network.features(batch)
+        if not self.statistics_fitted:  # Lightning's sanity check comes before the fit.
+            return Prediction(features.new_zeros(1, len(features), len(self.data.labels)), batch.sentence)
+        logits, scores = self.head(features)
+        return Prediction(logits[None], batch.sentence, scores)

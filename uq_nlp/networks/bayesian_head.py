@@ -1,0 +1,90 @@
+"""Logistic regression on fixed features, with a Laplace approximation to its posterior."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from uq_nlp.networks.class_distance import ClassDistance, class_means
+from uq_nlp.networks.statistics import Statistics
+
+PRIOR_LENGTH = 6.0
+"""That of a class's weights at the prior's centre, where they point at the class's mean."""
+BIAS_FEATURE = 0.2
+MOST_ROUNDS, ROUND_STEPS = 40, 5
+TOLERANCE = 3e-3
+"""The fit ends with a round of steps that lowers the cost by less than this share."""
+
+
+class BayesianHead(Statistics):
+    """Logits W phi at the posterior's mode, where phi is the features centred, whitened and of unit length.
+
+    All logits share the posterior variance v = phi^T P^-1 phi, where P is the prior's precision plus the sum of
+    p (1 - p) phi phi^T over the training items, and p the probability of an item's label (Liu et al. 2022).
+    Flattening the logits by v would only add to the prior's underconfidence. Nothing here grows
+    with the number of items.
+
+    Attributes:
+        distance: It also holds the whitening.
+        centre: ``[features]``.
+        weight: ``[classes, features + 1]``, the posterior's mode. The last feature is a constant.
+        cholesky: ``[features + 1, features + 1]``, P's lower triangular factor.
+    """
+
+    centre: Tensor
+    weight: Tensor
+    cholesky: Tensor
+
+    def __init__(self) -> None:
+        super().__init__("centre", "weight", "cholesky")
+        self.distance = ClassDistance()
+
+    def fit(self, features: Tensor, target: Tensor, num_classes: int, prior_precision: float) -> None:
+        """From float32 ``[items, features]`` and their classes ``[items]``, on the CPU. A class may have no item."""
+        self.distance.fit(features, target, num_classes)
+        self.centre = features.mean(0).double()
+        phi = self._phi(features)
+        prior_mean = PRIOR_LENGTH * nn.functional.normalize(class_means(phi, target, num_classes))
+        prior_mean[:, -1] = 0
+        # More rows bring more wrong labels and more overlap, which a weak prior would let the weights chase.
+        usual_count = target.unique(return_counts=True)[1].median().item()
+        precision = prior_precision * math.sqrt(max(usual_count / 10, 1))
+        weight = posterior_mode(phi, target, prior_mean, precision)
+        probs = (phi @ weight.T).softmax(-1).gather(1, target[:, None])
+        phi *= (probs * (1 - probs)).sqrt()
+        self.weight = weight.double()
+        self.cholesky = torch.linalg.cholesky((phi.T @ phi).double() + precision * torch.eye(phi.shape[1])).contiguous()
+
+    def _phi(self, features: Tensor) -> Tensor:
+        whitened = (features - self.centre.to(features)) @ self.distance.whitening.to(features)
+        return nn.functional.pad(nn.functional.normalize(whitened), (0, 1), value=BIAS_FEATURE)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """From ``[items, features]`` to float64 logits ``[items, classes]``, and the scores of its own."""
+        features = self.meet(features)
+        phi = self._phi(features)
+        variance = torch.linalg.solve_triangular(self.cholesky, phi.T, upper=False).square().sum(0)
+        scores = {"distance": self.distance(features), "logit_variance": variance}
+        return phi @ self.weight.T, scores
+
+
+def posterior_mode(phi: Tensor, target: Tensor, prior_mean: Tensor, precision: float) -> Tensor:
+    """The weights ``[classes, features]`` that minimise the total NLL + precision / 2 * |weights - prior_mean|^2."""
+    weight, items, costs = prior_mean.clone(), torch.arange(len(phi)), []
+
+    def cost() -> float:
+        log_probs, offset = (phi @ weight.T).log_softmax(-1), weight - prior_mean
+        costs.append(float(precision / 2 * offset.square().sum() - log_probs[items, target].sum()))
+        errors = log_probs.exp_()
+        errors[items, target] -= 1
+        weight.grad = torch.addmm(offset, errors.T, phi, beta=precision)
+        return costs[-1]
+
+    # Its own tolerance is one number for both the cost and the weights, and so suits only one size of data.
+    optimizer = torch.optim.LBFGS(
+        [weight], max_iter=ROUND_STEPS, max_eval=5 * ROUND_STEPS, history_size=8, line_search_fn="strong_wolfe"
+    )
+    for _ in range(MOST_ROUNDS):
+        if optimizer.step(cost) < (1 + TOLERANCE) * min(costs):
+            break
+    return weight.detach()

@@ -1,0 +1,47 @@
+"""How far features lie from the nearest class."""
+
+import torch
+from torch import Tensor
+
+from uq_nlp.networks.statistics import Statistics
+
+SHRINKAGE = 0.85
+"""How far the covariance within classes goes towards a multiple of the identity. Few rows estimate it badly."""
+FEWEST_ITEMS = 3
+"""A smaller class's mean would give away its rows' features."""
+
+
+class ClassDistance(Statistics):
+    """The Mahalanobis distance to the nearest class mean, under one covariance (Lee et al. 2018).
+
+    Attributes:
+        whitening: ``[features, features]``, takes features to where that covariance is a multiple of the identity.
+        means: ``[classes, features]``, whitened. If no class has `FEWEST_ITEMS`, the mean of all stands in.
+    """
+
+    whitening: Tensor
+    means: Tensor
+
+    def __init__(self) -> None:
+        super().__init__("whitening", "means")
+
+    def fit(self, features: Tensor, target: Tensor, num_classes: int) -> None:
+        """From float32 ``[items, features]`` and their classes ``[items]``, on the CPU."""
+        means, identity = class_means(features, target, num_classes), torch.eye(features.shape[1])
+        residuals = features - means[target]
+        covariance = residuals.T @ residuals
+        covariance /= covariance.diagonal().mean().clamp(min=1e-9)
+        upper = torch.linalg.cholesky(torch.lerp(covariance, identity, SHRINKAGE), upper=True)
+        self.whitening = torch.linalg.solve_triangular(upper, identity, upper=True).contiguous().double()
+        means = means[torch.bincount(target, minlength=num_classes) >= FEWEST_ITEMS]
+        self.means = (means if len(means) else features.mean(0, keepdim=True)).double() @ self.whitening
+
+    def forward(self, features: Tensor) -> Tensor:
+        """From ``[items, features]`` to float64 ``[items]``."""
+        return torch.cdist(self.meet(features) @ self.whitening, self.means).amin(-1)
+
+
+def class_means(features: Tensor, target: Tensor, num_classes: int) -> Tensor:
+    """``[classes, features]``, which is 0 for a class without items."""
+    sums = features.new_zeros(num_classes, features.shape[1]).index_add_(0, target, features)
+    return sums / torch.bincount(target, minlength=num_classes).clamp(min=1)[:, None]
