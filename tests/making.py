@@ -108,5 +108,5 @@ def small_options(name, backbone):
 
 
 def least_learned(method):
-    """The score on its training rows that a tiny method must pass. A frozen random encoder gives a head little to use."""
+    """What a tiny method must score on its training rows. A frozen random encoder gives a head little to use."""
     return 0.85 if method.takes_steps else 0.2

@@ -42,7 +42,9 @@ def test_commands(request, monkeypatch, backbones, page):
     checkpoint = None
     for command, *args in configs + commands(page):
         if command == "fit":
-            tiny = [f"--model.backbone={backbones['bert']}"] * ("transformer" in str(args).lower())
+            tiny = [f"--model.backbone={backbones['bert']}"] * bool(
+                re.search("transformer|^--data.train_file", " ".join(args).lower())
+            )
             checkpoint = printed_checkpoint(uq_nlp(command, *args, *tiny, *SHORT))
         elif command == "predict":
             assert json.loads(uq_nlp(command, *args))["text"] == "when do you open"
@@ -62,7 +64,11 @@ def test_the_guide(backbones):
             command, *args, *[f"--model.backbone={backbones['bert']}", "--trainer.max_epochs=2"] * (command == "fit")
         )
     classifier, tagger = (json.loads(path.read_text()) for path in sorted(Path("runs").rglob("metrics.json")))
-    assert {"test/selective/answered", "off_topic/auroc/entropy", "test/calibrated/ece"} <= classifier.keys()
+    assert {
+        "out_of_fold/selective/answered",
+        "off_topic/auroc/entropy",
+        "out_of_fold/calibrated/ece",
+    } <= classifier.keys()
     assert tagger["fitted/conformal_threshold"] is not None
     assert [result["abstain"] in (True, False) for result in json_lines("predictions.jsonl")] == [True] * 130
     assert [bool(result["words"]) for result in json_lines("entities.jsonl")] == [True] * 25
@@ -87,7 +93,8 @@ def test_the_pages_on_calibration_and_prediction():
     shutil.copy(SAMPLES / "intents_test.csv", "more.csv")
     write("new.txt", "a\n"), write("new.csv", "id,text\n1,b\n")
     for command in commands("docs/calibration.md") + commands("docs/predict.md"):
-        uq_nlp(*command)
+        uq_nlp(*command, *["--trainer.max_steps=2"] * (command[0] == "fit"))
+    assert json.loads(Path("folded/metrics.json").read_text())["fitted/guarantee"] == "approximate"
     assert json.loads(Path("strict/metrics.json").read_text())["settings/conformal_alpha"] == 0.1
     assert [result["id"] for result in json_lines("new.jsonl")] == ["1"]
     assert runpy.run_path(str(write("example.py", *blocks("docs/predict.md", "python"))))["results"][1]["id"] == 7

@@ -1,6 +1,7 @@
 """The folds of a fit: a model for each, and the calibration of the served model on their outputs."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from uq_nlp.callbacks.out_of_fold import KeepOutOfFold
 from uq_nlp.checkpoint import KEY
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.sentences import digest
-from uq_nlp.errors import require
+from uq_nlp.errors import DataWarning, require
 from uq_nlp.methods import Method
 from uq_nlp.methods.post_hoc import plain_values
 from uq_nlp.outputs import Outputs
@@ -66,7 +67,8 @@ class CrossValidation:
             if trainer.max_epochs and trainer.max_epochs > 0:
                 # Logits grow with the steps, so only as many steps put a fold's scores on the served model's scale.
                 options["max_epochs"] = round(trainer.max_epochs * len(data.splits["train"]) / len(fold.train))
-            new_trainer(options, [*options["callbacks"], self._file]).fit(own, datamodule=data.for_fold(fold))
+            with warnings.catch_warnings(action="ignore", category=DataWarning):  # The served fit has given them.
+                new_trainer(options, [*options["callbacks"], self._file]).fit(own, datamodule=data.for_fold(fold))
         outputs = self._kept(trainer)
         assert outputs is not None
         method.calibrate_on_folds(outputs)

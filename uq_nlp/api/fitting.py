@@ -78,6 +78,9 @@ def fit(
     if folds:
         data.training_folds()  # Too few rows for them are refused before anything trains.
     if "val" not in data.splits:
+        require(
+            "ood_val" not in data.splits, "ood_val_file is watched beside validation rows. Give some, or leave it out."
+        )
         trainer.limit_val_batches = 0
     _set_length(trainer, method, data)
     folder = Path(trainer.default_root_dir)

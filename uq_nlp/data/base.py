@@ -13,7 +13,7 @@ from datasets import Dataset, DatasetDict
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, RandomSampler, SequentialSampler
 
-from uq_nlp.data.batching import LengthGroupedBatchSampler, WholeBatchSampler, collate
+from uq_nlp.data.batching import POOL_BATCHES, LengthGroupedBatchSampler, WholeBatchSampler, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.folds import Fold, make_folds
 from uq_nlp.data.held_out import HELD_OUT, HeldOutLabels
@@ -109,6 +109,7 @@ class TextDataModule(LightningDataModule, ABC):
         self._schema: Schema | None = None
         self._encoded: dict[str, EncodedSplit] = {}
         self._serves_a_method = self._has_read_tests = False
+        self._pool_batches = POOL_BATCHES
 
     def _require_at_least(self, name: str, least: int) -> None:
         value = self.hparams.get(name)
@@ -269,9 +270,9 @@ class TextDataModule(LightningDataModule, ABC):
             self._schema, self._encoded = schema, {}
             self.use_split_version(schema.split_version)
 
-    def prepare_for(self, schema: Schema, longest_row: int | None) -> None:
+    def prepare_for(self, schema: Schema, longest_row: int | None, pool_batches: int = POOL_BATCHES) -> None:
         """Give rows as a method needs them: by its schema, and no longer than its network reads."""
-        self.schema, self._serves_a_method = schema, True
+        self.schema, self._serves_a_method, self._pool_batches = schema, True, pool_batches
         if longest_row and (self.max_length or schema.tokenizer.max_length) > longest_row:
             require(
                 not self.max_length, f"max_length must be at most {longest_row}, which is all that the backbone reads."
@@ -311,7 +312,7 @@ class TextDataModule(LightningDataModule, ABC):
         batch_sampler = LengthGroupedBatchSampler if shuffle or not self._serves_a_method else WholeBatchSampler
         return DataLoader(
             rows,
-            batch_sampler=batch_sampler(sampler, self.batch_size, False, lengths, shuffle),
+            batch_sampler=batch_sampler(sampler, self.batch_size, False, lengths, shuffle, self._pool_batches),
             collate_fn=partial(collate, pad_id=self.tokenizer.pad_id, task=self.task),
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,

@@ -116,20 +116,27 @@ class LengthGroupedBatchSampler(BatchSampler):
         drop_last: Must be false: no row is ever left out. Lightning expects the argument.
         lengths: The number of pieces in each row of the data set.
         shuffle: Sort within pools and mix the batches, for training. Otherwise go from the longest rows down.
+        pool_batches: The number of batches in a pool.
     """
 
     def __init__(
-        self, sampler: Iterable[int], batch_size: int, drop_last: bool, lengths: Sequence[int], shuffle: bool
+        self,
+        sampler: Iterable[int],
+        batch_size: int,
+        drop_last: bool,
+        lengths: Sequence[int],
+        shuffle: bool,
+        pool_batches: int = POOL_BATCHES,
     ) -> None:
         if drop_last:
             raise ValueError("LengthGroupedBatchSampler drops no rows.")
         super().__init__(sampler, batch_size, drop_last)
         self.lengths = lengths
-        self.shuffle = shuffle
+        self.shuffle, self.pool_batches = shuffle, pool_batches
 
     def __iter__(self) -> Iterator[list[int]]:
         order = list(self.sampler)
-        pool_size = POOL_BATCHES * self.batch_size if self.shuffle else max(len(order), 1)
+        pool_size = self.pool_batches * self.batch_size if self.shuffle else max(len(order), 1)
         batches = []
         for start in range(0, len(order), pool_size):
             pool = sorted(order[start : start + pool_size], key=self.lengths.__getitem__, reverse=True)

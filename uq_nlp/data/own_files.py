@@ -1,6 +1,5 @@
 """DataModules for the user's own files."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -11,22 +10,19 @@ from typing import Any, Literal
 
 from datasets import Dataset, DatasetDict
 
-from uq_nlp.data.base import FIT_SPLITS, NO_VALIDATION, TextDataModule, check_size
-from uq_nlp.data.held_out import HELD_OUT
+from uq_nlp.data.base import NO_VALIDATION, TextDataModule, check_size
 from uq_nlp.data.hub import load_splits
 from uq_nlp.data.labels import labels_in, note_doubtful_labels, respelled
 from uq_nlp.data.overlap import text_keys, warn_of_overlap
 from uq_nlp.data.readers import Columns, Source, read_sentences
 from uq_nlp.data.readers.labels import LabelNames
-from uq_nlp.data.sampling import sentences_wanted, split_off, subsample
+from uq_nlp.data.sampling import subsample
 from uq_nlp.data.sentences import digest
-from uq_nlp.data.splitting import hold_out, without_copies
-from uq_nlp.errors import DataWarning, InputError, quoted, require, warn_of_data
-from uq_nlp.outputs import OUT_OF_FOLD
+from uq_nlp.data.split_names import check_ood_names
+from uq_nlp.data.splitting import hold_out, training_parts, without_copies
+from uq_nlp.errors import DataWarning, InputError, require, warn_of_data
 from uq_nlp.tasks import Task
 
-# The other splits, and the other prefixes in metrics.json.
-RESERVED_NAMES = (*FIT_SPLITS, "test", OUT_OF_FOLD, "validation", "selection", "settings", "fitted")
 OWN_SPLITS = ("train", "val", "test", "ood_val")
 HELD_OUT_SHARE = 0.15
 
@@ -267,27 +263,12 @@ class FileDataModule(TextDataModule):
     @cached_property
     def _training_parts(self) -> dict[str, Dataset]:
         """The training file, as the held-out splits that have no file of their own and the rest."""
-        parts = {"train": self.read_file("train")}
-        rows = len(parts["train"])
-        divide, total = (split_off, rows) if self.split_version == 1 else (hold_out, len({*text_keys(parts["train"])}))
-        for split, size in self._held_out_sizes.items():
-            # Rows that were held out at fit stay out of training, whatever file now takes their place.
-            if not self._is_given(split) or split in (self._digests_at_fit or {}):
-                count = sentences_wanted(size, total)
-                parts["train"], parts[split] = divide(parts["train"], count, self.split_seed, f"{split}_size")
-                require(len(parts["train"]) and len(parts[split]), "The groups are all copies of one another's rows.")
-        if len(parts) > 1 and total < rows:
-            left_out = rows - sum(map(len, parts.values()))
-            warn_of_data(
-                f"{rows - total:,} of the {rows:,} training rows repeat another one's text. Copies stay on one side of "
-                f"each split, and a held-out text counts once, which leaves out {left_out:,}."
-            )
-        elif self.folds and total < rows:
-            warn_of_data(
-                f"{rows - total:,} of the {rows:,} training rows repeat another one's text. Copies stay in one fold, "
-                "and count once in the calibration."
-            )
-        return parts
+        # Rows that were held out at fit stay out of training, whatever file now takes their place.
+        at_fit = self._digests_at_fit or {}
+        sizes = {
+            split: size for split, size in self._held_out_sizes.items() if not self._is_given(split) or split in at_fit
+        }
+        return training_parts(self.read_file("train"), sizes, self.split_seed, self.split_version, bool(self.folds))
 
     def _check_unchanged(self, split: str) -> None:
         """Refuse a held-out split other than the one made at fit, as it could hold rows that the model trained on."""
@@ -335,18 +316,3 @@ class TokenClassificationDataModule(FileDataModule):
 
 def _absolute(path: str | Path) -> str:
     return str(Path(path).expanduser().absolute())
-
-
-def check_ood_names(names: list[str], held_out: bool = False) -> None:
-    """Refuse names that could not serve in keys and files. ``held_out``: whether `HELD_OUT` is taken too."""
-    reserved = (*RESERVED_NAMES, *[HELD_OUT] * held_out)
-    # Each names a file, and some file systems ignore case.
-    folded = [name.casefold() for name in names]
-    for name in names:
-        require(
-            re.fullmatch(r"[^\W_][\w.-]*", name) and name.casefold() not in reserved,
-            f"{name!r} cannot name an OOD set. Use letters, digits, '_', '-' and '.', and none of {quoted(reserved)}.",
-        )
-        require(
-            folded.count(name.casefold()) == 1, f"Two OOD sets are named {name!r}, or differ only in case. Rename one."
-        )

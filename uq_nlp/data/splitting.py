@@ -2,14 +2,36 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from datasets import Dataset
 
 from uq_nlp.data.overlap import text_keys
 from uq_nlp.data.readers.columns import label_key
-from uq_nlp.data.sampling import sentences_wanted, take_units
+from uq_nlp.data.sampling import sentences_wanted, split_off, take_units
 from uq_nlp.data.sentences import select
+from uq_nlp.errors import require, warn_of_data
+
+
+def training_parts(
+    rows: Dataset, sizes: Mapping[str, float], seed: int, version: int, has_folds: bool
+) -> dict[str, Dataset]:
+    """A training file as a held-out split for each of the ``sizes``, and the rest as ``train``."""
+    parts = {"train": rows}
+    divide, total = (split_off, len(rows)) if version == 1 else (hold_out, len({*text_keys(rows)}))
+    for split, size in sizes.items():
+        parts["train"], parts[split] = divide(parts["train"], sentences_wanted(size, total), seed, f"{split}_size")
+        require(len(parts["train"]) and len(parts[split]), "The groups are all copies of one another's rows.")
+    copies = f"{len(rows) - total:,} of the {len(rows):,} training rows repeat another one's text."
+    if total < len(rows) and sizes:
+        left_out = len(rows) - sum(map(len, parts.values()))
+        warn_of_data(
+            f"{copies} Copies stay on one side of each split, and a held-out text counts once, which leaves out "
+            f"{left_out:,}."
+        )
+    elif total < len(rows) and has_folds:
+        warn_of_data(f"{copies} Copies stay in one fold, and count once in the calibration.")
+    return parts
 
 
 def hold_out(split: Dataset, size: float, seed: int, option: str) -> tuple[Dataset, Dataset]:

@@ -13,8 +13,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.data.overlap import text_key
-from uq_nlp.data.own_files import check_ood_names
 from uq_nlp.data.readers.tables import as_label
+from uq_nlp.data.split_names import check_ood_names
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.external.reading import TableOptions, read_outputs, stored_metadata
 from uq_nlp.files import is_own, local_path, refuse_other_figures, refuse_others, whole_file

@@ -1,16 +1,14 @@
-"""What all methods share: a network for the data's schema, evaluation, and a complete checkpoint."""
+"""What all methods share: calibration, evaluation, and a complete checkpoint."""
 
 import warnings
-from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields
-from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from pytorch_lightning.callbacks import Callback, WeightAveraging
+from pytorch_lightning.callbacks import WeightAveraging
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -20,13 +18,11 @@ from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.calibration.cross_validation import fit_out_of_fold
 from uq_nlp.calibration.options import ConformalScope, ConformalScore
 from uq_nlp.checkpoint import FORMAT_VERSION, KEY, check_fits, check_intact, class_config, own_entry
-from uq_nlp.data import Batch, Schema, TextDataModule
-from uq_nlp.data.tokenizer import TRAIN
+from uq_nlp.data import Batch, Schema
 from uq_nlp.errors import require
 from uq_nlp.methods.collector import Collector, collectors_for
+from uq_nlp.methods.connected import Connected
 from uq_nlp.methods.post_hoc import calibrator_for, fit_calibrator, held_out_outputs, plain_values
-from uq_nlp.methods.trainers import check_trainer
-from uq_nlp.methods.training import Trainable
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
@@ -35,7 +31,7 @@ TASK_SCORE = "val/task_score"
 """What picks the best checkpoint: span F1 for entity tags, and otherwise accuracy."""
 
 
-class Method(Trainable):
+class Method(Connected):
     """The base of every method. The network is built once the data has told its task, labels and tokenizer.
 
     Args:
@@ -64,11 +60,7 @@ class Method(Trainable):
     """Whether the probabilities depend on the seed."""
     default_folds: ClassVar[int] = 0
     """The ``folds`` that `uq_nlp.fit` gives data which has neither that option nor validation rows."""
-    fits_own_folds: ClassVar[bool] = False
-    """Whether `predict_folds` cross-validates, so that the folds need no fits of their own."""
 
-    schema: Schema | None = None
-    network: nn.Module
     evaluation: Evaluation | None = None
     """The predictions and measures of the latest validation or test."""
     statistics_fitted = False
@@ -77,8 +69,6 @@ class Method(Trainable):
     """That of the present weights. A fit ends by making it."""
     out_of_fold: Outputs | None = None
     """Under cross-validation, the outputs for the rows that the folds held out."""
-    folds_follow = False
-    """Whether `uq_nlp.fit` will fit the folds once this has trained."""
 
     def __init__(
         self,
@@ -107,10 +97,6 @@ class Method(Trainable):
 
     # What a method overrides
 
-    @abstractmethod
-    def build_network(self, schema: Schema) -> nn.Module:
-        """A module that maps a `Batch` to logits ``[items, classes]``. It becomes ``self.network``."""
-
     def forward(self, batch: Batch) -> Tensor:
         """One pass of the network: logits ``[items, classes]``."""
         return self.network(batch)
@@ -134,17 +120,6 @@ class Method(Trainable):
         """The outputs of all the data's ``training_folds``, if the method `fits_own_folds`."""
         raise NotImplementedError
 
-    def tokenizer_for(self, datamodule: TextDataModule) -> str:
-        """The ``tokenizer`` that the CLI gives a DataModule which has none."""
-        return TRAIN
-
-    # Working across ranks
-
-    def own_batches(self, loader: Iterable[Batch]) -> Iterator[Batch]:
-        """This rank's share of a loader's batches, on the device. Each goes to one rank, and a rank may get none."""
-        for batch in islice(loader, self.global_rank, None, self.trainer.world_size):
-            yield batch.to(self.device)
-
     def own_samples(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, Prediction]]:
         """`own_batches` of a loader that the Trainer does not know of, each with its prediction."""
         # Starting a loader draws a seed, and training must not depend on whether there is this one.
@@ -152,62 +127,13 @@ class Method(Trainable):
             for batch in self.own_batches(loader):
                 yield batch, self.sample(batch)
 
-    def sum_over_ranks(self, values: Tensor) -> Tensor:
-        """All ranks must call this."""
-        return self.trainer.strategy.reduce(values, reduce_op="sum")
-
-    # Building, saving and loading
-
-    def build(self, schema: Schema) -> None:
-        """Make a new, untrained network for the schema."""
-        self.schema = schema
-        self.network = self.build_network(schema)
-
-    def connect(self, datamodule: TextDataModule) -> None:
-        """Build the network for a DataModule that is set up, if there is none yet, and hand it the network's schema."""
-        if self.schema is None:
-            self.build(datamodule.schema)
-        assert self.schema is not None
-        datamodule.prepare_for(self.schema, self.longest_row)
-
-    @property
-    def longest_row(self) -> int | None:
-        """The most pieces that the network reads at once, if there is a limit."""
-        return None
-
-    def configure_callbacks(self) -> list[Callback]:
-        # The one hook before a DataModule's setup on every rank. With the schema, that needs no training data.
-        if self.schema is not None and self._datamodule is not None:
-            self.connect(self._datamodule)
-        return []
+    # Saving and loading
 
     def restore(self, checkpoint: dict[str, Any]) -> Self:
         """Take on all that a checkpoint holds of a method."""
         self.on_load_checkpoint(checkpoint)
         self.load_state_dict(checkpoint["state_dict"])
         return self
-
-    def setup(self, stage: str) -> None:
-        check_trainer(self.trainer)
-        if self._datamodule is not None:
-            self.connect(self._datamodule)
-            require(
-                stage != "fit" or not self.data.folds or self.fits_own_folds or self.folds_follow,
-                "Each fold needs a Trainer of its own. For data with folds, call uq_nlp.fit(method, data).",
-            )
-        else:
-            require(stage != "fit" and self.schema, "Give the Trainer a DataModule of uq_nlp.data, as datamodule=.")
-
-    @property
-    def data(self) -> TextDataModule:
-        """The Trainer's, which every fit has."""
-        assert self._datamodule is not None
-        return self._datamodule
-
-    @property
-    def _datamodule(self) -> TextDataModule | None:
-        datamodule = getattr(self._trainer, "datamodule", None)
-        return datamodule if isinstance(datamodule, TextDataModule) else None
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:

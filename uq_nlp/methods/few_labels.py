@@ -73,7 +73,7 @@ class FewLabelTransformer(Transformer):
         data = self.data
         counts = Counter(dict.fromkeys(data.labels, 0)) | labels_in(data.splits["train"])
         rare = [label for label in data.labels if counts[label] <= 2]
-        if rare and data.fold is None:
+        if rare:
             warn_of_data(
                 f"These labels have at most two training examples, so little is known of them: {quoted(rare)}. "
                 "The promises hold over all classes together, and not for these."

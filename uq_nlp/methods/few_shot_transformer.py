@@ -24,13 +24,14 @@ class FewShotTransformer(FewLabelTransformer):
 
     Args:
         scale: The logits are this times the cosine of the features and a class's weights.
-        token_dropout: The share of a classified text's subword tokens that each training step hides from the encoder.
+        token_dropout: The share of subword tokens that each training step hides from the encoder's attention.
         dropout: The share of features dropped before the head. The encoder keeps its own dropout.
         head_learning_rate: AdamW's highest learning rate for the classes' weights.
+        earlier_layers: The weight of the mean of the encoder's earlier layers in the features, beside its last.
     """
 
     epochs = 6
-    min_steps = 100
+    pool_batches = 6
     fixed_at_fit = (*FewLabelTransformer.fixed_at_fit, "scale")
 
     def __init__(
@@ -40,14 +41,22 @@ class FewShotTransformer(FewLabelTransformer):
         token_dropout: float = 0.15,
         dropout: float = 0.0,
         head_learning_rate: float = 1e-3,
+        earlier_layers: float = 0.0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, dropout=dropout, head_learning_rate=head_learning_rate, **kwargs)
+        super().__init__(
+            *args, dropout=dropout, head_learning_rate=head_learning_rate, earlier_layers=earlier_layers, **kwargs
+        )
         require(0 < scale < math.inf, f"scale must be above 0, not {scale}.")
         require(0 <= token_dropout < 1, f"token_dropout must be at least 0 and below 1, not {token_dropout}.")
         self.scale, self.token_dropout = scale, token_dropout
         self.distance = ClassDistance()
         self._names: EncodedSplit | None = None
+
+    @property
+    def min_steps(self) -> int:  # type: ignore[override]
+        """The class means of a sentence encoder are a better start than those of words."""
+        return 150 if self.schema and self.schema.task.items_are_words else 100
 
     def build_network(self, schema: Schema) -> Classifier:
         network = super().build_network(schema)
@@ -71,9 +80,7 @@ class FewShotTransformer(FewLabelTransformer):
         self.train()
 
     def loss(self, batch: Batch) -> Tensor:
-        if not self.data.task.items_are_words:
-            batch = self._with_hidden_tokens(self._with_names(batch))
-        return super().loss(batch)
+        return super().loss(self._with_hidden_tokens(self._with_names(batch)))
 
     def _with_names(self, batch: Batch) -> Batch:
         """Each name comes about as often as each training row."""
@@ -89,7 +96,8 @@ class FewShotTransformer(FewLabelTransformer):
     def _with_hidden_tokens(self, batch: Batch) -> Batch:
         """A row's first and last tokens stay, since a pooling may read them."""
         kept = torch.rand(batch["attention_mask"].shape, device=self.device) >= self.token_dropout
-        kept[:, 0] = kept[batch.row, batch.last_piece] = True
+        kept[:, 0] = True
+        kept.scatter_(1, batch["attention_mask"].sum(1, keepdim=True) - 1, True)
         hidden = copy.copy(batch)
         hidden["attention_mask"] = batch["attention_mask"] * kept
         return hidden

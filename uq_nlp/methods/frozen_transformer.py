@@ -100,6 +100,7 @@ class FrozenTransformer(FewLabelTransformer):
     def sample(self, batch: Batch) -> Prediction:
         features = self.network.features(batch)
         if not self.statistics_fitted:  # Lightning's sanity check comes before the fit.
-            return Prediction(features.new_zeros(1, len(features), len(self.data.labels)), batch.sentence)
+            assert self.schema is not None
+            return Prediction(features.new_zeros(1, len(features), len(self.schema.labels)), batch.sentence)
         logits, scores = self.head(features)
         return Prediction(logits[None], batch.sentence, scores)

@@ -1,0 +1,122 @@
+"""Whether cross-validated calibration keeps its approximate promises, over repeated draws of a few labelled rows."""
+
+import argparse
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from transformers.utils import logging
+
+from uq_nlp import api
+from uq_nlp.cli import terminal
+from uq_nlp.data import Batch, Schema, TextClassificationDataModule
+from uq_nlp.data.batching import budget_batches, collate
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.sentences import Sentence, to_dataset
+from uq_nlp.methods import FewShotTransformer, FrozenTransformer, Method
+from uq_nlp.methods.collector import Collector
+from uq_nlp.networks import Classifier
+from uq_nlp.outputs import Outputs
+
+INTENTS, MAX_ERROR = 12, 0.05
+COLUMNS = ("Accuracy", "Answered", "Error", "Over 5%", "Coverage", "Flagged", "Far OOD answered", "Near OOD answered")
+
+
+class EmbeddedOnce(FrozenTransformer):
+    """All draws share one encoder, which reads each text once."""
+
+    shared: Classifier | None = None
+
+    def build_network(self, schema: Schema) -> Classifier:
+        if EmbeddedOnce.shared is None:
+            network = EmbeddedOnce.shared = super().build_network(schema)
+            network.features = partial(_remembered, network.features, {})  # type: ignore[method-assign]
+        return EmbeddedOnce.shared
+
+
+def _remembered(embed: Callable[[Batch], Tensor], known: dict[tuple[int, ...], Tensor], batch: Batch) -> Tensor:
+    rows = [
+        tuple(ids[: last + 1]) for ids, last in zip(batch["input_ids"].tolist(), batch.last_piece.tolist(), strict=True)
+    ]
+    if new := [at for at, row in enumerate(rows) if row not in known]:
+        found = embed(Batch({key: values[new] for key, values in batch.items()}))
+        known.update(zip((rows[at] for at in new), found, strict=True))
+    return torch.stack([known[row] for row in rows])
+
+
+@cache
+def _table(path: Path) -> pd.DataFrame:
+    """The near OOD files have a few empty rows."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False).query("text != ''")
+
+
+@torch.no_grad()
+def _outputs(method: Method, table: pd.DataFrame) -> Outputs:
+    assert method.schema is not None
+    labels = table.get("label", [None] * len(table))
+    rows = to_dataset(Sentence([text], [label]) for text, label in zip(table.text, labels, strict=True))
+    collector = Collector(split := EncodedSplit("fresh", rows, method.schema, 256), keep_logits=True)
+    for chosen in budget_batches([len(row.input_ids) for row in split.rows], 32):
+        batch = collate([split[row] for row in chosen], method.schema.tokenizer.pad_id, method.schema.task)
+        collector.add(batch, method.sample(batch))
+    outputs = collector.outputs()
+    assert outputs is not None
+    return outputs
+
+
+def _draw(method: Method, folder: Path, split: str, rows: int, seed: int) -> list[float]:
+    pool, random = _table(folder / "banking50_train.csv"), np.random.default_rng(seed)
+    intents = random.choice(sorted(set(pool.label)), INTENTS, replace=False)
+    with tempfile.TemporaryDirectory() as run:
+        pool[pool.label.isin(intents)].sample(rows, random_state=random).to_csv(train := Path(run, "train.csv"))
+        quiet: dict[str, Any] = {
+            "logger": False,
+            "enable_checkpointing": False,
+            "enable_progress_bar": False,
+            "accelerator": "cpu",
+        }
+        api.fit(method, TextClassificationDataModule(train), seed=seed, default_root_dir=run, **quiet)
+    assert method.calibrator is not None
+    usual = _table(folder / f"banking50_{split}.csv")
+    tables = [
+        usual[usual.label.isin(intents)],
+        *(_table(folder / f"banking50_{one}_{split}.csv") for one in ("far", "near")),
+    ]
+    fresh, far, near = (method.calibrator.decide(_outputs(method.eval(), table)) for table in tables)
+    answered, far_answered, near_answered = (np.logical_not(one.abstain) for one in (fresh, far, near))  # type: ignore[arg-type]
+    correct = fresh.scaled.correct
+    error = (~correct[answered]).mean() if answered.any() else np.nan
+    covered = fresh.scaled.of_gold(fresh.sets, False)
+    figures = [correct, answered, error, error > MAX_ERROR, covered, fresh.unfamiliar, far_answered, near_answered]
+    return [float(np.mean(values)) for values in figures]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.few_label_draws", description=__doc__)
+    parser.add_argument("folder", type=Path, help="It holds the banking50 files.")
+    parser.add_argument("--method", choices=["FrozenTransformer", "FewShotTransformer"], default="FrozenTransformer")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 200, 400])
+    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--split", choices=["valid", "test"], default="test", help="Where the fresh rows come from.")
+    options = parser.parse_args()
+    terminal.quieten_libraries()
+    logging.disable_progress_bar()
+    warnings.simplefilter("ignore")
+    cls = EmbeddedOnce if options.method == "FrozenTransformer" else FewShotTransformer
+    print(f"| Rows | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
+    for rows in options.rows:
+        draws = [
+            _draw(cls(max_error=MAX_ERROR), options.folder, options.split, rows, seed) for seed in range(options.draws)
+        ]
+        print(f"| {rows} |", " | ".join(f"{mean:.3f}" for mean in np.nanmean(draws, 0)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

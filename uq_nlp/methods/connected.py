@@ -1,0 +1,93 @@
+"""How a method meets its data: a network for the schema, and each rank's share of the batches."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import ClassVar
+
+from pytorch_lightning.callbacks import Callback
+from torch import Tensor, nn
+
+from uq_nlp.data import Batch, Schema, TextDataModule
+from uq_nlp.data.batching import POOL_BATCHES
+from uq_nlp.data.tokenizer import TRAIN
+from uq_nlp.errors import require
+from uq_nlp.methods.trainers import check_trainer
+from uq_nlp.methods.training import Trainable
+
+
+class Connected(Trainable):
+    """Builds its network once the data has told its task, labels and tokenizer."""
+
+    pool_batches: ClassVar[int] = POOL_BATCHES
+    """Training sorts this many batches' rows by length at a time. Fewer mix the rows more, and need more padding."""
+    fits_own_folds: ClassVar[bool] = False
+    """Whether `predict_folds` cross-validates, so that the folds need no fits of their own."""
+    folds_follow = False
+    """Whether `uq_nlp.fit` will fit the folds once this has trained."""
+    schema: Schema | None = None
+    network: nn.Module
+
+    @abstractmethod
+    def build_network(self, schema: Schema) -> nn.Module:
+        """A module that maps a `Batch` to logits ``[items, classes]``. It becomes ``self.network``."""
+
+    def tokenizer_for(self, datamodule: TextDataModule) -> str:
+        """The ``tokenizer`` that the CLI gives a DataModule which has none."""
+        return TRAIN
+
+    def build(self, schema: Schema) -> None:
+        """Make a new, untrained network for the schema."""
+        self.schema = schema
+        self.network = self.build_network(schema)
+
+    def connect(self, datamodule: TextDataModule) -> None:
+        """Build the network for a DataModule that is set up, if there is none yet, and hand it the network's schema."""
+        if self.schema is None:
+            self.build(datamodule.schema)
+        assert self.schema is not None
+        datamodule.prepare_for(self.schema, self.longest_row, self.pool_batches)
+
+    @property
+    def longest_row(self) -> int | None:
+        """The most pieces that the network reads at once, if there is a limit."""
+        return None
+
+    def configure_callbacks(self) -> list[Callback]:
+        # The one hook before a DataModule's setup on every rank. With the schema, that needs no training data.
+        if self.schema is not None and self._datamodule is not None:
+            self.connect(self._datamodule)
+        return []
+
+    def setup(self, stage: str) -> None:
+        check_trainer(self.trainer)
+        if self._datamodule is not None:
+            self.connect(self._datamodule)
+            require(
+                stage != "fit" or not self.data.folds or self.fits_own_folds or self.folds_follow,
+                "Each fold needs a Trainer of its own. For data with folds, call uq_nlp.fit(method, data).",
+            )
+        else:
+            require(stage != "fit" and self.schema, "Give the Trainer a DataModule of uq_nlp.data, as datamodule=.")
+
+    @property
+    def data(self) -> TextDataModule:
+        """The Trainer's, which every fit has."""
+        assert self._datamodule is not None
+        return self._datamodule
+
+    @property
+    def _datamodule(self) -> TextDataModule | None:
+        datamodule = getattr(self._trainer, "datamodule", None)
+        return datamodule if isinstance(datamodule, TextDataModule) else None
+
+    # Working across ranks
+
+    def own_batches(self, loader: Iterable[Batch]) -> Iterator[Batch]:
+        """This rank's share of a loader's batches, on the device. Each goes to one rank, and a rank may get none."""
+        for batch in islice(loader, self.global_rank, None, self.trainer.world_size):
+            yield batch.to(self.device)
+
+    def sum_over_ranks(self, values: Tensor) -> Tensor:
+        """All ranks must call this."""
+        return self.trainer.strategy.reduce(values, reduce_op="sum")
