@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 from transformers.utils import logging
 
-from uq_nlp import api
+from uq_nlp import api, methods
 from uq_nlp.cli import terminal
 from uq_nlp.data import Batch, Schema, TextClassificationDataModule
 from uq_nlp.data.batching import budget_batches, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.sentences import Sentence, to_dataset
-from uq_nlp.methods import FewShotTransformer, FrozenTransformer, Method
+from uq_nlp.methods import FrozenTransformer, Method
 from uq_nlp.methods.collector import Collector
 from uq_nlp.networks import Classifier
 from uq_nlp.outputs import Outputs
@@ -101,7 +101,7 @@ def _draw(method: Method, folder: Path, split: str, rows: int, seed: int) -> lis
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.few_label_draws", description=__doc__)
     parser.add_argument("folder", type=Path, help="It holds the banking50 files.")
-    parser.add_argument("--method", choices=["FrozenTransformer", "FewShotTransformer"], default="FrozenTransformer")
+    parser.add_argument("--method", default="FrozenTransformer")
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 200, 400])
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--split", choices=["valid", "test"], default="test", help="Where the fresh rows come from.")
@@ -109,7 +109,7 @@ def main() -> None:
     terminal.quieten_libraries()
     logging.disable_progress_bar()
     warnings.simplefilter("ignore")
-    cls = EmbeddedOnce if options.method == "FrozenTransformer" else FewShotTransformer
+    cls = EmbeddedOnce if options.method == "FrozenTransformer" else getattr(methods, options.method)
     print(f"| Rows | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
     for rows in options.rows:
         draws = [

@@ -58,10 +58,11 @@ class Checkpoint:
         """Refuse weights that the end of a fit has not calibrated, and say how to get some that it has."""
         last = self.path.with_name("last.ckpt")
         resume = f"finish it by uq-nlp fit --ckpt_path {last}, or " if last.exists() else ""
+        rows = " with --data.val_file" if self.data_options.get("folds") else ""
         require(
             self.entry["calibrator"],
             f"{self.path} is not calibrated. Use the best.ckpt of a fit that ran to its end.\n"
-            f"If it was stopped, {resume}take these weights as they are by uq-nlp calibrate.",
+            f"If it was stopped, {resume}take these weights as they are by uq-nlp calibrate{rows}.",
         )
 
 

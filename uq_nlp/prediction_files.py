@@ -19,6 +19,7 @@ from uq_nlp.tasks import Task
 FORMAT_VERSION = 1
 """That of these files and of ``metrics.json``."""
 OUT_OF_FOLD_FILE = f"{OUT_OF_FOLD}.parquet"
+UNFINISHED_FOLDS_FILE = "unfinished_folds.parquet"
 ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,8 @@ import uq_nlp as package
 from tests.cli.running import SMALL_LSTM, fit, metrics_of, printed_checkpoint, small_flags, uq_nlp, uq_nlp_process
 from tests.making import METHODS, SAMPLES, intents, small_lstm, trainer, write
 from uq_nlp.calibration import Calibrator
-from uq_nlp.calibration.cross_validation import cross_fitted
-from uq_nlp.errors import InputError
+from uq_nlp.calibration.cross_validation import cross_fitted, fit_out_of_fold
+from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.methods import Method
 from uq_nlp.prediction_files import read_out_of_fold
 
@@ -80,6 +81,35 @@ def test_a_folds_decisions_owe_nothing_to_its_own_labels(best):
     assert (first.sets[~own] != second.sets[~own]).any()
 
 
+def test_no_fold_answers_if_the_served_model_does_not(best):
+    outputs, calibrator = read_out_of_fold(Path("run/out_of_fold.parquet")), package.load(best).calibrator
+    assert not cross_fitted(calibrator, outputs).abstain.all()
+    all_wrong = replace(calibrator.items, prediction=np.full_like(calibrator.items.target, -1))
+    assert cross_fitted(replace(calibrator, items=all_wrong), outputs).abstain.all()
+
+
+def test_folds_whose_scores_lie_on_different_scales_are_warned_of(best):
+    outputs, options = read_out_of_fold(Path("run/out_of_fold.parquet")), package.load(best).calibrator.options
+    scores = np.random.default_rng(0).normal(size=len(ROWS))
+    with warnings.catch_warnings(action="error"):
+        fit_out_of_fold(replace(outputs, scores={"own": scores}), options, "own", {})
+    with pytest.warns(DataWarning, match="different scales"):
+        fit_out_of_fold(replace(outputs, scores={"own": scores + 2 * (outputs.fold == 1)}), options, "own", {})
+
+
+def test_a_class_in_one_group_and_copies_that_disagree_are_pointed_out(capsys):
+    rows = ROWS[::4].assign(group=lambda table: table.label.where(table.label == ROWS.label[0], table.text))
+    pd.concat([rows, rows[-2:].assign(label=["a", "b"])]).to_csv("rows.csv")
+    fit(data=["--data.train_file=rows.csv", "--data.group_column=group", "--data.folds=2"])
+    said = capsys.readouterr().err
+    assert f"All examples of {ROWS.label[0]!r} lie in one fold" in said
+    assert "For 2 of those texts the labels disagree" in said
+
+
+def test_inspect_takes_a_run_that_has_no_test_rows(best):
+    assert "other" in uq_nlp("inspect", "--config=run/config.yaml", OOD, "--output=shift")
+
+
 def test_ood_sets_are_told_from_the_out_of_fold_rows(best):
     metrics = metrics_of(best, OOD)
     assert metrics["out_of_fold/num_items"] == 420
@@ -117,6 +147,7 @@ def test_what_would_need_rows_that_were_not_set_aside_is_refused(best, refused):
     refused("not those held out at fit", "test", "--ckpt_path", best, "--data.test_size=0.2")
     with pytest.raises(InputError, match="trained on"):
         package.calibrate(best, intents(val_file=SAMPLES / "intents_train.csv"))
+    refused("cross-validated in 3 folds", "test", "--ckpt_path", best, "--data.folds=4")
     refused("need the run's out_of_fold.parquet", "test", "--ckpt_path", shutil.copy(best, "alone.ckpt"))
     shutil.copy(fit(data=TRAIN).parents[1] / "out_of_fold.parquet", "run")
     refused("is another run's", "test", "--ckpt_path", best)
@@ -155,10 +186,12 @@ def test_a_fit_that_dies_in_a_fold_goes_on_from_it(monkeypatch, refused):
         patch.setattr(Method, "finish_fit", die_in_the_second_fold)
         with pytest.raises(RuntimeError, match="went down"):
             fit("--output=broken", data=TRAIN)
+    assert not Path("broken/out_of_fold.parquet").exists()
     refused("not calibrated", "test", "--ckpt_path=broken/checkpoints/best.ckpt")
     printed = uq_nlp("fit", "--ckpt_path=broken/checkpoints/last.ckpt")
     assert [line for line in printed.splitlines() if line.startswith("Fold")] == ["Fold 2 of 3.", "Fold 3 of 3."]
     assert metrics_of(printed_checkpoint(printed)) == metrics_of(unbroken)
+    assert [path.name for path in Path("broken").glob("*.parquet")] == ["out_of_fold.parquet"]
 
 
 def test_a_longer_resumed_fit_repeats_the_folds_and_changed_rows_are_refused(refused):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pytorch_lightning import Trainer, seed_everything
 from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
 from pytorch_lightning.loggers.logger import DummyLogger
@@ -82,7 +83,7 @@ class CrossValidation:
         return trainer.strategy.broadcast(self._file.read() if trainer.is_global_zero else None)
 
 
-def stored_out_of_fold(folder: Path, method: Method) -> Outputs:
+def stored_out_of_fold(folder: Path, method: Method, folds: int | None) -> Outputs:
     """The outputs in a run's folder, if they are what the method is calibrated on."""
     calibrator, path = method.calibrator, folder / OUT_OF_FOLD_FILE
     cure = "No rows were set aside, so give --data.test_file."
@@ -93,4 +94,6 @@ def stored_out_of_fold(folder: Path, method: Method) -> Outputs:
     require(not changed, f"The out-of-fold outputs were made with another {', '.join(changed)}. {cure}")
     outputs = read_out_of_fold(path)
     require(was_fitted_to(calibrator, outputs), f"{path} was changed, or is another run's. {cure}")
+    count = len(np.unique(np.asarray(outputs.fold)))
+    require(folds == count, f"The run was cross-validated in {count} folds. For {folds}, fit anew.")
     return outputs

@@ -25,6 +25,7 @@ from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint
 from uq_nlp.callbacks.checkpoints import FinalCheckpoint
 from uq_nlp.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
+from uq_nlp.data.folds import warn_of_unseen_labels
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.files import local_path
 from uq_nlp.methods import Method
@@ -76,7 +77,7 @@ def fit(
         if split not in ("calibration", "ood_val"):
             data.encoded(split)
     if folds:
-        data.training_folds()  # Too few rows for them are refused before anything trains.
+        warn_of_unseen_labels(data.splits["train"], data.training_folds())
     if "val" not in data.splits:
         require(
             "ood_val" not in data.splits, "ood_val_file is watched beside validation rows. Give some, or leave it out."

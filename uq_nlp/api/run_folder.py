@@ -16,9 +16,16 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.files import local_path, write_text
 from uq_nlp.methods import Method
-from uq_nlp.prediction_files import OUT_OF_FOLD_FILE
+from uq_nlp.prediction_files import OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE
 
-RUN_FILES = ("config.yaml", "metrics.json", OUT_OF_FOLD_FILE, "checkpoints/best.ckpt", "checkpoints/last.ckpt")
+RUN_FILES = (
+    "config.yaml",
+    "metrics.json",
+    OUT_OF_FOLD_FILE,
+    UNFINISHED_FOLDS_FILE,
+    "checkpoints/best.ckpt",
+    "checkpoints/last.ckpt",
+)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Calibration on out-of-fold outputs, whose promise is approximate (Vovk 2015; Barber et al. 2021)."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,19 +8,39 @@ from typing import Any
 
 import numpy as np
 
+from uq_nlp.arrays import per_sentence
 from uq_nlp.calibration.calibrator import Calibrator
 from uq_nlp.calibration.decisions import Decisions
 from uq_nlp.calibration.items import CalibrationItems
 from uq_nlp.calibration.options import ConformalOptions
-from uq_nlp.errors import DataWarning
+from uq_nlp.errors import DataWarning, warn_of_data
 from uq_nlp.outputs import Outputs
+
+UNLIKE = 0.25
+"""How far a fold's share of scores above the median may lie from a half, if that is also four standard errors."""
 
 
 def fit_out_of_fold(
     outputs: Outputs, options: ConformalOptions, ood_score: str, fingerprint: Mapping[str, Any]
 ) -> Calibrator:
     """The calibrator of a model that trained on all the rows. They all set both the scaling and the thresholds."""
-    return replace(Calibrator.fit(outputs, outputs, options, ood_score, fingerprint), guarantee="approximate")
+    calibrator = Calibrator.fit(outputs, outputs, options, ood_score, fingerprint)
+    _warn_if_folds_differ(outputs, ood_score)
+    return replace(calibrator, guarantee="approximate")
+
+
+def _warn_if_folds_differ(outputs: Outputs, ood_score: str) -> None:
+    """The served model is taken to be like the folds' models, which it cannot be if they are unlike each other."""
+    assert outputs.fold is not None
+    scores = per_sentence(outputs.scores[ood_score], outputs.sentence)
+    folds, is_high = per_sentence(outputs.fold, outputs.sentence, "max"), scores > np.median(scores)
+    for fold in np.unique(folds):
+        units = len(np.unique(outputs.unit[outputs.fold == fold]))
+        if abs(is_high[folds == fold].mean() - is_high.mean()) > max(UNLIKE, 2 / math.sqrt(units)):
+            return warn_of_data(
+                f"The folds' models give {ood_score} on different scales, so the served model may not keep their "
+                "promises. Train for longer, or calibrate on a validation file."
+            )
 
 
 def was_fitted_to(calibrator: Calibrator, outputs: Outputs) -> bool:
@@ -41,4 +62,7 @@ def cross_fitted(calibrator: Calibrator, outputs: Outputs) -> Decisions:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # The served calibrator gives its own.
             own = Calibrator.fit(others, others, calibrator.options, calibrator.ood_score)
             parts.append(own.decide(outputs.rows(outputs.fold == fold)))
-    return Decisions.joined(parts)
+    decisions = Decisions.joined(parts)
+    if decisions.abstain is not None and calibrator.thresholds.certificate is None:
+        return replace(decisions, abstain=np.ones_like(decisions.abstain))  # As the served model will.
+    return decisions

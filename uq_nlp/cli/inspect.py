@@ -63,8 +63,8 @@ def run(command: str, args: list[str]) -> None:
     rows = [[name, *own.values()] for name, own in table.items()]
     terminal.print_table(HEADER, rows)
     print("Each set stands against train. JS is the Jensen-Shannon divergence, from 0 to 1.")
-    print("A subsample's should be near 0. An OOD set should lie further off than test does.")
-    if seen := table["test"]["rows_in_train"]:
+    print("A subsample's should be near 0. An OOD set should lie further off than held-out text does.")
+    if "test" in table and (seen := table["test"]["rows_in_train"]):
         print(f"Test rows that also occur in training, which can flatter a model: {seen} of {len(splits['test']):,}.")
     if options.output:
         folder = local_path(options.output)

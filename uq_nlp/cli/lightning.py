@@ -116,14 +116,17 @@ def _allowing(config: dict[str, Any]) -> list[str]:
     return ["--allow_import", *modules] if modules else []
 
 
-def _print_checkpoint(done: api.Run, _: str) -> None:
+def _print_checkpoint(done: api.Run, name: str) -> None:
     method: Method = done.method
     if method.out_of_fold:
         terminal.print_out_of_fold(method.out_of_fold)
     if method.calibrator:
         terminal.print_calibrator(method.calibrator)
     if done.checkpoint:
-        terminal.print_checkpoint(done.checkpoint, done.trainer, _allowing(method.run_config | {"trainer": None}))
+        flags = _allowing(method.run_config | {"trainer": None})
+        if name == "calibrate" and done.data.folds and "test" not in done.data.splits:
+            flags += ["--data.test_file", "YOUR_TEST_FILE"]
+        terminal.print_checkpoint(done.checkpoint, done.trainer, flags)
 
 
 def _print_evaluation(done: api.Run, name: str) -> None:

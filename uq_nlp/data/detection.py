@@ -16,8 +16,9 @@ def datamodule_for(**options: Any) -> type[FileDataModule]:
     train_file = options.get("train_file")
     if train_file and endings(str(train_file))[0] not in TABLE_READERS:
         return TokenClassificationDataModule
+    data = TextClassificationDataModule(**options)
     try:
-        texts = _rows(TextClassificationDataModule(**options))
+        texts = _rows(data)
     except InputError as error:
         if _has_tagged_sentences(options):
             return TokenClassificationDataModule

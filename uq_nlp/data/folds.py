@@ -1,13 +1,15 @@
 """The folds of a cross-validation: stratified, with groups and copies kept whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from datasets import Dataset
 
+from uq_nlp.data.labels import labels_in
 from uq_nlp.data.overlap import text_keys
 from uq_nlp.data.splitting import one_of_each, stratified_units
-from uq_nlp.errors import require
+from uq_nlp.errors import quoted, require, warn_of_data
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,15 @@ def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
         require(len(train) and len(held_out), "The groups are mostly copies of one another's rows. Lower data.folds.")
         folds.append(Fold(index, train, held_out))
     return folds
+
+
+def warn_of_unseen_labels(split: Dataset, folds: Sequence[Fold]) -> None:
+    """Name the labels that a fold's model never meets, although they are not rare."""
+    labels = split["labels"][:]
+    common = {label for label, count in labels_in(split).items() if count > 2}
+    unseen = {label for fold in folds for label in common.difference(*(labels[row] for row in fold.train.tolist()))}
+    if unseen:
+        warn_of_data(
+            f"All examples of {quoted(sorted(unseen))} lie in one fold, as they share a group, a text or a sentence. "
+            "Its model cannot know them, so the out-of-fold figures and the confidence come out too low."
+        )

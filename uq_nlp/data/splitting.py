@@ -23,6 +23,8 @@ def training_parts(
         parts["train"], parts[split] = divide(parts["train"], sentences_wanted(size, total), seed, f"{split}_size")
         require(len(parts["train"]) and len(parts[split]), "The groups are all copies of one another's rows.")
     copies = f"{len(rows) - total:,} of the {len(rows):,} training rows repeat another one's text."
+    if total < len(rows) and (torn := _texts_whose_copies_disagree(rows)):
+        copies += f" For {torn:,} of those texts the labels disagree, and a draw picks the one that is scored."
     if total < len(rows) and sizes:
         left_out = len(rows) - sum(map(len, parts.values()))
         warn_of_data(
@@ -32,6 +34,11 @@ def training_parts(
     elif total < len(rows) and has_folds:
         warn_of_data(f"{copies} Copies stay in one fold, and count once in the calibration.")
     return parts
+
+
+def _texts_whose_copies_disagree(rows: Dataset) -> int:
+    variants = set(zip(text_keys(rows), map(tuple, rows["labels"][:]), strict=True))
+    return sum(count > 1 for count in Counter(text for text, _ in variants).values())
 
 
 def hold_out(split: Dataset, size: float, seed: int, option: str) -> tuple[Dataset, Dataset]:
