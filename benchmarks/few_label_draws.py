@@ -16,7 +16,7 @@ from transformers.utils import logging
 
 from uq_nlp import api, methods
 from uq_nlp.cli import terminal
-from uq_nlp.data import Batch, Schema, TextClassificationDataModule
+from uq_nlp.data import Batch, Schema, TextClassificationDataModule, Tokenizer
 from uq_nlp.data.batching import budget_batches, collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.sentences import Sentence, to_dataset
@@ -109,6 +109,7 @@ def main() -> None:
     terminal.quieten_libraries()
     logging.disable_progress_bar()
     warnings.simplefilter("ignore")
+    Tokenizer.from_pretrained = cache(Tokenizer.from_pretrained)  # type: ignore[method-assign]
     cls = EmbeddedOnce if options.method == "FrozenTransformer" else getattr(methods, options.method)
     print(f"| Rows | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
     for rows in options.rows:

@@ -56,12 +56,12 @@ def make():
         "intents": corpus("TextClassificationDataModule", ROWS, METHODS),
         "entities": corpus("TokenClassificationDataModule", SENTENCES, ["LSTM"]),
     }
-    corpora["folds"] = corpus("TextClassificationDataModule", ROWS, ["FrozenTransformer"])
-    corpora["folds"]["overrides"] |= {"data.folds": 2, "data.val_size": None}
     Path("study.yaml").write_text(yaml.safe_dump({"seeds": [0], "corpora": corpora}, sort_keys=False))
     uq_nlp("study", "study.yaml", "--output=study", "--keep_checkpoints")
     uq_nlp("fit", "--config=study/entities/lstm/all/0/config.yaml")
     shutil.move("runs/token_classification/lstm/version_0/checkpoints/last.ckpt", ".")
+    frozen = [f"--{name}={value}" for name, value in tiny("FrozenTransformer").items()]
+    uq_nlp("fit", *frozen, "--data.train_file=data/intents_train.csv", "--trainer.logger=false", "--output=folds")
     for folder in ("runs", "backbone", "study/figures"):
         shutil.rmtree(folder)
     for pattern in ("report.html", "table.*", "log.txt", ".lock"):

@@ -60,6 +60,12 @@ corpora:
         model: TransformerEnsemble
         model.backbone: /tmp/format_2/backbone
         model.num_members: 2
+      frozen_transformer:
+        model: FrozenTransformer
+        model.backbone: /tmp/format_2/backbone
+      few_shot_transformer:
+        model: FewShotTransformer
+        model.backbone: /tmp/format_2/backbone
   entities:
     data: TokenClassificationDataModule
     overrides:

@@ -55,6 +55,7 @@ data:
     num_workers: 0
     vocab_size: null
     ood_labels: null
+    folds: 0
 trainer:
   accelerator: cpu
   strategy: auto
