@@ -157,7 +157,6 @@ def test_what_would_need_rows_that_were_not_set_aside_is_refused(best, refused):
     ("flags", "message"),
     [
         (["--data.folds=1"], "folds must be at least 2"),
-        ([f"--data.ood_val_file={SAMPLES / 'intents_out_of_scope.csv'}"], "watched beside validation rows"),
         (["--data.folds=500"], "500 folds need as many distinct sentences"),
         (["--trainer.callbacks=EarlyStopping", "--trainer.callbacks.monitor=val/nll"], "chooses an epoch"),
     ],

@@ -148,8 +148,6 @@ def test_a_tagger_of_format_1_answers_entities_only_once_it_is_calibrated_again(
 
 def test_a_cross_validated_run_gives_its_out_of_fold_figures():
     run = HERE / "format_2/folds"
-    metrics = metrics_of(
-        run / "checkpoints/best.ckpt", "--trainer.logger=false", output="folds"
-    )
+    metrics = metrics_of(run / "checkpoints/best.ckpt", "--trainer.logger=false", output="folds")
     rows = pd.read_parquet(run / "out_of_fold.parquet")
     assert metrics["out_of_fold/accuracy"] == pytest.approx((rows.label == rows.prediction).mean())

@@ -26,7 +26,7 @@ from uq_nlp.callbacks.checkpoints import FinalCheckpoint
 from uq_nlp.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.folds import warn_of_unseen_labels
-from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.errors import InputError, first_line, require, warn_of_data
 from uq_nlp.files import local_path
 from uq_nlp.methods import Method
 
@@ -79,9 +79,8 @@ def fit(
     if folds:
         warn_of_unseen_labels(data.splits["train"], data.training_folds())
     if "val" not in data.splits:
-        require(
-            "ood_val" not in data.splits, "ood_val_file is watched beside validation rows. Give some, or leave it out."
-        )
+        if "ood_val" in data.splits:
+            warn_of_data("ood_val_file is not watched, as there are no validation rows. Give it as one of ood_files.")
         trainer.limit_val_batches = 0
     _set_length(trainer, method, data)
     folder = Path(trainer.default_root_dir)
