@@ -69,6 +69,7 @@ class FrozenTransformer(FewLabelTransformer):
     def fit_statistics(self, loader: DataLoader) -> None:
         rows, names = self.embed(loader), self.embed_names()
         self._fit(self.head, rows, names)
+        self.head(rows.features[:1].to(self.device))  # Its buffers go to the device, where DDP can broadcast them.
         self._embedded = (rows, names) if self.data.folds else None
 
     def _fit(self, head: BayesianHead, rows: Embedded, names: Embedded | None) -> None:
