@@ -107,6 +107,11 @@ class Outputs:
         with np.errstate(divide="ignore"):
             return np.log(self.probs)[:, None] if self.logits is None else self.logits
 
+    @property
+    def folds(self) -> list[int]:
+        """The folds that have items here, in rising order."""
+        return [] if self.fold is None else np.unique(self.fold).tolist()
+
     @cached_property
     def sentence_lengths(self) -> list[int]:
         """The number of items in each sentence."""

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pytorch_lightning import Trainer, seed_everything
 from pytorch_lightning.callbacks import Checkpoint as CheckpointCallback
 from pytorch_lightning.loggers.logger import DummyLogger
@@ -60,7 +59,7 @@ class CrossValidation:
             return
         finished = self._kept(trainer)
         for fold in data.training_folds():
-            if finished is not None and finished.fold is not None and fold.index in finished.fold:
+            if finished and fold.index in finished.folds:
                 continue
             if self.seed is not None:
                 seed_everything(self.seed, workers=True, verbose=False)
@@ -94,6 +93,6 @@ def stored_out_of_fold(folder: Path, method: Method, folds: int | None) -> Outpu
     require(not changed, f"The out-of-fold outputs were made with another {', '.join(changed)}. {cure}")
     outputs = read_out_of_fold(path)
     require(was_fitted_to(calibrator, outputs), f"{path} was changed, or is another run's. {cure}")
-    count = len(np.unique(np.asarray(outputs.fold)))
+    count = len(outputs.folds)
     require(folds == count, f"The run was cross-validated in {count} folds. For {folds}, fit anew.")
     return outputs

@@ -34,7 +34,7 @@ def _warn_if_folds_differ(outputs: Outputs, ood_score: str) -> None:
     assert outputs.fold is not None
     scores = per_sentence(outputs.scores[ood_score], outputs.sentence)
     folds, is_high = per_sentence(outputs.fold, outputs.sentence, "max"), scores > np.median(scores)
-    for fold in np.unique(folds):
+    for fold in outputs.folds:
         units = len(np.unique(outputs.unit[outputs.fold == fold]))
         if abs(is_high[folds == fold].mean() - is_high.mean()) > max(UNLIKE, 2 / math.sqrt(units)):
             return warn_of_data(
@@ -57,7 +57,7 @@ def cross_fitted(calibrator: Calibrator, outputs: Outputs) -> Decisions:
     """Decide each fold by a calibrator of the other folds alone. One that had seen the fold would flatter it."""
     assert outputs.fold is not None
     parts = []
-    for fold in np.unique(outputs.fold):
+    for fold in outputs.folds:
         others = outputs.rows(outputs.fold != fold)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # The served calibrator gives its own.
             own = Calibrator.fit(others, others, calibrator.options, calibrator.ood_score)

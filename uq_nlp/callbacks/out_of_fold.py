@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from uq_nlp.methods import Method
@@ -37,7 +36,7 @@ class KeepOutOfFold(Callback):
         if stage == "fit" and trainer.is_global_zero and (outputs := pl_module.out_of_fold):
             earlier = None if pl_module.fits_own_folds else self.read()
             outputs = Outputs.joined([earlier, outputs]) if earlier else outputs
-            is_whole = len(np.unique(np.asarray(outputs.fold))) == pl_module.data.folds
+            is_whole = len(outputs.folds) == pl_module.data.folds
             write_predictions(self.path if is_whole else self._unfinished, outputs, None, self.settings)
             if is_whole:
                 self._unfinished.unlink(missing_ok=True)
