@@ -76,8 +76,9 @@ def test_the_guides_numbers_of_rows(max_error, rows):
     def certificate(count):
         """The least sure rows are the ones flagged."""
         doubt = np.linspace(0.01, 0.2, count)
-        probs = np.stack([1 - doubt, doubt], 1)
-        return calibrator(ConformalOptions(max_error=max_error), probs, [0] * count, ood=doubt).thresholds.certificate
+        target = np.arange(count) % 2
+        probs = np.where(target[:, None] == [0, 1], 1 - doubt[:, None], doubt[:, None])
+        return calibrator(ConformalOptions(max_error=max_error), probs, target, ood=doubt).thresholds.certificate
 
     assert certificate(rows)
     assert not certificate(rows - 1)

@@ -6,7 +6,7 @@ import torch
 from scipy import special, stats
 
 from uq_nlp import scores
-from uq_nlp.arrays import per_sentence
+from uq_nlp.outputs.arrays import per_sentence
 from uq_nlp.prediction import Prediction
 from uq_nlp.scores import Predictive
 

@@ -5,12 +5,43 @@ from typing import TYPE_CHECKING
 from uq_nlp.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from uq_nlp.api import calibrate, cross_validate, export, fit, test, validate
+    from uq_nlp.api import (
+        audit,
+        calibrate,
+        cross_validate,
+        decide,
+        evaluate,
+        export,
+        fit,
+        monitor,
+        predict,
+        suggest,
+        test,
+        validate,
+    )
     from uq_nlp.calibration import Calibrator
-    from uq_nlp.external.evaluation import evaluate
     from uq_nlp.serving import load
 
-__all__ = ["Calibrator", "calibrate", "cross_validate", "evaluate", "export", "fit", "load", "test", "validate"]
-__version__ = "0.2.0"
+__all__ = [
+    "Calibrator",
+    "audit",
+    "calibrate",
+    "cross_validate",
+    "decide",
+    "evaluate",
+    "export",
+    "fit",
+    "load",
+    "monitor",
+    "predict",
+    "suggest",
+    "test",
+    "validate",
+]
+__version__ = "0.3.0"
+
+
 # The metrics, a calibrator and the command's help need no model code.
-__getattr__, __dir__ = lazy_names(__name__, __all__, ["calibration", "serving", "external.evaluation", "api"])
+__getattr__, __dir__ = lazy_names(
+    __name__, dict.fromkeys(__all__, "api") | {"Calibrator": "calibration", "load": "serving"}
+)

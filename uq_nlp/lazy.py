@@ -1,19 +1,16 @@
-"""A package's public names, imported on first use."""
+"""Names that a package offers without importing them before they are used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
 
-def lazy_names(
-    package: str, names: Sequence[str], modules: Sequence[str]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """The package's ``__getattr__`` and ``__dir__``. A name comes from the first of its ``modules`` that has it."""
+def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's ``__getattr__`` and ``__dir__``, which import a name from its module in ``homes`` on first use."""
 
     def find(name: str) -> Any:
-        for module in modules if name in names else []:
-            if hasattr(imported := import_module(f"{package}.{module}"), name):
-                return getattr(imported, name)
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
 
-    return find, lambda: list(names)
+    return find, lambda: list(homes)

@@ -10,7 +10,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from uq_nlp.tensors import to_float64
+from uq_nlp.outputs.arrays import to_float64
 
 TINY = 1e-300
 """A floor under probabilities, which makes 0 log 0 come out as 0."""

@@ -30,8 +30,7 @@ def findings(seed, size=1, gold=None, **drift):
 
 
 @pytest.mark.parametrize("size", [1, 5])
-def test_false_alarms_keep_the_level_and_the_estimate_is_unbiased(monkeypatch, size):
-    monkeypatch.setattr(two_samples, "PERMUTATIONS", 199)
+def test_false_alarms_keep_the_level_and_the_estimate_is_unbiased(size):
     draws = [findings(seed, size) for seed in range(200)]
     assert 0.01 <= np.mean([found["drift"] for found, _ in draws]) <= 0.08
     assert abs(np.mean([found["estimated_accuracy"] - accuracy for found, accuracy in draws])) < 0.01
@@ -40,12 +39,23 @@ def test_false_alarms_keep_the_level_and_the_estimate_is_unbiased(monkeypatch, s
 @pytest.mark.parametrize(("drift", "test"), [({"shift": 3.0}, "ood_score"), ({"first": 0.8}, "classes")])
 def test_strange_rows_and_other_classes_are_both_drift(drift, test):
     found, _ = findings(0, **drift)
-    assert (found["drift"], found["estimate_is_trusted"]) == (True, False)
+    assert (found["drift"], found["estimate_is_trusted"]) == (True, test == "classes")
     assert min(found["p_values"], key=found["p_values"].get) == test
 
 
 def test_a_few_rows_get_an_exact_test():
-    assert two_samples.higher_scores(np.arange(9.0), np.array([20.0])) == pytest.approx(0.1, abs=0.02)
+    p_values = [
+        two_samples.higher_scores(np.arange(float(count)), np.array([99.0])) * (count + 1) for count in range(5, 45)
+    ]
+    assert np.mean(p_values) == pytest.approx(1, abs=0.1)
+
+
+def test_both_tests_keep_a_low_level_and_can_reach_it():
+    random, level = np.random.default_rng(0), 0.001
+    p_values = [two_samples.higher_scores(random.random(200), random.random(30), level) for _ in range(3000)]
+    assert np.sum(np.array(p_values) <= level) <= 7  # Of 3 that are due. A test at 0.003 would give 9.
+    one, other = np.eye(2)[[0] * 30], np.eye(2)[[1] * 30]
+    assert two_samples.other_classes(one, other, 0.2 * level) <= 0.2 * level
 
 
 def test_labels_show_a_broken_promise_where_the_text_shows_nothing():
@@ -63,4 +73,4 @@ def test_copies_count_once_in_the_test():
     probs, target, more = draw(random, 200)
     monitor = DriftMonitor(calibrator(ConformalOptions(), probs, target, ood=more["ood"]))
     monitor.add(replace(outputs(probs[:1].repeat(300, 0), ood=np.ones(300)), text=["the same"] * 300))
-    assert not monitor.findings()["drift"]
+    assert monitor.findings()["alarms"] == ["repeated"]

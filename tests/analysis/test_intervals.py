@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binomtest
 
 from tests.calibration.making import outputs
-from uq_nlp.analysis.rates import task_rates
-from uq_nlp.intervals import Rate
+from uq_nlp.results.intervals import Rate
+from uq_nlp.results.rates import task_rates
 
 DRAWS = 1000
 

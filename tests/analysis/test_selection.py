@@ -2,12 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.calibration.making import calibrator, outputs
 from uq_nlp.analysis import Suggestions, shortlist
-from uq_nlp.analysis.near_copies import SIMILARITY, NearCopies, runs
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.errors import InputError
 
@@ -38,11 +35,3 @@ def test_a_stream_gives_the_best_of_all_its_rows_and_keeps_few():
         held.append(len(suggestions._familiar._rows))
     assert [row for row, _ in suggestions.picks()] == np.argsort(abs(first - 0.5))[:20].tolist()
     assert max(held) <= 4 * 20 + shortlist.WAITING
-
-
-@settings(derandomize=True, max_examples=200)
-@given(st.text("abcdef ", min_size=10, max_size=80), st.integers(0, 80), st.text("abc ", max_size=3))
-def test_the_index_finds_exactly_the_similar_texts(text, at, inserted):
-    first, second, index = runs(text), runs(text[:at] + inserted + text[at:]), NearCopies()
-    index.add(first)
-    assert (second in index) == (len(first & second) >= SIMILARITY * len(first | second))

@@ -15,8 +15,10 @@ def test_rows_go_by_the_odds_against_their_label_and_name_their_copies():
         "row": 1,
         "given": "b",
         "given_probability": 0.1,
-        "suggested": "a",
-        "suggested_probability": 0.9,
+        "suggested": "b",
+        "suggested_probability": 0.1,
+        "probability_wrong": None,
+        "model_label": "a",
         "copies_say": "a",
     }
     assert [one["copies_say"] for one in found] == [None, "a", None, "b"]

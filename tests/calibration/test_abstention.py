@@ -50,7 +50,8 @@ def test_max_error_is_broken_in_at_most_a_tenth_of_the_draws(name):
 
 
 def test_a_rate_beyond_the_data_abstains_on_everything_and_names_one_that_works():
-    strict = calibrator(ConformalOptions(max_error=0.001), np.array([[0.9, 0.1]] * 100), [0] * 98 + [1] * 2)
+    probs = np.array([[0.9, 0.1]] * 50 + [[0.1, 0.9]] * 50)
+    strict = calibrator(ConformalOptions(max_error=0.001), probs, [0] * 49 + [1] * 50 + [0])
     sure = outputs([[1.0, 0.0]])
     with pytest.warns(DataWarning, match="cannot support max_error 0.001.* 100 independent.* needs new rows") as caught:
         assert strict.decide(sure).abstain.item()
@@ -68,3 +69,12 @@ def test_words_tagged_o_do_not_dilute_the_error_of_entities():
     assert words.thresholds.certificate.answered == 4000
     with pytest.warns(DataWarning, match="cannot support max_error"):
         assert entities.thresholds.certificate is None
+
+
+def test_entities_of_a_sentence_count_as_dependent_only_as_far_as_they_show_it():
+    sentence = np.arange(140) // 2
+    confidence = np.linspace(1, 0.5, 140)
+    apart, together = ~np.isin(np.arange(140), range(100, 140, 4)), ~np.isin(sentence, range(50, 70, 4))
+    assert apart.sum() == together.sum() == 130
+    assert certify(confidence, apart, sentence, 0.12).answered == 140
+    assert certify(confidence, together, sentence, 0.12).answered < 135

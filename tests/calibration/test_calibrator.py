@@ -46,7 +46,7 @@ import sys
 from tests.calibration.making import Calibrator, outputs
 from uq_nlp.calibration import ConformalOptions
 
-rows = outputs([[0.8, 0.2]] * 40, [*"aaab"] * 10)
+rows = outputs([[0.8, 0.2]] * 42, [*"aab"] * 14)
 print(Calibrator.fit(rows, rows, ConformalOptions(0.5)).decide(rows).sets[0].tolist(), "torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY, capture_output=True, text=True, check=True)
@@ -66,8 +66,8 @@ def test_the_flag_takes_its_share_of_ordinary_text_on_average():
 
 
 def test_an_item_that_is_unfamiliar_or_has_an_empty_set_is_not_answered():
-    probs = np.array([[0.9, 0.1]] * 99)
-    fitted = calibrator(ConformalOptions(max_error=0.1), probs, [0] * 99, ood=np.arange(99.0))
+    probs = np.array([[0.9, 0.1], [0.1, 0.9], [0.9, 0.1]] * 33)
+    fitted = calibrator(ConformalOptions(max_error=0.1), probs, [0, 1, 0] * 33, ood=np.arange(99.0))
     new = outputs([[0.99, 0.01], [0.99, 0.01], [0.2, 0.8]], ood=np.array([9.0, 94.5, 9.0]))
     seen = [(one["abstain"], one["familiarity"], one["prediction_set"]) for one in fitted.decide(new).results()]
     assert seen == [(False, 0.91, ["a"]), (True, 0.05, ["a"]), (True, 0.91, [])]

@@ -99,7 +99,7 @@ def test_options_that_cannot_be_are_refused(wrong):
         ConformalOptions(**wrong)
 
 
-def test_words_tagged_o_do_not_hide_the_entity_words_that_sets_miss():
+def test_words_of_the_commonest_tag_do_not_hide_the_others_that_sets_miss():
     def tagged(words, rng):
         """Nine words in ten are O, and the model is sure of those."""
         chance = np.where(rng.random(words) < 0.1, rng.uniform(0.05, 1, words), 0.001)
@@ -111,4 +111,4 @@ def test_words_tagged_o_do_not_hide_the_entity_words_that_sets_miss():
 
     rng = np.random.default_rng(0)
     assert np.mean([of_entity_words(["O", "B-PER"], rng) for _ in range(100)]) > 0.945
-    assert np.mean([of_entity_words(["NOUN", "VERB"], rng) for _ in range(20)]) < 0.6
+    assert np.mean([of_entity_words(["NOUN", "VERB"], rng) for _ in range(100)]) > 0.945

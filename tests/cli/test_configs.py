@@ -9,7 +9,7 @@ from tests.cli.running import metrics_of, printed_checkpoint, small_flags, uq_nl
 from tests.making import METHODS, REPOSITORY
 from tests.references import auroc_of
 from uq_nlp.api.run_folder import snake_case
-from uq_nlp.data.readers import read_sentences
+from uq_nlp.data.corpora import read_sentences
 
 CLASSES = {snake_case(name): name for name in METHODS}
 TESTED_ELSEWHERE = ("study", "search", "record")

@@ -17,7 +17,7 @@ import uq_nlp as package
 from tests.cli.running import ENTITIES, INTENTS, fit, metrics_of, small_flags, uq_nlp
 from tests.making import write
 from uq_nlp.errors import DataWarning, InputError
-from uq_nlp.external.columns import PredictionColumns
+from uq_nlp.io.probability_columns import PredictionColumns
 
 CLEAN = "label,no,yes\nno,0.75,0.25\nyes,0.4,0.6\nno,0.1,0.9\n"
 PROBS = [[0.75, 0.25], [0.4, 0.6], [0.1, 0.9]]
@@ -44,8 +44,10 @@ def test_a_runs_own_files_give_its_uncalibrated_figures(data, ood):
     checkpoint = fit(*flags, model=small_flags("LSTMEnsemble", None), data=data)
     run, folder = metrics_of(checkpoint), checkpoint.parents[1] / "predictions"
     again = evaluated("--test", folder / "test.parquet", "--ood", f"{ood}={folder / ood}.parquet")
-    raw = {key: run[key] for key in run if not re.search("settings/|fitted/|calibrated|conformal|unfamiliar", key)}
-    assert {key: value for key, value in again.items() if not key.startswith("settings/")} == raw
+    raw = {
+        key: run[key] for key in run if not re.search("settings/|fitted/|calibrated|conformal|unfamiliar|class/", key)
+    }
+    assert {key: value for key, value in again.items() if not re.search("settings/|class/", key)} == raw
     tags = [set(EventAccumulator(str(one)).Reload().Tags()["images"]) for one in ("out", checkpoint.parents[1])]
     assert tags[0] == {tag for tag in tags[1] if not re.search("^val/|calibrated", tag)}
     assert {str(path.relative_to("out/figures"))[:-4] for path in Path("out").rglob("*.png")} == tags[0]
@@ -213,7 +215,7 @@ def test_copies_in_the_calibration_table_count_once():
 def test_work_in_chunks_gives_the_same_figures(monkeypatch):
     options = {"calibration": overconfident(700, 1), "conformal_score": "aps"}
     whole = package.evaluate(overconfident(700, 0), **options).metrics
-    monkeypatch.setattr("uq_nlp.arrays.CHUNK_VALUES", 100)
+    monkeypatch.setattr("uq_nlp.outputs.arrays.CHUNK_VALUES", 100)
     assert package.evaluate(overconfident(700, 0), **options).metrics == whole
 
 

@@ -19,8 +19,8 @@ from tests.making import METHODS, SAMPLES, intents, small_lstm, trainer, write
 from uq_nlp.calibration import Calibrator
 from uq_nlp.calibration.cross_validation import cross_fitted, fit_out_of_fold
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.io.prediction_files import read_out_of_fold
 from uq_nlp.methods import Method
-from uq_nlp.prediction_files import read_out_of_fold
 
 TRAIN = [f"--data.train_file={SAMPLES / 'intents_train.csv'}", "--data.folds=3"]
 TAGGED = [f"--data.train_file={SAMPLES / 'entities_train.conll'}", "--data.folds=2"]

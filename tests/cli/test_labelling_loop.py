@@ -30,7 +30,7 @@ def test_audit_makes_folds_over_the_whole_file_and_finds_planted_labels():
     rows.to_csv("train.csv", index=False)
     data = ["--data=TextClassificationDataModule", "--data.train_file=train.csv"]
     checkpoint = fit(
-        "--trainer.max_epochs=5",
+        "--trainer.max_epochs=10",
         "--model.embedding_size=64",
         "--model.dropout=0.1",
         "--data.batch_size=16",
@@ -57,7 +57,7 @@ def test_audit_takes_the_runs_own_outputs_only_for_the_same_rows(backbones, caps
     uq_nlp("audit", "--ckpt_path", checkpoint, "--output=first.csv")
     assert "five folds" not in capsys.readouterr().err
     stored, found = pd.read_parquet(checkpoint.parents[1] / "out_of_fold.parquet"), pd.read_csv("first.csv")
-    assert list(found.sort_values("row").suggested) == list(stored.prediction)
+    assert list(found.sort_values("row").model_label) == list(stored.prediction)
     rows_of("intents_train.csv").to_csv("train.csv", index=False)
     uq_nlp("audit", "--ckpt_path", checkpoint, "--output=second.csv")
     assert "five folds" in capsys.readouterr().err
@@ -113,15 +113,23 @@ def test_suggested_rows_come_back_to_train_and_never_calibrate_or_test(checkpoin
     for fold in folded.training_folds():
         assert fold.held_out.max() < 420
         assert set(fold.train) >= set(range(420, 450))
-    for options in ({"train_file": picks}, {"train_file": train, "val_file": picks}):
-        with pytest.raises(InputError, match="suggest picked"):
-            ready(TextClassificationDataModule(**options, tokenizer="train"))
+    assert list(ready(TextClassificationDataModule(picks, tokenizer="train")).splits) == ["train"]
+    with pytest.raises(InputError, match="only 30 rows that a model picked"):
+        ready(TextClassificationDataModule(train, picks, tokenizer="train"))
 
 
 @pytest.mark.parametrize("ending", [".csv", ".jsonl"])
 def test_a_taggers_picks_come_back_beside_a_conll_file(tagger, ending):
     write("pool.txt", "@Anna flew to Oslo\nWe met at Acme today\n")
-    uq_nlp("suggest", "--ckpt_path", tagger, "--input=pool.txt", f"--output=picks{ending}", "--unfamiliar_rate=0")
+    uq_nlp(
+        "suggest",
+        "--ckpt_path",
+        tagger,
+        "--input=pool.txt",
+        f"--output=picks{ending}",
+        "--unfamiliar_rate=0",
+        "--max_error=null",
+    )
     text = Path(f"picks{ending}").read_bytes().decode()
     write(f"picks{ending}", text.replace(",\r\n", ",O\r\n").replace("null", '"O"'))
     data = ready(
@@ -129,9 +137,9 @@ def test_a_taggers_picks_come_back_beside_a_conll_file(tagger, ending):
             [SAMPLES / "entities_train.conll", f"picks{ending}"], label_column=1, tokenizer="train"
         )
     )
-    rows = data.splits["train"][-2:]
+    rows = data.splits["train"].filter(lambda row: row["origin"] == "picked")[:]
     assert sorted(rows["segments"]) == [["@Anna", "flew", "to", "Oslo"], ["We", "met", "at", "Acme", "today"]]
-    assert (rows["suggested"], {tag for tags in rows["labels"] for tag in tags}) == ([True, True], {"O"})
+    assert {tag for tags in rows["labels"] for tag in tags} == {"O"}
 
 
 def test_monitor_finds_drift_and_checks_the_labelled_rows(checkpoint, refused):
@@ -156,7 +164,7 @@ def test_monitor_finds_drift_and_checks_the_labelled_rows(checkpoint, refused):
     strangest = pd.read_csv("out/unfamiliar.csv")
     assert list(strangest.text) == list(pd.read_csv("strange.csv").text[strangest.row])
     assert strangest.ood_score.is_monotonic_decreasing
-    write("out/unfamiliar.csv", "mine")
+    write("out/monitor.json", "mine")
     refused("did not write it", "monitor", "--ckpt_path", checkpoint, "--input", OTHER, "--output=out")
 
 
@@ -199,7 +207,7 @@ def test_the_page_on_the_labelling_loop(checkpoint):
 
 def test_a_skipped_suggestion_is_left_out_and_a_half_done_one_refused():
     lines = ["sentence_id,suggested_by,word,label", "1,margin,a,", "1,margin,b,", "2,margin,c,O", "2,margin,d,B-LOC"]
-    with pytest.warns(UserWarning, match="1 of the suggested rows"):
+    with pytest.warns(UserWarning, match="1 rows of .* have no label"):
         [row] = TokenClassificationDataModule(write("picks.csv", "\n".join(lines))).given_rows("train")
     assert row.segments == ["c", "d"]
     with pytest.raises(InputError, match="line 3: a label is missing"):
@@ -218,11 +226,11 @@ def test_suggested_rows_are_known_however_their_column_is_spelt(mark):
         (TokenClassificationDataModule, write("words.csv", f"sentence_id,{mark},word,label\n1,margin,'=a,O")),
     ]
     for module, file in files:
-        assert [(row.segments, row.suggested) for row in module(file).given_rows("train")] == [(["=a"], True)]
+        assert [(row.segments, row.origin) for row in module(file).given_rows("train")] == [(["=a"], "picked")]
 
 
 def test_monitor_says_when_it_finds_no_labels_and_takes_another_column(checkpoint):
     rows_of("intents_test.csv").rename(columns={"label": "checked"}).to_csv("new.csv")
     flags = ["monitor", "--ckpt_path", checkpoint, "--input=new.csv"]
-    assert "No row has a label" in uq_nlp(*flags)
+    assert "No row has a person's label" in uq_nlp(*flags)
     assert "On the 130 labelled rows" in uq_nlp(*flags, "--label_column=checked")

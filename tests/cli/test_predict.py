@@ -16,11 +16,10 @@ from seqeval.metrics.sequence_labeling import get_entities
 import uq_nlp as package
 from tests.cli.running import INTENTS, fit, metrics_of, uq_nlp
 from tests.making import SAMPLES, write
-from uq_nlp.data.queries import Query
-from uq_nlp.data.readers import Columns
-from uq_nlp.data.readers.inputs import read_inputs
-from uq_nlp.data.readers.text import File
 from uq_nlp.errors import InputError
+from uq_nlp.io.inputs import NewText, read_inputs
+from uq_nlp.io.queries import Query
+from uq_nlp.io.text import File
 
 TEXTS = ["when do you open, today?", "NA", "blåbær\u2028007"]
 WORDS = [["Oslo", "is", "text", "."], ["#", "Ærø"]]
@@ -215,7 +214,8 @@ def test_columns_by_index_serve_again_with_or_without_a_header():
     ],
 )
 def test_mistakes_leave_the_earlier_output(refused, checkpoint, name, content, flags, message):
-    files = ["--input", write(name, content), "--output", write("out.jsonl", "earlier")]
+    uq_nlp("predict", "--ckpt_path", checkpoint, "--input", write("earlier.txt", "earlier"), "--output=out.jsonl")
+    files = ["--input", write(name, content), "--output=out.jsonl"]
     refused(message, "predict", "--ckpt_path", checkpoint, *files, *flags)
 
 
@@ -227,7 +227,7 @@ def test_mistakes_leave_the_earlier_output(refused, checkpoint, name, content, f
         ("a.conll", "1\tOslo\tB-LOC\n2\tis\tO\n", "numbers the words"),
         ("a.bio", "B-LOC\tOslo\nO\tis\n", "line 1: column 0 holds tags"),
         ("a.txt", "B-LOC Oslo\nO is\n", "--format conll"),
-        ("a.txt", "ฉันชอบกินข้าวผัด\n", "Input 1: .* needs lists of words"),
+        ("a.txt", "ฉันชอบกินข้าวผัด\n", "a.txt, line 1: .* needs lists of words"),
     ],
 )
 def test_a_tagger_does_not_guess_where_the_words_are(refused, tagger, name, content, message):
@@ -245,7 +245,8 @@ def test_a_pipe_is_answered_before_it_ends(checkpoint):
         process.stdout.close()  # As head does.
         process.stdin.write(b"more\n")
         process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert process.stderr.read().startswith(b"On text like the")
+        assert process.wait() == 0
 
 
 @pytest.mark.parametrize(
@@ -265,7 +266,7 @@ def test_reading_takes_no_more_memory_for_more_rows(tagger, name, header, row):
         file = File.at(write(name, header + row * rows))
         tracemalloc.start()
         try:
-            assert sum(1 for _ in read_inputs(file, schema, Columns(), Columns())) == rows
+            assert sum(1 for _ in read_inputs(file, NewText(schema.task, schema.labels))) == rows
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -32,7 +32,7 @@ def test_test_writes_the_page_that_report_makes_from_its_files(checkpoint, refus
     keys |= {"Answered": "selective/answered", "Error if answered": "selective/error"}
     for title, key in keys.items():
         assert row_of(page, title)[0].startswith(f"{metrics[f'test/{key}']:.3f} (")
-    assert row_of(page, "AUROC by entropy")[1].startswith(f"{metrics['other/auroc/entropy']:.3f} (")
+    assert row_of(page, "AUROC by dempster_shafer")[1].startswith(f"{metrics['other/auroc/dempster_shafer']:.3f} (")
     rows = pd.read_parquet("run/predictions/test.parquet")
     labels = sorted(set(rows.label))
     for label, recall in zip(labels, recall_score(rows.label, rows.prediction, average=None), strict=True):
@@ -54,7 +54,7 @@ def test_a_taggers_page_is_about_entities(tagger):
 
 def test_the_weak_class_is_named_and_text_stays_text():
     evil = "<script>alert(1)</script>"
-    table = {"label": ["a"] * 60 + [evil] * 40 + ["rare"], "text": [evil] * 101, "rare": [0.0] * 101}
+    table = {"label": ["a"] * 60 + [evil] * 40 + ["rare"], "text": [f"{evil} or not"] * 101, "rare": [0.0] * 101}
     table["a"] = [0.9] * 85 + [0.1] * 15 + [0.9]
     table[evil] = [1 - share for share in table["a"]]
     with pytest.warns(UserWarning, match="probability 0"):

@@ -49,11 +49,12 @@ def test_a_run_leaves_its_files_and_prints_its_figures():
     assert re.search(rf"^length +{metrics['other/auroc/length']:.4f}", printed, re.MULTILINE)
 
 
-def test_tensorboard_has_every_figure_of_metrics_json_and_the_curves():
+def test_tensorboard_has_every_overall_figure_of_metrics_json_and_the_curves():
     checkpoint = fit("--trainer.max_epochs=3", "--data.batch_size=4", data=ENTITIES)
     metrics = metrics_of(checkpoint)
     board = EventAccumulator(str(checkpoint.parents[1]), {"images": 0}).Reload()
     figures = {key: value for key, value in metrics.items() if re.match("test/|chat/", key) and value is not None}
+    figures = {key: value for key, value in figures.items() if "/class/" not in key}
     assert {key: board.Scalars(key)[-1].value for key in figures} == pytest.approx(figures)
     assert len(board.Images("val/reliability")) == len(board.Scalars("val/ece")) == 3
     assert set(board.Tags()["images"]) >= {
@@ -182,7 +183,8 @@ def test_a_cpu_without_bfloat16_runs_in_full_precision_and_says_so(monkeypatch, 
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
     checkpoint = fit("--trainer.precision=bf16-mixed", "--data.train_size=20")
     assert ("no bfloat16" in capsys.readouterr().err) != has_bf16
-    assert metrics_of(checkpoint)["settings/precision"] == used
+    assert torch.load(checkpoint)["uq_nlp"]["config"]["trainer"]["precision"] == used
+    assert metrics_of(checkpoint)["settings/precision"] == "32-true"
 
 
 @pytest.mark.parametrize("has_new_option", [True, False])

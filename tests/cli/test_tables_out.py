@@ -10,8 +10,9 @@ import pytest
 
 from tests.cli.running import uq_nlp
 from tests.making import SAMPLES, write
-from uq_nlp import load, table_files
+from uq_nlp import load
 from uq_nlp.errors import InputError
+from uq_nlp.io import table_files
 
 READERS = {".csv": pd.read_csv, ".xlsx": pd.read_excel, ".parquet": pd.read_parquet}
 READERS[".tsv"] = lambda path: pd.read_csv(path, sep="\t")

@@ -75,7 +75,7 @@ def test_so_is_a_part_of_the_trainer(refused, checkpoint, trainer):
     "value", [{"class_path": "stranger.Model"}, "{class_path: stranger.Model}", "stranger.Model", "hook"]
 )
 def test_or_an_argument_of_the_data(checkpoint, value, monkeypatch):
-    monkeypatch.setattr("uq_nlp.data.own_files.load_splits", lambda *_: {})
+    monkeypatch.setattr("uq_nlp.data.sources.load_splits", lambda *_: {})
     write("hook", "class_path: stranger.Hook")
     edited(checkpoint, lambda config: config["data"]["init_args"].update(dataset=value))
     with suppress(SystemExit):
@@ -100,14 +100,15 @@ def test_an_encoders_config_names_no_kernel_to_fetch(backbones):
     assert encoder.model.config._attn_implementation == "sdpa"
 
 
-def test_a_checkpoint_holds_no_number_from_the_text_and_nothing_for_each_training_row():
+def test_a_checkpoint_holds_no_number_from_the_text_and_only_the_place_of_each_training_row():
     rows = pd.read_csv(SAMPLES / "intents_train.csv")
     rows.loc[::30, "text"] += " card 4539148803436467"
     rows.to_csv("a.csv")
     content = torch.load(fit(data=[INTENTS[0], "--data.train_file=a.csv"]))
     vocabulary = json.loads(content["uq_nlp"]["schema"]["tokenizer"]["definition"])["model"]["vocab"]
     assert {piece for piece in vocabulary if re.search("[0-9]", piece)} <= set("0123456789")
-    assert content["TextClassificationDataModule"].keys() == {"schema", "held_out", "folds"}
+    assert content["TextClassificationDataModule"].keys() == {"schema", "splits", "folds"}
+    assert not re.search("[a-z] [a-z]|4539", json.dumps(content["TextClassificationDataModule"]["splits"]))
 
 
 def test_nor_a_draw_that_a_calibration_rows_text_has_seeded():

@@ -116,10 +116,14 @@ def test_predict_keeps_the_training_file(refused):
 
 @pytest.mark.skipif(os.name == "nt", reason="Needs POSIX files.")
 def test_an_output_keeps_its_mode_and_its_link(checkpoint):
-    mine("real.jsonl").chmod(0o600)
+    uq_nlp("predict", "--ckpt_path", checkpoint, "--input", write("a.txt", "earlier"), "--output=real.jsonl")
+    Path("real.jsonl").chmod(0o600)
     Path("out.jsonl").symlink_to("real.jsonl")
     uq_nlp("predict", "--ckpt_path", checkpoint, "--input", write("a.txt", "hi"), "--output=out.jsonl")
-    assert (stat.S_IMODE(Path("real.jsonl").stat().st_mode), Path("real.jsonl").read_text()[0]) == (0o600, "{")
+    assert (stat.S_IMODE(Path("real.jsonl").stat().st_mode), "earlier" in Path("real.jsonl").read_text()) == (
+        0o600,
+        False,
+    )
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Needs POSIX files.")

@@ -119,7 +119,14 @@ def test_held_out_rows_that_changed_since_fit_are_refused():
     content = (SAMPLES / "intents_train.csv").read_text()
     options = {"train_file": write("a.csv", content), "test_file": None}
     state = ready(intents(**options)).state_dict()
-    write("a.csv", content + "".join(f"new row {row},new\n" for row in range(40)))
+    tested = ready(intents(**options)).splits["test"][:]
+    new = "".join(f"new row {row},new\n" for row in range(40))
+    write("a.csv", content + new)
+    later = intents(**options)
+    later.load_state_dict(state)
+    later.setup("test")
+    assert later.splits["test"][:] == tested
+    write("a.csv", content.replace("\n", "\n" + new, 1))
     later = intents(**options)
     later.load_state_dict(state)
     with pytest.raises(InputError, match="may have trained on them"):

@@ -9,8 +9,8 @@ from tests.backbones import FAMILIES
 from uq_nlp.data import Schema, Tokenizer
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import EncodedSplit, windows
-from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.io.rows import Row, to_dataset
 from uq_nlp.tasks import Task
 
 WORDS = ["The", "harbourmaster", "of", "Zzyzx", "didn't", "come", "."]
@@ -19,7 +19,7 @@ WORDS = ["The", "harbourmaster", "of", "Zzyzx", "didn't", "come", "."]
 def encode(backbone, task, segments, max_length=64):
     labels = ["ab"[index % 2] for index in range(len(segments) if task == "tagging" else 1)]
     schema = Schema(Task(task), ("a", "b"), Tokenizer.from_pretrained(backbone))
-    return EncodedSplit("test", to_dataset([Sentence(segments, labels)]), schema, max_length)
+    return EncodedSplit("test", to_dataset([Row(segments, labels)]), schema, max_length)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

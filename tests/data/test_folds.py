@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -9,13 +10,13 @@ from tests.making import SAMPLES, intents, ready, write
 from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.data.detection import datamodule_for
 from uq_nlp.data.folds import make_folds
-from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import InputError
+from uq_nlp.io.rows import Row, to_dataset
 
 
 def rows(texts, labels=None, groups=None):
     columns = zip(texts, labels or "a" * len(texts), groups or [None] * len(texts), strict=True)
-    return to_dataset(Sentence([text], [label], group=group) for text, label, group in columns)
+    return to_dataset(Row([text], [label], group=group) for text, label, group in columns)
 
 
 def test_each_fold_has_its_share_of_each_class():
@@ -107,3 +108,17 @@ def test_named_columns_of_single_words_in_sentences_are_for_tagging():
 def test_a_table_of_texts_with_other_columns_gets_the_message_for_texts():
     with pytest.raises(InputError, match=r"(?s)text_column.*If the file is for tagging"):
         datamodule_for(train_file=write("a.tsv", "body\ttopic\ngood day\ta\nbad day\tb\n"))
+
+
+@pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
+@pytest.mark.parametrize(("lone", "shares"), [(0, (0, 0)), (1, (0.1, 0.3))])
+def test_small_classes_are_dealt_out_by_chance_only_where_the_file_lacks_some(lone, shares):
+    labels = [f"c{index // 2}" for index in range(400)] + ["large"] * 50 + ["lone"] * lone
+    words = ["".join(word) for word in itertools.product("abcdefgh", repeat=3)]
+    lines = "".join(f"{word},{label}\n" for word, label in zip(words, labels, strict=False))
+    data = ready(TextClassificationDataModule(write("a.csv", "text,label\n" + lines), tokenizer="train", folds=5))
+    held_out = [
+        Counter(data.splits["train"]["labels"][int(row)][0] for row in fold.held_out) for fold in data.training_folds()
+    ]
+    assert shares[0] <= sum(list(counts.values()).count(2) for counts in held_out) / 200 <= shares[1]
+    assert all(9 <= counts["large"] <= 11 for counts in held_out)

@@ -7,12 +7,17 @@ import pandas as pd
 import pytest
 
 from tests.making import write
-from uq_nlp.data.readers import Columns, read_sentences
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.io.columns import Columns, Needs
+from uq_nlp.io.reader import Reader
+from uq_nlp.io.rows import to_dataset
+from uq_nlp.tasks import Task
 
 
 def read(path, task="classification", encoding="utf-8", labelled=True, **columns):
-    rows = read_sentences(Path(path), task, Columns(**columns), encoding, labelled=labelled)
+    rows = to_dataset(
+        Reader(Task(task), Columns(**columns), encoding, case_sensitive_labels=True).rows([Path(path)], Needs(labelled))
+    )
     return [(row["segments"], row["labels"]) for row in rows]
 
 

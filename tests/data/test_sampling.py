@@ -3,14 +3,12 @@ from collections import Counter
 import pytest
 
 from uq_nlp.data.sampling import split_off, subsample
-from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.errors import InputError
+from uq_nlp.io.rows import Row, to_dataset
 
 
 def rows(labels, group=lambda row: None):
-    return to_dataset(
-        Sentence(["w " * (1 + row % 7)], [label], str(row), group(row)) for row, label in enumerate(labels)
-    )
+    return to_dataset(Row(["w " * (1 + row % 7)], [label], str(row), group(row)) for row, label in enumerate(labels))
 
 
 @pytest.mark.parametrize("seed", range(5))

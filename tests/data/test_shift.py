@@ -6,8 +6,8 @@ import pytest
 from tests.cli.running import uq_nlp
 from tests.making import REPOSITORY
 from uq_nlp.data.ngrams import END, START, KneserNey
-from uq_nlp.data.sentences import Sentence, to_dataset
 from uq_nlp.data.shift import shift_table
+from uq_nlp.io.rows import Row, to_dataset
 
 TEXT = [["a", "b"], ["a", "c"], ["c", "b"]]
 
@@ -27,7 +27,7 @@ def test_its_probabilities_sum_to_one(context):
 
 def test_the_shift_of_a_small_set():
     def rows(*pairs):
-        return to_dataset(Sentence([text], [label]) for text, label in pairs)
+        return to_dataset(Row([text], [label]) for text, label in pairs)
 
     train = rows(("a b", "x"), ("a c", "y"))
     table = shift_table(train, {"near": rows(("A  b", "x"), ("a b d e", "x")), "far": rows(("z", None))})

@@ -169,11 +169,13 @@ def test_finnish_by_genre(corpora):
 
 
 def assert_same_rows(own, corpus):
-    """But for the copies among the validation rows, which only the user's own files lose."""
+    """But for validation rows that copy one another or a training row, which only the user's own files lose."""
     validation = ("val", "calibration")
     rows = [{name: rows for name, rows in rows_of(data).items() if name not in validation} for data in (own, corpus)]
     texts = [[text for name in validation for text in text_keys(data.splits[name])] for data in (own, corpus)]
-    assert (rows[0], sorted(texts[0]), own.labels) == (rows[1], sorted(set(texts[1])), corpus.labels)
+    assert (rows[0], own.labels) == (rows[1], corpus.labels)
+    assert set(texts[0]) <= set(texts[1])
+    assert len(texts[0]) == len(set(texts[0])) > 0.9 * len(set(texts[1]))
 
 
 def test_clinc_as_csv_gives_its_datamodules_rows(corpora):

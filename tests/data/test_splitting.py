@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from tests.making import SAMPLES, entities, intents, ready, write
 from uq_nlp.data.overlap import text_keys
-from uq_nlp.data.sentences import Sentence, digest, to_dataset
 from uq_nlp.data.splitting import hold_out, without_copies
 from uq_nlp.errors import DataWarning
+from uq_nlp.io.rows import Row, digest, to_dataset
 
 ROWS = pd.read_csv(SAMPLES / "intents_train.csv")
 
@@ -62,7 +62,7 @@ def test_so_does_a_new_tagged_sentence():
 
 
 def test_each_label_has_its_share_and_each_row_its_chance():
-    rows = to_dataset(Sentence([f"text {row}"], ["aaab"[row % 4]]) for row in range(40))
+    rows = to_dataset(Row([f"text {row}"], ["aaab"[row % 4]]) for row in range(40))
     taken = [hold_out(rows, 8, seed, "val_size")[1] for seed in range(200)]
     assert all(Counter(label for [label] in split["labels"]) == {"a": 6, "b": 2} for split in taken)
     times = Counter(text for split in taken for text in text_keys(split))
@@ -71,7 +71,7 @@ def test_each_label_has_its_share_and_each_row_its_chance():
 
 
 def test_which_of_two_labels_a_text_keeps_does_not_follow_the_order():
-    rows = [Sentence([f"text {row}"], [label]) for label in "ab" for row in range(200)]
+    rows = [Row([f"text {row}"], [label]) for label in "ab" for row in range(200)]
     kept = [sorted(without_copies(to_dataset(order), 0).to_list(), key=str) for order in (rows, rows[::-1])]
     assert kept[0] == kept[1]
     assert 75 < sum(row["labels"] == ["a"] for row in kept[0]) < 125
@@ -80,8 +80,8 @@ def test_which_of_two_labels_a_text_keeps_does_not_follow_the_order():
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 15), st.sampled_from("ab"), st.sampled_from([None, *"uvwx"])), max_size=40))
 def test_no_text_and_no_group_stands_on_both_sides_and_no_text_is_lost(drawn):
-    rows = [Sentence([f"own {row}"], ["a"]) for row in range(20)]
-    rows += [Sentence([f"text {text}"], [label], None, group) for text, label, group in drawn]
+    rows = [Row([f"own {row}"], ["a"]) for row in range(20)]
+    rows += [Row([f"text {text}"], [label], None, group) for text, label, group in drawn]
     parts = hold_out(to_dataset(rows), 0.3, 0, "val_size")
     for first, second in combinations(parts, 2):
         assert not set(text_keys(first)) & set(text_keys(second))

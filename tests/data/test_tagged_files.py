@@ -10,8 +10,8 @@ from tests.cli.running import ENTITIES, fit, metrics_of
 from tests.data.test_readers import TAGGED, read
 from tests.making import SAMPLES, write
 from uq_nlp import load
-from uq_nlp.entities import Entities
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.tasks.entities import Entities
 
 
 @pytest.mark.parametrize(

@@ -13,13 +13,13 @@ from uq_nlp.prediction import Prediction
 
 
 def labelled(name, labels):
-    return write(name, "text,label\n" + "".join(f"row {row},{label}\n" for row, label in enumerate(labels)))
+    return write(name, "text,label\n" + "".join(f"{name[:-4]} {row},{label}\n" for row, label in enumerate(labels)))
 
 
 def lookup(test, **ood):
     files = {name: labelled(f"{name}.csv", labels) for name, labels in ood.items()}
-    train = labelled("train.csv", "abab")
-    data = TextClassificationDataModule(train, train, labelled("test.csv", test), files, tokenizer="train")
+    train, val = labelled("train.csv", "abab"), labelled("val.csv", "abab")
+    data = TextClassificationDataModule(train, val, labelled("test.csv", test), files, tokenizer="train")
     return small_lstm(Lookup), data
 
 

@@ -71,7 +71,7 @@ def test_a_class_of_one_or_two_rows_trains_with_a_notice(backbones, name):
     rare = pd.DataFrame({"text": ["lost my umbrella", "pizza please", "more pizza"], "label": ["lost", "food", "food"]})
     with pytest.warns(DataWarning, match="little is known of them: 'food', 'lost'"):
         run = fit_on(pd.concat([ROWS[::5], rare]), small(name, backbones["bert"]), 2, max_epochs=1)
-    assert np.isfinite(run.method.out_of_fold.nll).all()
+    assert np.isfinite(run.method.out_of_fold.nll[run.method.out_of_fold.known]).all()
     assert {"food", "lost"} < set(uq_nlp.load(run.checkpoint).schema.labels)
 
 
@@ -93,13 +93,14 @@ def test_names_that_fit_teach_a_class_and_never_calibrate(backbones, name):
         fit_on(rows, small(name, backbones["bert"], use_label_names=use), 2, max_epochs=1) for use in (True, False)
     )
     assert len(label_texts(on.data.labels)) == 10
-    assert len(on.method.calibrator.items) == len(rows)
+    assert len(on.method.calibrator.items) == len(off.method.calibrator.items) > 0.8 * len(rows)
+    assert set(on.method.out_of_fold.text) <= set(rows.text)
     assert abs(on.method.out_of_fold.probs - off.method.out_of_fold.probs).max() > 0.01
 
 
 def test_names_fit_only_if_they_point_at_their_own_rows():
     def items(features, target):
-        return Embedded(features, target, target, target)
+        return Embedded(features, target, target, target, torch.ones(len(target)))
 
     target, centres = torch.arange(8).repeat(6), torch.randn(8, 20)
     rows = items(centres[target] + torch.randn(48, 20), target)

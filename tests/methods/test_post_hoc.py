@@ -67,7 +67,7 @@ def test_the_calibration_rows_have_no_part_in_the_temperature():
         data.splits["calibration"] = data.splits["calibration"].map(lambda _: {"labels": [calibration_labels]})
         method = small_lstm(Lookup, conformal_alpha=0.5)
         trainer().fit(method, datamodule=data)
-        return method.calibrator.scaling.temperature, method.calibrator.thresholds.sets[0]
+        return method.calibrator.scaling.temperature, 1 - method.calibrator.items.gold.prob.max()
 
     # The selection rows are three a and one b, to which the model gives 0.8 and 0.2.
     assert fitted("a") == pytest.approx((math.log(4) / math.log(3), 0.25), rel=1e-5)

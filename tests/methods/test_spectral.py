@@ -41,7 +41,8 @@ def outputs(method, loader):
 @pytest.mark.parametrize(("epochs", "batch_size"), [(1, 1), (3, 2), (2, 32)])
 def test_the_precision_counts_each_training_item_once(backbones, epochs, batch_size):
     rows, method = write("rows.csv", "text,label\nx,a\ny,a\nz,b\n"), GivenFeatures(backbones["bert"])
-    data = TextClassificationDataModule(rows, rows, rows, tokenizer=backbones["bert"], batch_size=batch_size)
+    others = write("others.csv", "text,label\nu,a\nv,a\nw,b\n")
+    data = TextClassificationDataModule(rows, others, others, tokenizer=backbones["bert"], batch_size=batch_size)
     trainer(max_epochs=epochs).fit(method, datamodule=data)
     torch.testing.assert_close(method.variance.precision, torch.tensor([[3.0, 0], [0, 2]]).double())
 

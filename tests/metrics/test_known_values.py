@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uq_nlp import metrics as uq
-from uq_nlp.tags import are_entity_tags
+from uq_nlp.tasks.tags import are_entity_tags
 
 CALIBRATION_ERRORS = [uq.ExpectedCalibrationError, uq.StaticCalibrationError, uq.AdaptiveCalibrationError]
 

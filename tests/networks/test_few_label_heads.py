@@ -17,7 +17,7 @@ def clusters(counts, width=6):
 @pytest.mark.parametrize("counts", [[10, 10, 10], [9000, 900, 100]])
 def test_the_mode_is_that_of_logistic_regression(counts):
     features, target = clusters(counts)
-    found = (features @ posterior_mode(features, target, torch.zeros(3, 6), 0.5).T).softmax(-1)
+    found = (features @ posterior_mode(features, target, torch.zeros(3, 6), 0.5, torch.ones(len(target))).T).softmax(-1)
     reference = LogisticRegression(C=2, fit_intercept=False, tol=1e-8).fit(features, target)
     assert abs(found.numpy() - reference.predict_proba(features)).mean() < 2e-3
 

@@ -15,7 +15,7 @@ from tests import references
 from tests.making import entities, intents, small_lstm, trainer, write
 from uq_nlp.callbacks import ResultFiles
 from uq_nlp.errors import InputError
-from uq_nlp.files import whole_file
+from uq_nlp.io.files import whole_file
 
 SCORES = ["max_prob", "softmax_gap", "entropy", "dempster_shafer"]
 
@@ -77,6 +77,27 @@ def answered_entity_figures(sentences):
     }
 
 
+def class_figures(rows, tagging):
+    """Shares of each true class's rows, or of each type's true entities and their words."""
+    rows = rows.assign(covered=[label in one for label, one in zip(rows.label, rows.prediction_set, strict=True)])
+    if tagging:
+        found = [
+            (span[0], span in get_entities([*one.prediction]), not one.abstain.iloc[span[1] : span[2] + 1].any())
+            for _, one in rows.groupby("sentence")
+            for span in get_entities([*one.label])
+        ]
+        covered = rows[rows.label != "O"].groupby(rows.label.str[2:]).covered.mean()
+    else:
+        found = zip(rows.label, rows.label == rows.prediction, ~rows.abstain, strict=True)
+        covered = rows.groupby("label").covered.mean()
+    figures = {} if tagging else {"commonest_share": rows.label.value_counts(normalize=True).max()}
+    for label, own in pd.DataFrame(found, columns=["label", "found", "answered"]).groupby("label"):
+        figures[f"class/{label}/recall"] = own.found.mean()
+        figures[f"class/{label}/coverage"] = covered[label]
+        figures[f"class/{label}/answered_wrongly"] = (own.answered & ~own.found).mean()
+    return figures
+
+
 def post_hoc_figures(rows, labels, tagging):
     rows = rows.assign(prediction=rows.calibrated_prediction)
     widths, answered = rows.prediction_set.map(len), rows[~rows.abstain]
@@ -87,6 +108,7 @@ def post_hoc_figures(rows, labels, tagging):
         return figures
     covered = pd.Series([label in members for label, members in zip(rows.label, rows.prediction_set, strict=True)])
     figures |= {"conformal/coverage": covered.mean(), "selective/error": (answered.label != answered.prediction).mean()}
+    figures |= class_figures(rows, tagging)
     if tagging:
         figures["conformal/sentence_coverage"] = covered.groupby(rows.sentence).all().mean()
         figures["conformal/entity_coverage"] = covered[rows.label != "O"].mean()
@@ -147,7 +169,8 @@ def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
 def test_ids_stay_text_and_undefined_values_are_null(tmp_path):
     file = write("rows.csv", "key,text,label\n007,same,a\n1e3,same,b\n")
     other = write("other.csv", "key,text,label\n1,one,a\n2,two,b\n")
-    data = intents(train_file=other, val_file=other, test_file=file, ood_files=None, id_column="key")
+    val = write("val.csv", "key,text,label\n3,three,a\n4,four,b\n")
+    data = intents(train_file=other, val_file=val, test_file=file, ood_files=None, id_column="key")
     trainer(callbacks=[ResultFiles(tmp_path)]).test(small_lstm(), datamodule=data, verbose=False)
     assert [*pd.read_parquet("predictions/test.parquet").id] == ["007", "1e3"]
     assert '"test/sequence_tau/entropy": null' in (tmp_path / "metrics.json").read_text()

@@ -14,7 +14,7 @@ from tests.backbones import save_backbone
 from tests.cli.running import uq_nlp
 from tests.making import METHODS, SAMPLES
 from uq_nlp.api.run_folder import snake_case
-from uq_nlp.checkpoint import FORMAT_VERSION
+from uq_nlp.checkpoints.checkpoint import FORMAT_VERSION
 
 NAME = f"format_{FORMAT_VERSION}"
 # Checkpoints keep absolute paths, so they are made in a folder that is nobody's own.

@@ -55,7 +55,15 @@ def make_classifier():
     answer("exports/classifier", "data/new.csv", "classifier")
     uq_nlp("predict", "--ckpt_path", best, "--input=data/new.csv", "--output=answers/classifier.csv")
     uq_nlp("audit", "--ckpt_path", best, "--output=sheets/doubtful.csv")
-    uq_nlp("monitor", "--ckpt_path", best, "--input", SAMPLES / "intents_out_of_scope.csv", "--output=monitored")
+    uq_nlp(
+        "monitor",
+        "--ckpt_path",
+        best,
+        "--input",
+        SAMPLES / "intents_out_of_scope.csv",
+        "--output=monitored",
+        "--group_column=null",
+    )
     pd.read_csv("data/new.csv").rename(columns={"label": "truth"}).to_csv("pool.csv", index=False)
     uq_nlp("suggest", "--ckpt_path", best, "--input=pool.csv", "--count=8", "--output=sheets/picks.csv")
     sheet = pd.read_csv("sheets/picks.csv")

@@ -14,9 +14,9 @@ import uq_nlp as package
 from tests.cli.running import metrics_of, printed_checkpoint, uq_nlp
 from tests.making import intents, trainer
 from tests.study.making import rows_of
-from uq_nlp import checkpoint
-from uq_nlp.data.sentences import digest
+from uq_nlp.checkpoints import checkpoint
 from uq_nlp.errors import DataWarning
+from uq_nlp.io.rows import digest
 from uq_nlp.methods import LSTM
 from uq_nlp.results import storage
 from uq_nlp.study import records
@@ -128,10 +128,8 @@ def test_a_new_run_in_a_study_of_format_1_gets_the_rows_of_the_old_ones():
     Path("study/entities/lstm/all/0/metrics.json").unlink()
     then = json.loads(Path("study/entities/lstm/all/0/run.json").read_text())["recipe"]["rows"]
     assert "1 to do" in uq_nlp("study", "study.yaml", "--output=study", "--index=10", "--keep_checkpoints")
-    held_out = torch.load("study/entities/lstm/all/0/checkpoints/best.ckpt")["TokenClassificationDataModule"][
-        "held_out"
-    ]
-    assert held_out["val"] == then["val"]
+    state = torch.load("study/entities/lstm/all/0/checkpoints/best.ckpt")["TokenClassificationDataModule"]
+    assert state["splits"]["digests"]["val"] == then["val"]
 
 
 def test_a_tagger_of_format_1_answers_entities_only_once_it_is_calibrated_again():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uq_nlp.analysis.near_copies import NearCopies, runs
+from uq_nlp.io.near_copies import NearCopies, Sketch
 
 WAITING = 2000
 
@@ -15,7 +15,7 @@ class Shortlist:
     """The ``count`` rows of the highest priority, without near copies of one another or of the ``excluded`` texts."""
 
     def __init__(self, count: int, excluded: NearCopies | None = None) -> None:
-        self.count, self._excluded = count, excluded or NearCopies()
+        self.count, self._excluded = count, excluded
         self._rows: list[tuple[float, str, Any]] = []
         self._floor = -math.inf
 
@@ -30,17 +30,21 @@ class Shortlist:
             if len(self._rows) == 2 * self.count:
                 self._floor = self._rows[-1][0]
 
-    def best(self) -> list[tuple[float, Any]]:
-        """Each priority and row, from the highest down."""
-        return [(priority, row) for priority, _, row in self._distinct(self.count)]
+    def best(self, beside: Sequence[str] = ()) -> list[tuple[float, Any]]:
+        """Each priority and row, from the highest down. None is a near copy of the texts ``beside``."""
+        return [(priority, row) for priority, _, row in self._distinct(self.count, beside)]
 
-    def _distinct(self, count: int) -> list[tuple[float, str, Any]]:
+    def _distinct(self, count: int, beside: Sequence[str] = ()) -> list[tuple[float, str, Any]]:
         kept, seen = [], NearCopies()
+        for text in beside:
+            seen.add(Sketch.of(text))
         for row in sorted(self._rows, key=lambda row: -row[0]):
-            # A table of probabilities may have no text.
-            if not row[1].strip() or ((own := runs(row[1])) not in seen and own not in self._excluded):
-                kept.append(row)
-                seen.add(runs(row[1]))
-                if len(kept) == count:
-                    break
+            if row[1].strip():  # A table of probabilities may have no text.
+                sketch = Sketch.of(row[1])
+                if seen.find(sketch) is not None or (self._excluded and self._excluded.find(sketch) is not None):
+                    continue
+                seen.add(sketch)
+            kept.append(row)
+            if len(kept) == count:
+                break
         return kept

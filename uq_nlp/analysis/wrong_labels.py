@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from uq_nlp.analysis.label_noise import odds_against
-from uq_nlp.data.overlap import text_key
-from uq_nlp.entities import Entities
+from uq_nlp.calibration.label_noise import odds_against, probabilities_wrong
+from uq_nlp.io.near_copies import text_key
 from uq_nlp.outputs import Outputs
-from uq_nlp.tags import entity_types
+from uq_nlp.tasks.entities import Entities
+from uq_nlp.tasks.tags import entity_types
 
 
 def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
@@ -20,14 +20,17 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
     and a tagged sentence by the word whose tag is the least likely.
 
     Returns:
-        Objects with ``row``, ``given``, ``suggested``, both their probabilities, and ``copies_say``: the other labels
-        that copies of the text have. In tagging, the labels are the tags of a ``span``, from its ``first_word`` on.
+        Objects with ``row``, ``given``, ``probability_wrong``, ``model_label``, and ``suggested``: the model's label
+        if the given one is more likely wrong than right, and otherwise the given one. They also have the probabilities
+        of the given and the suggested label, and ``copies_say``: the other labels that copies of the text have. In
+        tagging, the labels are the tags of a ``span``, from its ``first_word`` on.
     """
     given = outputs.of_gold(outputs.probs, 0.0)
     doubt, known = np.where(outputs.labelled, np.inf, -np.inf), outputs.known
     doubt[known] = (
         -given[known] if outputs.task.items_are_words else odds_against(outputs.probs[known], outputs.target[known])
     )
+    wrong = probabilities_wrong(outputs)
     by_sentence = np.lexsort((-doubt, outputs.sentence))
     worst = by_sentence[outputs.sentence_starts]
     starts, ends = _spans(outputs)
@@ -40,11 +43,16 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
         finding: dict[str, Any] = {"row": int(outputs.sentence[item])}
         if outputs.task.items_are_words:
             finding |= {"span": " ".join(outputs.text[span]), "first_word": int(outputs.position[span.start])}
+        given_label = " ".join(label or "_" for label in outputs.gold[span])
+        model_label = " ".join(outputs.labels[label] for label in outputs.prediction[span])
+        is_changed = wrong[item] > 0.5
         finding |= {
-            "given": " ".join(label or "_" for label in outputs.gold[span]),
+            "given": given_label,
             "given_probability": float(given[item]),
-            "suggested": " ".join(outputs.labels[label] for label in outputs.prediction[span]),
-            "suggested_probability": float(outputs.confidence[item]),
+            "suggested": model_label if is_changed else given_label,
+            "suggested_probability": float(outputs.confidence[item] if is_changed else given[item]),
+            "probability_wrong": None if np.isnan(wrong[item]) else float(wrong[item]),
+            "model_label": model_label,
             "copies_say": disagreements[at] or None,
         }
         findings.append(finding)

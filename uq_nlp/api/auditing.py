@@ -1,128 +1,106 @@
-"""A run's labelled rows, each with the output of a model that did not train on it."""
+"""``audit``: the labelled rows, from the most doubtful label down."""
 
-import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from itertools import chain
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from datasets import Dataset
 
-from uq_nlp.api.cross_validating import cross_validate, stored_out_of_fold
-from uq_nlp.api.restoring import stored_data
-from uq_nlp.api.run_folder import run_folder_of
-from uq_nlp.calibration.scaling import fit_scaling
-from uq_nlp.checkpoint import Checkpoint
-from uq_nlp.data import Schema, TextDataModule
-from uq_nlp.data.overlap import text_key
-from uq_nlp.data.schema import label_set
-from uq_nlp.data.sentences import Sentence, digest, to_dataset
-from uq_nlp.errors import DataWarning, InputError, require
-from uq_nlp.methods.loading import method_of, untrained_method
+from uq_nlp.analysis import confused_pairs, doubtful_labels
+from uq_nlp.api.new_text import name_of
+from uq_nlp.errors import require
+from uq_nlp.io.columns import Needs
+from uq_nlp.io.memory import data_frame
+from uq_nlp.io.origins import SUGGESTED, Marks
+from uq_nlp.io.probability_tables import TableOptions, read_outputs, rows_of
+from uq_nlp.io.rows import Origin, Row
+from uq_nlp.io.table_files import Cells, beside, new_table, write_table
 from uq_nlp.outputs import Outputs
-from uq_nlp.prediction_files import OUT_OF_FOLD_FILE, own_metadata
-from uq_nlp.serving import load
+from uq_nlp.tasks import Task
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
-class _AllRows(TextDataModule):
-    """Some rows as the training split, of which none is set aside."""
+@dataclass(frozen=True)
+class Audited:
+    """What `audit` found.
 
-    corpus = "audit"
-
-    def __init__(self, rows: Dataset, like: Schema, **kwargs: Any) -> None:
-        self.task, self._rows = like.task, rows  # type: ignore[misc]
-        super().__init__(**kwargs)
-        self.schema = replace(like, labels=label_set([rows]))
-
-    def read_training(self) -> dict[str, Dataset]:
-        return {"train": self._rows}
-
-    def read_tests(self) -> dict[str, Dataset]:
-        return {}
-
-
-def unseen_outputs(
-    ckpt_path: str | Path,
-    data: TextDataModule | None = None,
-    allow_import: Collection[str] = (),
-    **trainer_options: Any,
-) -> tuple[list[Sentence], Outputs]:
-    """All the rows of the training files, and their calibrated out-of-fold outputs, as ``uq-nlp audit`` ranks them.
-
-    The run's own serve if they are for just these rows. Otherwise its method is fitted in five folds. A model that is
-    not trained here gives the rows of its validation file instead. An item's ``sentence`` is its index among the rows.
+    Attributes:
+        findings: Each row with its cells in the table, the most doubtful first.
+        confused_pairs: As `uq_nlp.analysis.confused_pairs` gives them.
     """
-    checkpoint = Checkpoint.read(ckpt_path)
-    method = untrained_method(checkpoint, allow_import)
-    require(
-        data is None or method.learns_from_rows,
-        f"{type(method).__name__} is audited on its validation file. To check other rows, calibrate it on those first.",
-    )
-    data = data or stored_data(checkpoint, allow_import)
-    if not method.learns_from_rows:
-        predictor = load(ckpt_path, allow_import=allow_import)
-        data.schema = predictor.schema
-        rows = data.given_rows("val")
-        outputs = predictor.outputs(predictor.encode([row.segments for row in rows])).calibrated
-        assert outputs is not None
-        return rows, outputs.with_labels([row.labels for row in rows])
-    # Suggested rows calibrate nothing here, and need checking as much as any.
-    rows = [replace(row, suggested=False) for row in data.given_rows("train")]
-    split = to_dataset(rows)
-    if (outputs := _stored(checkpoint, split, rows, allow_import)) is None:
-        warnings.warn(
-            f"The run has no out-of-fold outputs for these rows, so {type(method).__name__} is fitted in five folds.",
-            stacklevel=2,
-        )
-        options = {name: getattr(data, name) for name in ("batch_size", "max_length", "split_seed")}
-        everything = _AllRows(
-            split, Schema.from_dict(checkpoint.entry["schema"]), vocab_size=data.hparams.get("vocab_size"), **options
-        )
-        then = checkpoint.config.get("trainer", {})
-        trainer = {name: then[name] for name in ("max_epochs", "max_steps", "precision") if name in then}
-        seed = checkpoint.config.get("seed_everything") or 0
-        outputs = cross_validate(method, everything, seed=seed, **{"devices": 1} | trainer | trainer_options)
-    logits = outputs.sample_logits()
-    probs, _ = fit_scaling(logits, outputs.target, outputs.unit)(logits, outputs.target)
-    return rows, _with_copies(replace(outputs, probs=probs, logits=None), rows)
+
+    findings: Sequence[tuple[Row, Cells]]
+    confused_pairs: Sequence[tuple[str, str, int, float]]
+
+    @property
+    def table(self) -> "DataFrame":
+        """The input's columns, then the findings."""
+        return data_frame(cells for _, cells in self.findings)
 
 
-def _stored(
-    checkpoint: Checkpoint, split: Dataset, rows: Sequence[Sentence], allow_import: Collection[str]
-) -> Outputs | None:
-    folder = run_folder_of(checkpoint.path)
-    path = folder / OUT_OF_FOLD_FILE
-    if not path.is_file() or own_metadata(path).get("settings", {}).get("rows") != digest(split):
-        return None
-    try:
-        outputs = stored_out_of_fold(folder, method_of(checkpoint, allow_import), checkpoint.data_options.get("folds"))
-    except InputError:
-        return None
-    return outputs if len(outputs.sentence_starts) == len({_key(row) for row in rows}) else None
+def audit(
+    ckpt_path: str | Path | None = None,
+    output: str | Path | None = None,
+    *,
+    train_file: Any = None,
+    allow_import: Collection[str] = (),
+    probabilities: Any = None,
+    labels: Sequence[str] | None = None,
+    label_column: str = "label",
+    task: Literal["classification", "tagging"] | None = None,
+    normalize: bool = False,
+    encoding: str = "utf-8",
+    progress: bool = False,
+) -> Audited:
+    """Rank the labelled rows by how likely their label is wrong, as ``uq-nlp audit`` does.
+
+    Args:
+        ckpt_path: A run's ``best.ckpt``. Its training files are checked.
+        output: A new .csv, .tsv, .xlsx, .jsonl or .parquet file for all the rows.
+        train_file: Check these files, or this DataFrame, with the run's method and columns.
+        allow_import: Modules outside uq_nlp that may be imported for the checkpoint's classes.
+        probabilities: In place of ``ckpt_path``, a table of labels and out-of-fold probabilities, as `evaluate` takes.
+        labels: Its classes, in the order of a column ``probs`` of lists.
+        label_column: Its column of given labels.
+        task: Its task. Unset: tagging if the columns ``sentence`` and ``position`` show it.
+        normalize: Divide each of its rows by their sum.
+        encoding: Its encoding.
+        progress: Show the progress of any fits.
+    """
+    require((ckpt_path is None) != (probabilities is None), "Give either ckpt_path or probabilities.")
+    path = None if output is None else new_table(output)
+    if ckpt_path is not None:
+        from uq_nlp.api.unseen_outputs import unseen_outputs  # Only a checkpoint needs PyTorch.
+
+        rows, outputs = unseen_outputs(ckpt_path, train_file, allow_import, enable_progress_bar=progress)
+    else:
+        require(train_file is None, "--train_file goes with --ckpt_path.")
+        table = TableOptions(labels, label_column, None, task and Task(task), normalize, encoding)
+        outputs = read_outputs(probabilities, "input", table, Needs(), only_fair=False)
+        rows = rows_of(outputs, name_of(probabilities))
+        outputs = replace(outputs, sentence=np.unique(outputs.sentence, return_inverse=True)[1])
+    findings = _findings(rows, outputs)
+    if path:
+        write_table(path, (cells for _, cells in findings))
+    return Audited(findings, confused_pairs(outputs))
 
 
-def _key(row: Sentence) -> str:
-    return text_key(" ".join(row.segments))
-
-
-def _with_copies(outputs: Outputs, rows: Sequence[Sentence]) -> Outputs:
-    """A fold predicts each text once, and trains on no copy of it. So that output serves every copy."""
-    ends = np.cumsum(outputs.sentence_lengths)
-    items = {
-        _key(rows[outputs.sentence[start]]): range(start, end)
-        for start, end in zip(outputs.sentence_starts, ends, strict=True)
-    }
-    kept = [at for at, row in enumerate(rows) if len(items[_key(row)]) == len(row.labels)]
-    chosen = outputs.rows(np.array([*chain.from_iterable(items[_key(rows[at])] for at in kept)]))
-    sentence = np.repeat(kept, [len(rows[at].labels) for at in kept])
-    text = [text for at in kept for text in outputs.task.item_texts(rows[at].segments)]
-    return replace(chosen, sentence=sentence, text=text).with_labels([rows[at].labels for at in kept])
-
-
-def labelled_texts(ckpt_path: str | Path, allow_import: Collection[str] = ()) -> list[str]:
-    """Those of a run's training, validation and test rows."""
-    data = stored_data(Checkpoint.read(ckpt_path), allow_import)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The fit has given them.
-        return [" ".join(row.segments) for split in data.given_splits for row in data.given_rows(split)]
+def _findings(rows: Sequence[Row], outputs: Outputs) -> list[tuple[Row, Cells]]:
+    has_several_files = len({row.source[0] for row in rows}) > 1
+    findings: list[tuple[Row, Cells]] = []
+    for finding in doubtful_labels(outputs):
+        row = rows[finding["row"]]
+        place: dict[str, Any] = {"file": row.source[0]} if has_several_files else {}
+        place["row"] = row.source[1] if row.source[0] else finding["row"]
+        if outputs.task.items_are_words and row.places:
+            place["place"] = row.places[finding["first_word"]]
+        given = dict(row.columns)
+        if not given or outputs.task.items_are_words:
+            given.setdefault("text", row.text)
+        if row.origin == Origin.PICKED and SUGGESTED not in Marks.of(given).names:
+            given[SUGGESTED] = str(Origin.PICKED)  # The table may become the next training file.
+        findings.append((row, beside(given, place | finding | place)))
+    return findings

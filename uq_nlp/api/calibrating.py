@@ -14,17 +14,17 @@ from uq_nlp.api.restoring import (
     DECISION_OPTIONS,
     CheckpointLike,
     has_other_validation_rows,
-    load_data_state,
+    has_stored_class,
     prepare,
     restored,
-    stored_data,
+    rows_trained_on,
     with_stored_precision,
 )
 from uq_nlp.api.run_folder import Run, new_run_folder, write_config
 from uq_nlp.api.trainers import as_list
-from uq_nlp.checkpoint import Checkpoint, class_config, class_path
+from uq_nlp.checkpoints.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
-from uq_nlp.data.overlap import count_among, text_keys
+from uq_nlp.data.overlap import plain_keys
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.methods import Method
 
@@ -113,17 +113,13 @@ def prepare_to_calibrate(
     """Read the validation rows for a restored method, and refuse those that it trained on."""
     prepare(method, data, "fit" if method.lacks_statistics else "validate")
     data.setup("validate")
-    is_as_at_fit = _has_stored_class(checkpoint, data) and not has_other_validation_rows(checkpoint, data)
+    is_as_at_fit = has_stored_class(checkpoint, data) and not has_other_validation_rows(checkpoint, data)
     # A corpus's validation set is what it is, and a stopped fit ends as it would have. A file may have changed.
     is_settled = is_as_at_fit and (data.is_public or checkpoint.entry["calibrator"] is None)
     if not is_settled and (method.learns_from_rows or data.has_training):
         _refuse_training_rows(checkpoint, data, allow_import)
     if checkpoint.entry["calibrator"] is None:
         _warn_if_cut_short(checkpoint)
-
-
-def _has_stored_class(checkpoint: Checkpoint, data: TextDataModule) -> bool:
-    return checkpoint.config.get("data", {}).get("class_path") == class_path(type(data))
 
 
 def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_import: Collection[str]) -> None:
@@ -133,28 +129,23 @@ def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_im
         not val_file or val_file not in as_list(checkpoint.data_options.get("train_file")),
         f"The model trained on {val_file}. {CURE}",
     )
-    trained_on = _training_rows(checkpoint, data, allow_import)
+    trained_on = rows_trained_on(checkpoint, allow_import, data)
     if trained_on is None:
         warn_of_data("The training rows are not at hand, so nothing has checked that the new rows are not among them.")
-        return
-    _refuse_copies(trained_on, data)
-
-
-def _refuse_copies(trained_on: Dataset, data: TextDataModule) -> None:
-    keys, parts = set(text_keys(trained_on)), [data.splits[name] for name in ("val", "calibration")]
-    seen = sum(count_among(part, keys) for part in parts)
-    require(not seen, f"The model trained on {seen:,} of the {sum(map(len, parts)):,} validation rows. {CURE}")
+    is_other_data = has_other_validation_rows(checkpoint, data) or not has_stored_class(checkpoint, data)
+    if trained_on is not None and (is_other_data or data.has_changed_validation):
+        _refuse_copies(trained_on, data)
+    if is_other_data:
+        data.validate_beside(trained_on)
     with suppress(InputError):
         data.setup("test")  # It warns of test rows among the new ones.
 
 
-def _training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_import: Collection[str]) -> Dataset | None:
-    """From where the checkpoint says that they are, or if they have moved, from the given data."""
-    with suppress(InputError):
-        load_data_state(checkpoint, stored := stored_data(checkpoint, allow_import))
-        if (rows := stored.training_rows()) is not None:
-            return rows
-    return data.training_rows() if _has_stored_class(checkpoint, data) else None
+def _refuse_copies(trained_on: Dataset, data: TextDataModule) -> None:
+    """Rows that differ from a training row in more than punctuation are left out if they are near copies."""
+    keys, given = set(plain_keys(trained_on)), plain_keys(data.read_validation()["val"])
+    seen = sum(key in keys for key in given)
+    require(not seen, f"The model trained on {seen:,} of the {len(given):,} validation rows. {CURE}")
 
 
 def _warn_if_cut_short(checkpoint: Checkpoint) -> None:

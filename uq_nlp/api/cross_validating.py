@@ -14,15 +14,15 @@ from uq_nlp.api.restoring import prepare
 from uq_nlp.api.trainers import as_list, new_trainer, set_length
 from uq_nlp.calibration.cross_validation import was_fitted_to
 from uq_nlp.callbacks.out_of_fold import KeepOutOfFold
-from uq_nlp.checkpoint import KEY
+from uq_nlp.checkpoints.checkpoint import KEY
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.folds import Fold
-from uq_nlp.data.sentences import digest
 from uq_nlp.errors import DataWarning, require
+from uq_nlp.io.prediction_files import OUT_OF_FOLD_FILE, read_out_of_fold
+from uq_nlp.io.rows import digest
 from uq_nlp.methods import Method
 from uq_nlp.methods.post_hoc import plain_values
 from uq_nlp.outputs import Outputs
-from uq_nlp.prediction_files import OUT_OF_FOLD_FILE, read_out_of_fold
 
 QUIET = {"logger": DummyLogger(), "enable_checkpointing": False, "limit_val_batches": 0}
 

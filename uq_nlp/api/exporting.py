@@ -15,7 +15,7 @@ from uq_nlp.calibration import Calibrator
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.encoding import Encoding
 from uq_nlp.errors import InputError, first_line, require
-from uq_nlp.files import local_path
+from uq_nlp.io.files import local_path
 from uq_nlp.outputs import Outputs
 from uq_nlp.results.measures import task_score
 from uq_nlp.serving import Predictor, load

@@ -22,11 +22,11 @@ from uq_nlp.api.run_folder import (
 from uq_nlp.api.trainers import as_list, log_to, new_trainer, set_length
 from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint
 from uq_nlp.callbacks.checkpoints import FinalCheckpoint
-from uq_nlp.checkpoint import Checkpoint, class_config
+from uq_nlp.checkpoints.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.folds import warn_of_unseen_labels
 from uq_nlp.errors import InputError, first_line, require, warn_of_data
-from uq_nlp.files import local_path
+from uq_nlp.io.files import local_path
 from uq_nlp.methods import Method
 
 
@@ -61,7 +61,8 @@ def fit(
     if ckpt_path is not None:
         ckpt_path = ckpt_path if isinstance(ckpt_path, Checkpoint) else Checkpoint.read(ckpt_path)
         data.use_folds(ckpt_path.data_options.get("folds") or 0)
-    data.use_folds(0 if not method.default_folds or data.has_validation else method.default_folds)
+    wants_folds = method.default_folds and data.folds is None and not data.has_validation and data.has_fair_rows
+    data.use_folds(method.default_folds if wants_folds else 0)
     folds = CrossValidation(method, trainer_options, seed) if data.folds else None
     trainer = new_trainer(trainer_options, _callbacks(trainer_options, resumable and method.takes_steps, bool(folds)))
     require(

@@ -11,10 +11,10 @@ from uq_nlp.api.restoring import CheckpointLike, has_other_validation_rows, prep
 from uq_nlp.api.run_folder import Run, refuse_slurm_checkpoints, run_folder_of
 from uq_nlp.api.trainers import as_list, log_to, new_trainer
 from uq_nlp.callbacks import Figures, ResultFiles
-from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import require
-from uq_nlp.files import local_path
+from uq_nlp.io.files import local_path
 from uq_nlp.methods import Method
 from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.results import Evaluation
@@ -42,7 +42,7 @@ def test(
         seed: That of the samples. Unset: the fit's.
         allow_import: Modules outside uq_nlp that may be imported for the checkpoint's classes.
         options: Those of Lightning's Trainer, and of sets and abstention, such as ``max_error``. The precision
-            is by default the fit's.
+            is by default float32, in which the model is served.
     """
     checkpoint = ckpt_path if isinstance(ckpt_path, Checkpoint) else Checkpoint.read(ckpt_path)
     if not checkpoint.can_resume:
@@ -81,7 +81,7 @@ def test_in(folder: Path, method: Method, data: TextDataModule, options: dict[st
         for callback in (files, figures):
             callback.on_test_end(trainer, method)
         for logger in trainer.loggers:
-            logger.log_metrics({key: value for key, value in method.evaluation.metrics.items() if value is not None}, 0)
+            logger.log_metrics(method.evaluation.scalars, 0)
             logger.finalize("success")
     return trainer
 

@@ -1,20 +1,22 @@
 """A method and its data, ready to run: new, or as a checkpoint has them."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from datasets import Dataset
 from pytorch_lightning import seed_everything
 
 from uq_nlp.calibration import ConformalOptions
-from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.checkpoints.checkpoint import Checkpoint, class_path
+from uq_nlp.checkpoints.imports import allowed_class, stored_config
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.own_files import HELD_OUT_SHARE
-from uq_nlp.errors import quoted, require
+from uq_nlp.errors import InputError, quoted, require
 from uq_nlp.methods import Method
 from uq_nlp.methods.loading import method_of
-from uq_nlp.trust import allowed_class, stored_config
 
 CheckpointLike = str | Path | Checkpoint
 DECISION_OPTIONS = {field.name for field in fields(ConformalOptions)}
@@ -67,9 +69,9 @@ def stored_data(checkpoint: Checkpoint, allow_import: Collection[str], **changes
 
 
 def with_stored_precision(checkpoint: Checkpoint, options: dict[str, Any]) -> dict[str, Any]:
-    """A Trainer's options. The devices and callbacks that trained a model are no part of it."""
+    """A Trainer's options, in the precision that the calibration saw. The devices that trained it are no part."""
     given = {name: value for name, value in options.items() if name not in DECISION_OPTIONS}
-    return {"precision": checkpoint.config.get("trainer", {}).get("precision"), **given}
+    return {"precision": checkpoint.entry["calibrated_in"], **given}
 
 
 def prepare(method: Method, data: TextDataModule, stage: str) -> None:
@@ -89,3 +91,19 @@ def has_other_validation_rows(checkpoint: Checkpoint, data: TextDataModule) -> b
     then, now = ({**options, "val_size": options.get("val_size") or HELD_OUT_SHARE} for options in (then, now))
     sizes = [name for name in ("val_size", "calibration_size") if name in then and name in now]
     return splits[0] != splits[1] or any(then.get(name) != now.get(name) for name in ("val_file", *sizes))
+
+
+def has_stored_class(checkpoint: Checkpoint, data: TextDataModule) -> bool:
+    return checkpoint.config.get("data", {}).get("class_path") == class_path(type(data))
+
+
+def rows_trained_on(
+    checkpoint: Checkpoint, allow_import: Collection[str], data: TextDataModule | None = None
+) -> Dataset | None:
+    """From where the checkpoint says that they are, or if they have moved, from the given data."""
+    with suppress(InputError):
+        stored = stored_data(checkpoint, allow_import)
+        load_data_state(checkpoint, stored)
+        if (rows := stored.training_rows()) is not None:
+            return rows
+    return data.training_rows() if data is not None and has_stored_class(checkpoint, data) else None

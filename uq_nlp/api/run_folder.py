@@ -11,12 +11,12 @@ import yaml
 from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import SLURMEnvironment
 
-from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, require
-from uq_nlp.files import local_path, write_text
+from uq_nlp.io.files import local_path, write_text
+from uq_nlp.io.prediction_files import OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE
 from uq_nlp.methods import Method
-from uq_nlp.prediction_files import OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE
 
 RUN_FILES = (
     "config.yaml",

@@ -13,7 +13,7 @@ from uq_nlp.api.precision import usable_precision
 from uq_nlp.callbacks import WholeCheckpointIO
 from uq_nlp.data import TextDataModule
 from uq_nlp.errors import InputError, first_line
-from uq_nlp.files import local_path
+from uq_nlp.io.files import local_path
 from uq_nlp.methods import Method
 from uq_nlp.methods.trainers import check_strategy, check_trainer
 

@@ -8,6 +8,7 @@ import numpy as np
 MOST_THRESHOLDS = 100
 STARTS = (0.1, 0.5)
 """The shares of the items at which a sequence starts. The second saves one that a few early errors have stopped."""
+FEARED_UNITS = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,15 @@ def certify(
     """The lowest threshold that keeps ``max_error`` with probability ``level``, if the ``[items]`` show one.
 
     Thresholds go from strict to loose, in an order that no label has a part in. Each passes if its Clopper-Pearson
-    bound is at most ``max_error``, and a sequence ends at the first that fails. Items of one ``unit`` may all share
-    their outcome, so they count by `effective_counts`.
+    bound is at most ``max_error``, and a sequence ends at the first that fails. Items of one ``unit`` may share
+    their outcome, so they count by `independent_count`.
     """
     from scipy.special import betaincinv  # Slow to import, and only max_error needs it.
 
     order = np.argsort(-confidence, kind="stable")
     below = np.append(confidence[order][1:], 0)
-    errors, effective = np.cumsum(~correct[order]), effective_counts(unit[order])
+    is_wrong, unit = ~correct[order], np.unique(unit, return_inverse=True)[1][order]
+    effective = effective_counts(unit)
     # Tied items are answered together.
     ends = np.flatnonzero(confidence[order] > below)
     shares = STARTS if len(ends) and effective[-1] > 3 * items_needed(max_error, 1 - (1 - level) / 2) else STARTS[:1]
@@ -51,14 +53,35 @@ def certify(
     certificate, budget = None, 0.0
     for end in sorted({*starts, *steps, possible[-1]}):
         budget += delta * starts.count(end)
-        count = effective[end]
-        wrong = count * errors[end] / (end + 1)
-        bound = betaincinv(wrong + 1, count - wrong, 1 - budget) if budget and wrong < count else 1.0
+        if not budget:
+            continue
+        count = independent_count(is_wrong[: end + 1], unit[: end + 1])
+        wrong = count * is_wrong[: end + 1].mean()
+        bound = betaincinv(wrong + 1, count - wrong, 1 - budget) if wrong < count else 1.0
         if bound <= max_error:
             certificate = Certificate(float(below[end]), int(end) + 1, float(bound))
         else:
             budget = 0
     return certificate
+
+
+def independent_count(is_wrong: np.ndarray, unit: np.ndarray) -> float:
+    """The independent items that some ``[items]`` are worth: their number over a cautious design effect.
+
+    That is the spread of the errors among the units, over what independent items would give (Korn and Graubard 1998).
+    Few errors show little of how they cluster, so `FEARED_UNITS` of the usual size are added that are wholly wrong.
+    With no error, the count is then that of `effective_counts`.
+
+    >>> pairs = np.arange(100) // 2
+    >>> [round(independent_count(np.arange(100) % 10 < wrong, pairs)) for wrong in (0, 1, 2)]
+    [50, 100, 50]
+    """
+    sizes, errors = np.bincount(unit), np.bincount(unit, is_wrong)
+    count, rate = len(unit), is_wrong.mean()
+    usual_size = (sizes**2).sum() / count
+    spread = ((errors - rate * sizes) ** 2).sum() + FEARED_UNITS * usual_size**2
+    if_independent = count * rate * (1 - rate) + FEARED_UNITS * usual_size
+    return float(count / np.clip(spread / if_independent, 1, usual_size))
 
 
 def effective_counts(unit: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """From labelled outputs to a calibrator, and from that to decisions about new outputs."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,23 +11,28 @@ from typing import Any, Literal
 
 import numpy as np
 
-from uq_nlp.arrays import row_chunks
 from uq_nlp.calibration.conformal import RankedLabels
 from uq_nlp.calibration.decisions import Decisions, Result
 from uq_nlp.calibration.familiarity import familiarity, sentence_scores
 from uq_nlp.calibration.items import CalibrationItems
+from uq_nlp.calibration.label_noise import probabilities_wrong
 from uq_nlp.calibration.options import ConformalOptions
+from uq_nlp.calibration.protection import chosen_labels, holds_another, not_ruled_out
 from uq_nlp.calibration.scaling import LOG_GRID, Scaling, fit_scaling
 from uq_nlp.calibration.tag_scheme import constrained, gains_from_scheme
 from uq_nlp.calibration.thresholds import Thresholds
-from uq_nlp.errors import InputError, quoted, require, warn_of_data
-from uq_nlp.files import is_own, read_json, write_json
+from uq_nlp.checkpoints.migration import migrated_calibrator
+from uq_nlp.errors import DataWarning, InputError, quoted, require, warn_of_data
+from uq_nlp.io.files import is_own, read_json, write_json
 from uq_nlp.outputs import Outputs
-from uq_nlp.probabilities import outputs_of
+from uq_nlp.outputs.arrays import row_chunks
+from uq_nlp.outputs.probabilities import outputs_of
 from uq_nlp.tasks import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """That of a calibrator's own file."""
+EVEN = 0.25
+"""Random rows of equally common classes give counts whose variance is their mean. This share of that is too even."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,9 @@ class Calibrator:
         options: What is asked of sets, the flag and abstention.
         fingerprint: Plain values that the model's probabilities depend on. It holds only for a model with the same.
         guarantee: Exact if the items are this model's on held-out rows, and approximate if they are cross-validated.
+            It is none if no row could calibrate.
         obeys_scheme: Whether entity tags are decoded under their scheme's constraints, after the scaling.
+        group_column: That of the table which it was fitted to, if that had one.
     """
 
     task: Task
@@ -51,8 +60,12 @@ class Calibrator:
     items: CalibrationItems
     options: ConformalOptions = field(default_factory=ConformalOptions)
     fingerprint: Mapping[str, Any] = field(default_factory=dict)
-    guarantee: Literal["exact", "approximate"] = "exact"
+    guarantee: Literal["exact", "approximate", "none"] = "exact"
     obeys_scheme: bool = False
+    group_column: str | None = None
+
+    def __post_init__(self) -> None:
+        self.options.check_fits(self.task, self.labels)
 
     @classmethod
     def fit(
@@ -73,8 +86,35 @@ class Calibrator:
         )
         served = constrained(outputs.calibrated) if obeys_scheme else outputs.calibrated
         items = CalibrationItems.of(served, sentence_scores(outputs, ood_score))
+        if options.max_error is not None and not served.task.items_are_words:
+            items = replace(items, num_likely_wrong=int((probabilities_wrong(served) > 0.5).sum()))
         task, labels = selection.task, tuple(selection.labels)
         return cls(task, labels, scaling, ood_score, items, options, fingerprint or {}, obeys_scheme=obeys_scheme)
+
+    @classmethod
+    def without_rows(
+        cls,
+        task: Task,
+        labels: Sequence[str],
+        options: ConformalOptions,
+        ood_score: str,
+        fingerprint: Mapping[str, Any],
+    ) -> "Calibrator":
+        """One that promises nothing: its sets hold every label, and under ``max_error`` it answers nothing."""
+        return cls(task, tuple(labels), Scaling(), ood_score, CalibrationItems.none(), options, fingerprint, "none")
+
+    @property
+    def unseen_share(self) -> float | None:
+        """The estimated share of new items whose class the model lacks."""
+        return float((self.items.target >= len(self.labels)).mean()) if len(self.items) else None
+
+    @property
+    def has_equal_classes(self) -> bool:
+        """Whether the classes' counts are more alike than chance would leave them, as if someone had chosen them."""
+        counts = np.bincount(self.items.target, minlength=len(self.labels))[: len(self.labels)]
+        if self.task.items_are_words or not counts.any():
+            return False
+        return bool(np.ptp(counts) <= 1 or counts.var(ddof=1) < EVEN * counts.mean())
 
     @cached_property
     def has_entities(self) -> bool:
@@ -92,27 +132,53 @@ class Calibrator:
             warn_of_data(
                 "The temperature is at its upper limit: the model did no better than chance on the validation data."
             )
-        return Thresholds.of(self.items, self.options, self.labels, self.has_entities)
+        with (
+            warnings.catch_warnings(action="ignore", category=DataWarning)
+            if self.guarantee == "none"
+            else nullcontext()
+        ):
+            return Thresholds.of(self.items, self.options, self.labels, self.has_entities, self.guarantee == "exact")
 
     def scale(self, outputs: Outputs) -> Outputs:
-        """The outputs with their ``calibrated`` probabilities."""
+        """The outputs with this calibrator's ``calibrated`` probabilities, in place of any other's."""
         _require_labels(outputs, self.labels)
-        return outputs.with_calibrated(*self.scaling(outputs.sample_logits(), outputs.target))
+        if outputs.calibrated is not None and self.scaling.is_same(outputs.scaled_by):
+            return outputs
+        return outputs.with_calibrated(*self.scaling(outputs.sample_logits(), outputs.target), self.scaling)
 
     def decide(self, outputs: Outputs) -> Decisions:
-        """For outputs that this calibrator has scaled, or that are yet to be."""
-        _require_labels(outputs, self.labels)
-        outputs = outputs if outputs.calibrated else self.scale(outputs)
+        """Each item's label, set and flag, and whether it is answered."""
+        outputs = self.scale(outputs)
         scaled = outputs.calibrated
         assert scaled is not None
         scaled = constrained(scaled) if self.obeys_scheme else scaled
         sets = self._sets(scaled.probs, outputs)
         p_values = familiarity(sentence_scores(outputs, self.ood_score), self.items.sentence_scores)
         unfamiliar = p_values <= self.options.unfamiliar_rate
-        certificate = self.thresholds.certificate
-        is_sure = scaled.confidence > (certificate.threshold if certificate else math.inf)
-        abstain = unfamiliar | ~is_sure | ~sets[np.arange(len(sets)), scaled.prediction]
-        return Decisions(scaled, sets, p_values, unfamiliar, None if self.options.max_error is None else abstain)
+        abstain = None
+        if self.options.max_error is not None:
+            abstain = unfamiliar | ~self._is_safe(scaled, sets)
+        if cuts := self.thresholds.recall_cuts:
+            is_open, likeliest = not_ruled_out(scaled.probs, cuts), scaled.prediction
+            scaled = replace(scaled, chosen=chosen_labels(scaled.probs, cuts))
+            sets = sets | is_open
+            if abstain is None:
+                abstain = holds_another(is_open, scaled.prediction)
+            else:  # The bound is for the likeliest labels.
+                abstain = abstain | holds_another(is_open, likeliest)
+        return Decisions(scaled, sets, p_values, unfamiliar, abstain)
+
+    def _is_safe(self, scaled: Outputs, sets: np.ndarray) -> np.ndarray:
+        """``[items]``, whether ``max_error`` lets the likeliest label of a familiar text be answered."""
+        thresholds, label = self.thresholds, scaled.prediction
+        is_sure = scaled.confidence > (thresholds.certificate.threshold if thresholds.certificate else math.inf)
+        is_safe = is_sure & sets[np.arange(len(sets)), label]
+        if thresholds.background is None:
+            return is_safe
+        is_open = scaled.confidence <= thresholds.background_cut
+        if self.options.conformal_scope == "class":
+            is_open |= holds_another(sets, label)
+        return is_safe & ~(is_open & thresholds.background.is_background[label])
 
     def _sets(self, probs: np.ndarray, outputs: Outputs) -> np.ndarray:
         if self.options.conformal_score == "lac":  # It needs no ranks, and sorting would be most of the time.
@@ -148,6 +214,7 @@ class Calibrator:
             "fingerprint": dict(self.fingerprint),
             "guarantee": self.guarantee,
             "obeys_scheme": self.obeys_scheme,
+            "group_column": self.group_column,
         }
 
     @classmethod
@@ -155,7 +222,7 @@ class Calibrator:
         scaling = Scaling(stored["temperature"], None if stored["bias"] is None else np.array(stored["bias"]))
         items = CalibrationItems.from_dict(stored["items"])
         task, labels = Task(stored["task"]), tuple(stored["labels"])
-        later = {name: stored[name] for name in ("guarantee", "obeys_scheme") if name in stored}
+        later = {name: stored[name] for name in ("guarantee", "obeys_scheme", "group_column")}
         return cls(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"], **later)
 
     def save(self, path: str | Path) -> None:
@@ -173,7 +240,9 @@ class Calibrator:
         stored = read_json(path, FORMAT_VERSION)
         asked = ConformalOptions(**stored.get("options", {}) | options)
         try:
-            return cls.from_dict(stored["calibrator"], asked)
+            return cls.from_dict(migrated_calibrator(stored["calibrator"]), asked)
+        except InputError:
+            raise
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged. Run evaluate again.") from error
 

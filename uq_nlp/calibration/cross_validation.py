@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from uq_nlp.arrays import per_sentence
 from uq_nlp.calibration.calibrator import Calibrator
 from uq_nlp.calibration.decisions import Decisions
 from uq_nlp.calibration.items import CalibrationItems
@@ -16,6 +15,7 @@ from uq_nlp.calibration.options import ConformalOptions
 from uq_nlp.calibration.tag_scheme import constrained
 from uq_nlp.errors import DataWarning, warn_of_data
 from uq_nlp.outputs import Outputs
+from uq_nlp.outputs.arrays import per_sentence
 
 UNLIKE = 0.25
 """How far a fold's share of scores above the median may lie from a half, if that is also four standard errors."""
@@ -62,9 +62,10 @@ def cross_fitted(calibrator: Calibrator, outputs: Outputs) -> Decisions:
     for fold in outputs.folds:
         others = outputs.rows(outputs.fold != fold)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # The served calibrator gives its own.
-            own = Calibrator.fit(others, others, calibrator.options, calibrator.ood_score)
+            own = Calibrator.fit(others, others, ConformalOptions(), calibrator.ood_score)
+            own = replace(own, options=calibrator.options, guarantee=calibrator.guarantee)
             parts.append(own.decide(outputs.rows(outputs.fold == fold)))
     decisions = Decisions.joined(parts)
-    if decisions.abstain is not None and calibrator.thresholds.certificate is None:
-        return replace(decisions, abstain=np.ones_like(decisions.abstain))  # As the served model will.
+    if calibrator.options.max_error is not None and calibrator.thresholds.certificate is None:
+        return replace(decisions, abstain=np.ones_like(decisions.unfamiliar))  # As the served model will.
     return decisions

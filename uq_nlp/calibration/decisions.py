@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from uq_nlp.outputs import Outputs
+from uq_nlp.outputs.arrays import likeliest
 
 ALTERNATIVES = 3
 Result = dict[str, Any]
@@ -23,7 +24,7 @@ class Decisions:
         sets: ``[items, classes]``, whether a label is in the item's set.
         familiarity: ``[items]``, the p-value of each one's sentence among the calibration sentences.
         unfamiliar: ``[items]``, whether that is at most ``unfamiliar_rate``.
-        abstain: ``[items]``, if there is a ``max_error``.
+        abstain: ``[items]``, if there is a ``max_error`` or a ``min_recall``.
     """
 
     scaled: Outputs
@@ -60,33 +61,23 @@ class Decisions:
     def results(self) -> Iterator[Result]:
         """An object for each item, as ``predict`` gives it."""
         scaled, names = self.scaled, np.array(self.scaled.labels, object)
-        likeliest, probs = _likeliest(scaled.probs, ALTERNATIVES)
+        ids, probs = likeliest(scaled.probs, ALTERNATIVES)
         members, ends = names[self.members].tolist(), self.sets.sum(-1).cumsum().tolist()
-        abstain = [None] * len(probs) if self.abstain is None else self.abstain.tolist()
-        columns = (names[likeliest].tolist(), probs.tolist(), pairwise([0, *ends]), abstain, self.unfamiliar.tolist())
-        for labels, own, (start, end), abstains, unfamiliar, familiarity, scores in zip(
-            *columns, self.familiarity.tolist(), rows(scaled.scores), strict=True
-        ):
-            yield {
-                "label": labels[0],
-                "confidence": own[0],
-                "alternatives": [{"label": label, "probability": p} for label, p in zip(labels, own, strict=False)],
-                "prediction_set": members[start:end],
-                "abstain": abstains,
-                "unfamiliar": unfamiliar,
-                "familiarity": familiarity,
-                "uncertainty": scores,
-            }
-
-
-def _likeliest(probs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The ids and probabilities ``[items, count]``. Of tied labels, the lower id comes first."""
-    left, items = probs.copy(), np.arange(len(probs))
-    ids = np.empty((len(probs), min(count, probs.shape[1])), int)
-    for rank in range(ids.shape[1]):
-        ids[:, rank] = left.argmax(-1)
-        left[items, ids[:, rank]] = -1
-    return ids, probs[items[:, None], ids]
+        alternatives = [
+            [{"label": label, "probability": prob} for label, prob in zip(labels, own, strict=True)]
+            for labels, own in zip(names[ids].tolist(), probs.tolist(), strict=True)
+        ]
+        columns = {
+            "label": names[scaled.prediction].tolist(),
+            "confidence": scaled.confidence.tolist(),
+            "alternatives": alternatives,
+            "prediction_set": [members[start:end] for start, end in pairwise([0, *ends])],
+            "abstain": [None] * len(probs) if self.abstain is None else self.abstain.tolist(),
+            "unfamiliar": self.unfamiliar.tolist(),
+            "familiarity": self.familiarity.tolist(),
+            "uncertainty": rows(scaled.scores),
+        }
+        return (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
 
 
 def rows(columns: Mapping[str, np.ndarray]) -> Iterator[Result]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from uq_nlp.arrays import per_sentence
 from uq_nlp.errors import InputError, quoted
 from uq_nlp.outputs import Outputs
+from uq_nlp.outputs.arrays import per_sentence
 
 CONFIDENCE = "confidence"
 """In place of a score's name: one minus the calibrated confidence, which is all that format 1 has stored."""

@@ -7,12 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from uq_nlp.arrays import row_chunks
 from uq_nlp.calibration.conformal import RankedLabels
-from uq_nlp.entities import Entities
 from uq_nlp.outputs import Outputs
+from uq_nlp.outputs.arrays import likeliest, row_chunks
+from uq_nlp.tasks.entities import Entities
 
 COLUMNS = {"target": int, "prediction": int, "sentence": int, "unit": int, "ood_score": float}
+RUNNERS_UP = 4
+
+
+@dataclass(frozen=True)
+class RunnersUp:
+    """The ids and the probabilities of each item's next likeliest labels, both ``[items, up to RUNNERS_UP]``."""
+
+    label: np.ndarray
+    prob: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class CalibrationItems:
         ood_score: That of its sentence.
         entities: The predicted ones, if the labels are entity tags. Format 1 has none.
         exact: ``[entities]``, whether each is right.
+        runners_up: In classification, the labels after the likeliest. Earlier formats have none.
+        num_likely_wrong: How many of the items' labels are more likely wrong than right, if that was worked out.
     """
 
     gold: RankedLabels
@@ -40,6 +51,8 @@ class CalibrationItems:
     ood_score: np.ndarray
     entities: Entities | None = None
     exact: np.ndarray | None = None
+    runners_up: RunnersUp | None = None
+    num_likely_wrong: int | None = None
 
     @classmethod
     def of(cls, scaled: Outputs, ood_score: np.ndarray) -> "CalibrationItems":
@@ -59,7 +72,42 @@ class CalibrationItems:
         if has_entities:
             entities, true = (Entities.of(tags, sentence, scaled.all_labels) for tags in (prediction, target))
             exact = entities.found_in(true)
-        return cls(gold, top, target, prediction, sentence, unit, ood_score, entities, exact)
+        runners_up = None
+        if not scaled.task.items_are_words:
+            ids, probs = likeliest(scaled.probs[kept], 1 + RUNNERS_UP)
+            runners_up = RunnersUp(ids[:, 1:], probs[:, 1:])
+        return cls(gold, top, target, prediction, sentence, unit, ood_score, entities, exact, runners_up)
+
+    @classmethod
+    def none(cls) -> "CalibrationItems":
+        nowhere = RankedLabels(np.zeros(0), np.zeros(0), np.zeros(0))
+        columns: dict[str, Any] = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
+        return cls(nowhere, nowhere, **columns)
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.prediction == self.target
+
+    @property
+    def has_groups(self) -> bool:
+        return len(np.unique(self.unit)) < len(self.sentence_scores)
+
+    def most_for_others(self) -> np.ndarray:
+        """``[items]``, the most probability that any label but the likeliest can have."""
+        if self.runners_up is None or not len(self):
+            return np.minimum(self.top.prob, 1 - self.top.prob)
+        return self.runners_up.prob[:, 0]
+
+    def bounds_for(self, label: int) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most probability ``[items]`` that a label can have. Both are its own if that is kept."""
+        low, high = np.zeros(len(self)), self.most_for_others()
+        known = [(self.prediction, self.top.prob), (self.target, self.gold.prob)]
+        if self.runners_up is not None and len(self):
+            high = self.runners_up.prob[:, -1]
+            known += zip(self.runners_up.label.T, self.runners_up.prob.T, strict=True)
+        for ids, probs in known:
+            low, high = np.where(ids == label, probs, low), np.where(ids == label, probs, high)
+        return low, high
 
     def __len__(self) -> int:
         return len(self.target)
@@ -75,17 +123,19 @@ class CalibrationItems:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "CalibrationItems":
         gold, top = (RankedLabels(**_arrays(stored[name], float)) for name in ("gold", "top"))
-        columns: dict[str, np.ndarray] = {name: np.array(stored[name], dtype) for name, dtype in COLUMNS.items()}
-        if stored["entities"] is None:
-            return cls(gold, top, **columns, entities=None, exact=None)
-        entities = Entities(**_arrays(stored["entities"], int))
-        return cls(gold, top, **columns, entities=entities, exact=np.array(stored["exact"], bool))
+        columns: dict[str, Any] = {name: np.array(stored[name], dtype) for name, dtype in COLUMNS.items()}
+        if stored["entities"] is not None:
+            columns["entities"] = Entities(**_arrays(stored["entities"], int))
+            columns["exact"] = np.array(stored["exact"], bool)
+        if runners_up := stored["runners_up"]:
+            columns["runners_up"] = RunnersUp(np.array(runners_up["label"], int), np.array(runners_up["prob"], float))
+        return cls(gold, top, **columns, num_likely_wrong=stored["num_likely_wrong"])
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, RankedLabels | Entities):
+    if isinstance(value, RankedLabels | Entities | RunnersUp):
         return {name: values.tolist() for name, values in vars(value).items()}
-    return None if value is None else value.tolist()
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _arrays(columns: Mapping[str, Any], dtype: type) -> dict[str, np.ndarray]:

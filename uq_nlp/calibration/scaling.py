@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from uq_nlp.arrays import row_chunks
 from uq_nlp.errors import require
+from uq_nlp.outputs.arrays import row_chunks
 
 LOG_GRID = np.arange(-8, 13) * math.log(10) / 4
 """From T = 0.01 to 1,000, through exactly 1."""
@@ -38,6 +38,15 @@ class Scaling:
             probs.append(samples.mean(1))
             nll.append(np.where(known, (math.log(part.shape[1]) - np.logaddexp.reduce(log_gold, 1)).clip(0), np.nan))
         return np.concatenate(probs), np.concatenate(nll)
+
+    def is_same(self, other: object) -> bool:
+        if other is self:
+            return True
+        if not isinstance(other, Scaling) or other.temperature != self.temperature:
+            return False
+        if self.bias is None or other.bias is None:
+            return self.bias is other.bias
+        return np.array_equal(self.bias, other.bias)
 
     def probs(self, logits: np.ndarray) -> np.ndarray:
         """The probabilities alone."""

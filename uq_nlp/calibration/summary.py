@@ -1,41 +1,102 @@
 """What a calibrator promises, for which unit and from how many rows, in plain sentences."""
 
+from collections.abc import Iterator
+
 from uq_nlp.calibration.calibrator import Calibrator
 from uq_nlp.calibration.familiarity import CONFIDENCE
 
+NO_PROMISE = (
+    "It promises nothing, since no row was labelled by a person at random: its sets hold every label, and under "
+    "max_error it answers nothing. Give such rows to uq-nlp calibrate, as --data.val_file."
+)
+EQUAL_CLASSES = (
+    "The classes are equally common in those rows, so the promises are for text in which they are too. For real "
+    "traffic, label a random sample of it, and give that to uq-nlp calibrate as --data.val_file."
+)
+
 
 def promises(calibrator: Calibrator) -> str:
-    options, items, certificate = calibrator.options, calibrator.items, calibrator.thresholds.certificate
+    if calibrator.guarantee == "none":
+        return NO_PROMISE
+    sentences = [*_on_sets(calibrator), *_on_max_error(calibrator), *_on_min_recall(calibrator)]
+    if calibrator.has_equal_classes:
+        sentences.append(EQUAL_CLASSES)
+    if calibrator.guarantee == "approximate":
+        sentences.append("These promises are approximate. For exact ones, calibrate on a validation file.")
+    if calibrator.ood_score == CONFIDENCE and calibrator.options.unfamiliar_rate:
+        sentences.append("This checkpoint flags by confidence alone: uq-nlp calibrate gives it its method's OOD score.")
+    return " ".join(sentences)
+
+
+def _on_sets(calibrator: Calibrator) -> Iterator[str]:
+    options, items, thresholds = calibrator.options, calibrator.items, calibrator.thresholds
     sentences, units = len(items.sentence_scores), len(set(items.unit.tolist()))
-    item = "words" if calibrator.task.items_are_words else "texts"
-    covered = {
-        "overall": "entity words" if calibrator.has_entities else item,
-        "class": f"each class's {item}",
-        "sentence": "whole sentences",
-    }[options.conformal_scope]
-    is_exact = calibrator.guarantee == "exact"
-    kind = "calibration" if is_exact else "cross-validated"
+    kind = "calibration" if calibrator.guarantee == "exact" else "cross-validated"
     source = f"{sentences:,} {kind} rows" + (f" in {units:,} groups" if units < sentences else "")
-    said = f"On text like the {source}, sets hold the label of {_share(1 - options.conformal_alpha)} of {covered}"
+    item = _items(calibrator)
+    scopes = {"overall": item, "class": f"each class's {item}", "sentence": "whole sentences"}
+    covered = f"{percent(thresholds.coverage)} of {scopes[options.conformal_scope]}"
+    if thresholds.others_coverage is not None and calibrator.has_entities:
+        covered = f"{percent(thresholds.others_coverage)} of entity words"
+    elif thresholds.others_coverage is not None and thresholds.background:
+        covered += f" and of {percent(thresholds.others_coverage)} of those that are not {thresholds.background.name!r}"
+    said = f"On text like the {source}, sets hold the label of {covered}"
     if options.unfamiliar_rate:
-        said += f", and up to {_share(options.unfamiliar_rate)} of rows are flagged as unfamiliar"
-    said += ", on average."
-    answers = "entities" if calibrator.has_entities else item
-    if certificate and options.max_error:
-        total = len(items if items.entities is None else items.entities)
-        about = "about " if units < len(items) or not is_exact else ""
-        said += (
-            f" With {about}{_share(options.max_error_confidence)} confidence, at most {_share(options.max_error)} of "
-            f"the answered {answers} are wrong. In those rows, {certificate.answered:,} of {total:,} are answered."
+        said += f", and up to {percent(options.unfamiliar_rate)} of rows are flagged as unfamiliar"
+    yield f"{said}, on average."
+    if calibrator.unseen_share:
+        yield (
+            f"About {percent(calibrator.unseen_share)} of new {item} will be of a class that the model lacks. They "
+            "count as wrong and uncovered."
         )
-    elif options.max_error:
-        said += f" Those rows cannot support max_error {options.max_error}, so nothing is answered."
-    if not is_exact:
-        said += " These promises are approximate. For exact ones, calibrate on a validation file."
-    if calibrator.ood_score == CONFIDENCE and options.unfamiliar_rate:
-        said += " This checkpoint flags by confidence alone: uq-nlp calibrate gives it its method's OOD score."
-    return said
 
 
-def _share(share: float) -> str:
-    return f"{100 * share:.6g}%"
+def _on_max_error(calibrator: Calibrator) -> Iterator[str]:
+    options, items, thresholds = calibrator.options, calibrator.items, calibrator.thresholds
+    if options.max_error is None:
+        return
+    if thresholds.certificate is None:
+        yield f"Those rows cannot support max_error {options.max_error}, so nothing is answered."
+        return
+    answers = "entities" if calibrator.has_entities else _items(calibrator)
+    total = len(items if items.entities is None else items.entities)
+    yield (
+        f"{_with_confidence(calibrator)}, at most {percent(options.max_error)} of the answered {answers} are wrong. "
+        f"In those rows, {thresholds.certificate.answered:,} of {total:,} are answered."
+    )
+    if thresholds.background and thresholds.background_rate:
+        name = thresholds.background.name
+        yield (
+            f"Of the {_items(calibrator)} that are not {name!r}, at most {percent(thresholds.background_rate)} are "
+            f"answered as {name!r}, on average."
+        )
+
+
+def _on_min_recall(calibrator: Calibrator) -> Iterator[str]:
+    for cut in calibrator.thresholds.recall_cuts:
+        name = calibrator.labels[cut.label]
+        if cut.probability is None:
+            yield cut.shortfall(name, calibrator.options.max_error_confidence)
+        else:
+            yield (
+                f"{_with_confidence(calibrator)}, at least {percent(cut.recall)} of {name!r} is found: a text gets "
+                f"that label from a probability of {cut.probability:.3g}."
+            )
+
+
+def _with_confidence(calibrator: Calibrator) -> str:
+    items = calibrator.items
+    is_exact = calibrator.guarantee == "exact" and len(set(items.unit.tolist())) == len(items)
+    return f"With {'' if is_exact else 'about '}{percent(calibrator.options.max_error_confidence)} confidence"
+
+
+def _items(calibrator: Calibrator) -> str:
+    return "words" if calibrator.task.items_are_words else "texts"
+
+
+def percent(share: float) -> str:
+    """
+    >>> percent(0.05), percent(1 / 3), percent(0.9995), percent(1 / 7000)
+    ('5%', '33.3%', '99.95%', '0.0143%')
+    """
+    return f"{100 * share:.6g}%" if round(share, 6) == round(share, 12) else f"{100 * share:.3g}%"

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from uq_nlp.outputs import Outputs
-from uq_nlp.tags import OUTSIDE, Tag, read_tags
+from uq_nlp.tasks.tags import OUTSIDE, Tag, read_tags
 
 FORBIDDEN = 1e-4
 """The weight of a step that the scheme forbids. Real files have some, and a label of probability 0 has no NLL."""

@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uq_nlp.arrays import per_sentence
 from uq_nlp.calibration.abstention import Certificate, certify, effective_counts, items_needed
-from uq_nlp.calibration.conformal import conformal_threshold, scores_needed
+from uq_nlp.calibration.conformal import scores_needed
 from uq_nlp.calibration.familiarity import familiarity
 from uq_nlp.calibration.items import CalibrationItems
 from uq_nlp.calibration.options import ConformalOptions
-from uq_nlp.errors import quoted, warn_of_data
-from uq_nlp.tags import in_entity
+from uq_nlp.calibration.protection import Background, RecallCut
+from uq_nlp.calibration.set_thresholds import MORE_ROWS, SetThresholds
+from uq_nlp.errors import warn_of_data
 
 OTHER_RATES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
-MORE_ROWS = "More rows need no training: for a checkpoint, uq-nlp calibrate takes them."
 
 
 @dataclass(frozen=True)
@@ -25,65 +24,84 @@ class Thresholds:
 
     Attributes:
         sets: ``[classes]``. A set holds the labels whose nonconformity score is at most theirs.
+        coverage: What the sets promise.
+        others_coverage: What they promise for the items that are not of the background.
+        background: The class that holds most items, if one does.
+        background_cut: Under ``max_error``, the confidence above which that class is answered.
+        background_rate: The share of the other classes' items that may then be answered as it.
+        recall_cuts: One for each class of ``min_recall``.
         certificate: The lowest confidence that keeps ``max_error``, if that is set and one does.
     """
 
     sets: np.ndarray
-    certificate: Certificate | None
+    coverage: float
+    others_coverage: float | None = None
+    background: Background | None = None
+    background_cut: float = math.inf
+    background_rate: float | None = None
+    recall_cuts: Sequence[RecallCut] = ()
+    certificate: Certificate | None = None
 
     @classmethod
     def of(
-        cls, items: CalibrationItems, options: ConformalOptions, labels: Sequence[str], has_entities: bool
+        cls,
+        items: CalibrationItems,
+        options: ConformalOptions,
+        labels: Sequence[str],
+        has_entities: bool,
+        is_exact: bool,
     ) -> "Thresholds":
-        sets = _set_thresholds(items, options, labels, has_entities)
+        background = Background.of(items, labels, has_entities)
+        sets = SetThresholds.of(items, options, labels, background)
         rate, sentences = options.unfamiliar_rate, len(items.sentence_scores)
         if rate and sentences < scores_needed(rate):
             warn_of_data(
                 f"unfamiliar_rate {rate} needs {scores_needed(rate)} calibration sentences, but there are {sentences}, "
                 f"so no text is flagged. {MORE_ROWS}"
             )
-        return cls(sets, _certificate(items, options, sets, has_entities))
+        cuts = _recall_cuts(items, options, labels)
+        thresholds = cls(sets.thresholds, sets.coverage, sets.others_coverage, background, recall_cuts=cuts)
+        if options.max_error is None:
+            return thresholds
+        if background is not None:
+            cut, kept_rate = background.cut(items, options.max_error, is_exact)
+            thresholds = replace(thresholds, background_cut=cut, background_rate=kept_rate)
+            _warn_if_others_are_few(background, options.max_error, kept_rate)
+        # The bound is for the whole rule, so it comes last.
+        return replace(thresholds, certificate=_certificate(items, options, thresholds, has_entities))
 
 
-def _set_thresholds(
-    items: CalibrationItems, options: ConformalOptions, labels: Sequence[str], has_entities: bool
-) -> np.ndarray:
-    scores, alpha = items.gold.scores(options), options.conformal_alpha
-    needs = f"conformal_alpha {alpha} needs {scores_needed(alpha)} calibration"
-    advice = f"Raise conformal_alpha, or give more validation data. {MORE_ROWS}"
-    if options.conformal_scope == "class":
-        thresholds = [conformal_threshold(scores[items.target == label], alpha) for label in range(len(labels))]
-        if rare := [label for label, value in zip(labels, thresholds, strict=True) if value == math.inf]:
-            warn_of_data(f"{needs} items of a class. These have fewer, and are in every set: {quoted(rare)}. {advice}")
-        return np.array(thresholds)
-    covered = {"items": scores}
-    if options.conformal_scope == "sentence":
-        covered = {"sentences": per_sentence(scores, items.sentence, "max")}
-    elif has_entities:  # The many words tagged O would hide any number of misses among the others.
-        covered["entity words"] = scores[in_entity(items.target, labels)]
-    threshold = max(conformal_threshold(own, alpha) for own in covered.values())
-    unit, fewest = min(covered.items(), key=lambda pair: len(pair[1]))
-    if len(fewest) < scores_needed(alpha):
-        warn_of_data(f"{needs} {unit}, but there are {len(fewest)}, so every label is in every set. {advice}")
-    elif threshold == math.inf:
-        warn_of_data(
-            f"Too many calibration labels are none of the model's to keep conformal_alpha {alpha}. Sets are full."
-        )
-    return np.full(len(labels), threshold)
+def _recall_cuts(items: CalibrationItems, options: ConformalOptions, labels: Sequence[str]) -> list[RecallCut]:
+    cuts, level = [], options.max_error_confidence
+    for name, recall in (options.min_recall or {}).items():
+        cuts.append(RecallCut.of(items, list(labels).index(name), recall, level))
+        if cuts[-1].probability is None:
+            warn_of_data(f"{cuts[-1].shortfall(name, level)} {MORE_ROWS}")
+    return cuts
+
+
+def _warn_if_others_are_few(background: Background, max_error: float, rate: float) -> None:
+    count = int(background.is_other.sum())
+    if count >= scores_needed(max_error):
+        return
+    outcome = f"up to {rate:.1%} of such items may be answered as it" if count else "it is never answered"
+    warn_of_data(
+        f"max_error {max_error} needs {scores_needed(max_error)} calibration items that are not {background.name!r}, "
+        f"but there are {count}, so {outcome}. {MORE_ROWS}"
+    )
 
 
 def _certificate(
-    items: CalibrationItems, options: ConformalOptions, sets: np.ndarray, has_entities: bool
+    items: CalibrationItems, options: ConformalOptions, thresholds: Thresholds, has_entities: bool
 ) -> Certificate | None:
-    if options.max_error is None:
-        return None
-    if has_entities and items.entities is None:
+    assert options.max_error is not None
+    if has_entities and items.entities is None and len(items):
         warn_of_data(
             "This checkpoint has format 1, which kept no entities to bound their error on, so the model abstains on "
             "everything. Run uq-nlp calibrate on it."
         )
         return None
-    evidence = _answerable(items, options, sets)
+    evidence = answerable(items, options, thresholds)
     level = options.max_error_confidence
     if certificate := certify(*evidence, options.max_error, level):
         return certificate
@@ -91,23 +109,55 @@ def _certificate(
     looser = next((rate for rate in OTHER_RATES if rate > options.max_error and certify(*evidence, rate, level)), None)
     hint = f" They would pass {looser}, but a rate that is chosen after seeing this needs new rows." if looser else ""
     needed = items_needed(options.max_error, level)
-    cause = f"a faultless model needs {needed}" if worth < needed else "too many of even the surest are wrong"
+    cause, cure = f"a faultless model needs {needed}", MORE_ROWS
+    if worth >= needed:
+        cause = "too many of even the surest are wrong"
+        if items.num_likely_wrong:
+            cure = (
+                f"Of their labels, {items.num_likely_wrong:,} are likely wrong: uq-nlp audit lists them to be mended."
+            )
+        else:
+            cure = f"Wrong labels can cause that, and uq-nlp audit finds them. {MORE_ROWS}"
     warn_of_data(
         f"The calibration rows cannot support max_error {options.max_error}, so the model abstains on everything. They "
-        f"are worth {worth:,} independent answers, and {cause}.{hint} {MORE_ROWS}"
+        f"are worth {worth:,} independent answers, and {cause}.{hint} {cure}"
     )
     return None
 
 
-def _answerable(
-    items: CalibrationItems, options: ConformalOptions, sets: np.ndarray
+def answerable(
+    items: CalibrationItems, options: ConformalOptions, thresholds: Thresholds
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The confidence, outcome and unit of the items or entities that a threshold alone would keep from an answer."""
     is_familiar = familiarity(items.ood_score, items.sentence_scores, among_reference=True) > options.unfamiliar_rate
     # A wrong label that is not known counts as in its set, which can only add errors.
-    is_in_set = items.top.scores(options) <= np.append(sets, sets.max())[items.prediction]
-    confidence = np.where(is_familiar & is_in_set, items.top.prob, 0)
-    correct, unit = items.prediction == items.target, items.unit
+    is_in_set = items.top.scores(options) <= np.append(thresholds.sets, thresholds.sets.max())[items.prediction]
+    confidence = np.where(is_familiar & is_in_set & ~_is_protected(items, options, thresholds), items.top.prob, 0)
+    correct, unit = items.correct, items.unit
     if items.entities is not None and items.exact is not None:
         confidence, correct, unit = items.entities.least(confidence), items.exact, unit[items.entities.first]
     return confidence[confidence > 0], correct[confidence > 0], unit[confidence > 0]
+
+
+def _is_protected(items: CalibrationItems, options: ConformalOptions, thresholds: Thresholds) -> np.ndarray:
+    """``[items]``, whether a rare class keeps an item from an answer.
+
+    Not every probability is kept. In doubt, a right answer counts as withheld and a wrong one as given, which can only
+    raise the bound.
+    """
+    is_protected = np.zeros(len(items), bool)
+    for cut in thresholds.recall_cuts:
+        low, high = items.bounds_for(cut.label)
+        is_open = np.where(items.correct, high, low) >= (cut.probability or 0)
+        is_protected |= is_open & (items.prediction != cut.label) & (items.prediction >= 0)
+    if (background := thresholds.background) is None:
+        return is_protected
+    is_open = items.top.prob <= thresholds.background_cut
+    if options.conformal_scope == "class":
+        of_others = thresholds.sets[~background.is_background[:-1]]
+        # Any other label's APS score is at least the likeliest one's probability.
+        least_score = 1 - items.most_for_others() if options.conformal_score == "lac" else items.top.prob
+        of_gold = np.append(thresholds.sets, -math.inf)[items.target.clip(max=len(thresholds.sets))]
+        holds_gold = items.gold.scores(options) <= of_gold
+        is_open |= np.where(items.correct, least_score <= of_others.max(), holds_gold)
+    return is_protected | (is_open & background.is_background[items.prediction])

@@ -9,9 +9,9 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from torch import Tensor
 
-from uq_nlp.checkpoint import check_intact
+from uq_nlp.checkpoints.checkpoint import check_intact
 from uq_nlp.errors import require
-from uq_nlp.files import whole_file
+from uq_nlp.io.files import whole_file
 from uq_nlp.methods.base import TASK_SCORE
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
+from uq_nlp.io.prediction_files import UNFINISHED_FOLDS_FILE, own_metadata, read_out_of_fold, write_predictions
 from uq_nlp.methods import Method
 from uq_nlp.outputs import Outputs
-from uq_nlp.prediction_files import UNFINISHED_FOLDS_FILE, own_metadata, read_out_of_fold, write_predictions
 
 
 class KeepOutOfFold(Callback):

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from uq_nlp.checkpoint import class_path
+from uq_nlp.checkpoints.checkpoint import class_path
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
-from uq_nlp.data.sentences import digest
 from uq_nlp.errors import require
-from uq_nlp.files import local_path
+from uq_nlp.io.files import local_path
+from uq_nlp.io.rows import digest
 from uq_nlp.methods import Method
 from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.report.run_page import refuse_other_page, write_evaluation_page
@@ -65,6 +65,7 @@ def _settings(trainer: Trainer, method: Method, splits: Sequence[EncodedSplit]) 
         **chosen,
         "headline_score": method.headline_score,
         "error_score": method.error_score,
+        "ood_score": _ood_score(method),
         "precision": trainer.precision,
         "seed": seed and int(seed),
         "max_length": splits[0].max_length if splits else None,
@@ -85,8 +86,12 @@ def _defaults(method: Method) -> dict[str, Any]:
     constructors = [vars(cls)["__init__"] for cls in reversed(type(method).__mro__) if "__init__" in vars(cls)]
     parameters = (one for init in constructors for one in inspect.signature(init).parameters.values())
     defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
-    defaults["error_score"] = method.error_score
+    defaults |= {"error_score": method.error_score, "ood_score": _ood_score(method)}
     return _plain(defaults | {f"model/{name}": value for name, value in defaults.items()})
+
+
+def _ood_score(method: Method) -> str:
+    return method.calibrator.ood_score if method.calibrator else method.ood_score
 
 
 def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from uq_nlp.cli import study, terminal
 from uq_nlp.cli.options import CommandParser, at_least
 from uq_nlp.data import Tokenizer
 from uq_nlp.errors import InputError
-from uq_nlp.files import is_own, local_path, refuse_others, write_text
+from uq_nlp.io.files import is_own, local_path, refuse_others, write_text
 from uq_nlp.methods.transformer import ENGLISH
 from uq_nlp.networks import TransformerEncoder
 

@@ -4,7 +4,7 @@ from uq_nlp.api import export
 from uq_nlp.api.restoring import stored_data
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.calibration.summary import promises
-from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.cli import printing, terminal
 from uq_nlp.cli.options import ALLOW_IMPORT, CommandParser, given_fields
 

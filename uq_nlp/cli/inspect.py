@@ -9,7 +9,7 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.data.sampling import subsample
 from uq_nlp.data.shift import Profile, shift_table
 from uq_nlp.errors import require
-from uq_nlp.files import csv_text, is_own, local_path, refuse_other_figures, refuse_others, write_text
+from uq_nlp.io.files import csv_text, is_own, local_path, refuse_other_figures, refuse_others, write_text
 from uq_nlp.plots.shift import shift_figures
 from uq_nlp.plots.style import save
 

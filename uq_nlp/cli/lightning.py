@@ -12,10 +12,10 @@ from pytorch_lightning.loggers import TensorBoardLogger
 from uq_nlp import api
 from uq_nlp.api.trainers import as_list
 from uq_nlp.callbacks import LastCheckpoint
+from uq_nlp.checkpoints.imports import outside_modules
 from uq_nlp.cli import printing, signals, terminal
 from uq_nlp.cli.parsing import Command
 from uq_nlp.methods import Method
-from uq_nlp.trust import outside_modules
 
 # The imported libraries stay to the end. Searching their objects for garbage takes half a second each time.
 gc.freeze()
@@ -117,13 +117,12 @@ def _allowing(config: dict[str, Any]) -> list[str]:
 
 def _print_checkpoint(done: api.Run, name: str) -> None:
     method: Method = done.method
-    if method.out_of_fold:
-        terminal.print_out_of_fold(method.out_of_fold)
+    terminal.print_held_out(method)
     if method.calibrator:
         terminal.print_calibrator(method.calibrator)
     if done.checkpoint:
         flags = _allowing(method.run_config | {"trainer": None})
-        if name == "calibrate" and not done.data.has_test:
+        if not done.data.has_test and not method.out_of_fold:
             flags += ["--data.test_file", "YOUR_TEST_FILE"]
         terminal.print_checkpoint(done.checkpoint, done.trainer, flags)
 

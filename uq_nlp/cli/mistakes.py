@@ -10,8 +10,8 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser
 
 from uq_nlp import data, methods
-from uq_nlp.data.readers.labels import QUOTE_LABELS
 from uq_nlp.errors import InputError, quoted
+from uq_nlp.io.labels import QUOTE_LABELS
 from uq_nlp.methods.trainers import PRECISIONS
 
 NOISE = re.compile(

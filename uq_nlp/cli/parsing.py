@@ -12,8 +12,10 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from uq_nlp.api.calibrating import NO_MODEL, NO_ROWS
+from uq_nlp.api.precision import named_precision
 from uq_nlp.api.trainers import DEFAULTS
-from uq_nlp.checkpoint import Checkpoint, class_config, class_path
+from uq_nlp.checkpoints.checkpoint import Checkpoint, class_config, class_path
+from uq_nlp.checkpoints.imports import require_allowed, stored_config
 from uq_nlp.cli import COMMANDS
 from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
 from uq_nlp.cli.options import ALLOW_IMPORT
@@ -22,7 +24,6 @@ from uq_nlp.data.detection import datamodule_for
 from uq_nlp.data.own_files import FileDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
-from uq_nlp.trust import require_allowed, stored_config
 
 DEFAULT_METHOD = "FewShotTransformer"
 """The most accurate on the validation files of docs/few_labels.md."""
@@ -114,7 +115,7 @@ class Command(LightningCLI):
                 self.name == "fit" or not self.config["model"].class_path.endswith(DEFAULT_METHOD),
                 NO_MODEL,
             )
-            require(options["train_file"] or options["val_file"] or options["dataset"], no_data)
+            require(any(options[name] for name in ("train_file", "cheap_file", "val_file", "dataset")), no_data)
             chosen = datamodule_for(**options)
             data.class_path = class_path(chosen)
             said.append(f"The rows are read for {chosen.task}, by --data {chosen.__name__}.")
@@ -136,6 +137,8 @@ class Command(LightningCLI):
 
     def _stored_config(self, checkpoint: Checkpoint) -> str:
         config = stored_config(checkpoint.config, with_trainer=self.name == "fit")
+        if self.name != "fit":
+            config["trainer"]["precision"] = named_precision(checkpoint.entry["calibrated_in"])
         require_allowed(config, self.allowed_modules, "--allow_import {}")
         if self.name == "fit" and isinstance(checkpoint.config.get("trainer", {}).get("logger"), dict | list):
             warnings.warn(

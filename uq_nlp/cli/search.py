@@ -10,13 +10,14 @@ import yaml
 from filelock import FileLock, Timeout
 
 from uq_nlp.callbacks import History
+from uq_nlp.checkpoints.earlier_studies import with_earlier_rows
 from uq_nlp.cli import printing, signals, terminal
 from uq_nlp.cli.options import CommandParser, at_least
-from uq_nlp.cli.study_runs import data_of, fit_and_validate, read_splits, resolve
+from uq_nlp.cli.study_runs import data_of, fit_and_validate, resolve
 from uq_nlp.data.sampling import check_train_size
-from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, require
-from uq_nlp.files import csv_text, is_own, local_path, refuse_others, write_text
+from uq_nlp.io.files import csv_text, is_own, local_path, refuse_others, write_text
+from uq_nlp.io.rows import digest
 from uq_nlp.study.grid import dotted
 from uq_nlp.study.records import Recipe
 from uq_nlp.study.yaml_file import flags, read_yaml
@@ -63,10 +64,8 @@ def _checked(search: Search, earlier: Mapping[str, str]) -> tuple[Search, Recipe
     """Find what is wrong with the config, the ranges or the data before any trial runs."""
     checked = [resolve([*search.args, *flags(values)]) for values in search.extremes()]
     first = checked[0]
-    data = data_of(first.config)
-    version, splits = data.split_version, read_splits(data, earlier)
-    if data.split_version != version:
-        search = replace(search, args=[*search.args, f"--data.split_version={data.split_version}"])
+    changes, splits = with_earlier_rows(first.config, data_of, earlier)
+    search = replace(search, args=[*search.args, *(f"--data.{name}={value}" for name, value in changes.items())])
     check_train_size(splits["train"], max(dotted(one.config)["data.train_size"] or 0 for one in checked))
     judged_on = search.objective.split("/")[0]
     require(judged_on in splits, f"{search.objective} needs an OOD validation set. Give data.ood_val_file.")

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import torch
 
+from uq_nlp.checkpoints.earlier_studies import with_earlier_rows
 from uq_nlp.cli import report, signals, terminal
 from uq_nlp.cli.options import CommandParser, at_least
-from uq_nlp.cli.study_runs import data_of, download, fit_and_test, read_splits, resolve
+from uq_nlp.cli.study_runs import data_of, download, fit_and_test, resolve
 from uq_nlp.data.base import FIT_SPLITS
 from uq_nlp.data.sampling import check_train_size
-from uq_nlp.data.sentences import digest
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.files import local_path
+from uq_nlp.io.files import local_path
+from uq_nlp.io.rows import digest
 from uq_nlp.study.engines import Engine, LocalEngine, RayEngine
 from uq_nlp.study.grid import Run, dotted, read_grid, read_table
 from uq_nlp.study.job import Job
@@ -118,13 +119,13 @@ def _with_recipes(
             continue
         earlier = next((recipe.rows for name, recipe in plan.items() if name.startswith(f"{corpus}/")), {})
         try:
-            version, splits = data.split_version, read_splits(data, earlier)
+            changes, splits = with_earlier_rows(first.config, data_of, earlier)
             check_train_size(splits["train"], max(one.train_size or 0 for one in grid if one.corpus == corpus))
         except InputError as error:
             raise InputError(f"{corpus}: {error}") from error
         rows[corpus] = {name: digest(split) for name, split in splits.items()}
-        if data.split_version != version:
-            grid = [one.with_split_version(data.split_version) if one.corpus == corpus else one for one in grid]
+        if changes:
+            grid = [one.with_data_arguments(changes) if one.corpus == corpus else one for one in grid]
     return grid, {one.name: Recipe.of(one.config, one.resolved.given, rows.get(one.corpus, {})) for one in grid}
 
 

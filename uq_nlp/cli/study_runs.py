@@ -3,13 +3,10 @@
 import os
 import tempfile
 import time
-from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
 from pytorch_lightning import Callback
 from pytorch_lightning.utilities import rank_zero_only
 
@@ -23,8 +20,7 @@ from uq_nlp.cli.lightning import Announce, StopOnSignal, with_callbacks
 from uq_nlp.cli.parsing import Command
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.own_files import HELD_OUT_SHARE
-from uq_nlp.data.sentences import digest
-from uq_nlp.errors import InputError, require
+from uq_nlp.errors import require
 from uq_nlp.methods.base import TASK_SCORE
 from uq_nlp.study.grid import Config, Resolved
 from uq_nlp.study.records import HISTORY_FILE, write_stored
@@ -66,28 +62,6 @@ def resolve(args: list[str]) -> Resolved:
     return Resolved(config, command.plain_config(skip_default=True))
 
 
-def read_splits(data: TextDataModule, earlier: Mapping[str, str]) -> dict[str, Dataset]:
-    """The whole splits. If a folder's runs had ``earlier`` rows that the first rules give, the data goes over to those.
-
-    New runs are then comparable with the old ones, and those stay finished.
-    """
-
-    def are_earlier(splits: Mapping[str, Dataset]) -> bool:
-        return all(name in splits and digest(splits[name]) == rows for name, rows in earlier.items())
-
-    with suppress(InputError):
-        if are_earlier(splits := data.whole_splits()):
-            return splits
-    version = data.split_version
-    data.use_split_version(1)
-    with suppress(InputError):
-        if earlier and are_earlier(splits := data.whole_splits()):
-            print("This folder's runs had the rows of data.split_version 1, so its new runs get them too.")
-            return splits
-    data.use_split_version(version)
-    return data.whole_splits()
-
-
 def data_of(config: Config) -> TextDataModule:
     return Command("fit", config).datamodule
 
@@ -118,7 +92,7 @@ def fit_and_test(config: Config, folder: Path) -> dict[str, Any]:
     write_stored(folder / HISTORY_FILE, {"validations": history.rows}, indent=None)
     device, fitted = run.trainer.strategy.root_device, time.perf_counter()
     same = {"accelerator": options["accelerator"], "logger": options["logger"] is not False, **ONE_QUIET_DEVICE}
-    test_in(folder, run.method, run.data, same | {"precision": run.trainer.precision}, page=False)
+    test_in(folder, run.method, run.data, same | {"precision": "32-true"}, page=False)
     assert run.method.evaluation is not None
     terminal.print_evaluation(run.method.evaluation)
     hardware = f"{device.type}, threads: {torch.get_num_threads()}"

@@ -4,6 +4,7 @@ import logging
 import math
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,20 +13,24 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from transformers.utils import logging as transformers_logging
 
-from uq_nlp.calibration import Calibrator
+from uq_nlp.calibration import Calibrator, Decisions
+from uq_nlp.calibration.cross_validation import cross_fitted
 from uq_nlp.calibration.summary import promises
 from uq_nlp.cli.printing import command, print_table
 from uq_nlp.data import TextDataModule
+from uq_nlp.io.rows import Origin
 from uq_nlp.methods import Method
 from uq_nlp.methods.base import TASK_SCORE
 from uq_nlp.outputs import LENGTH, OUT_OF_FOLD, Outputs
 from uq_nlp.results import Evaluation
 from uq_nlp.results.directions import BY_SCORE
-from uq_nlp.results.measures import task_score
+from uq_nlp.results.measures import CLASS, task_score
+from uq_nlp.results.rates import class_rates, commonest_class, task_rates
 
-NOT_A_ROW = (*BY_SCORE, "mean")
+NOT_A_ROW = (*BY_SCORE, CLASS, "mean")
 """Measures by score have tables of their own. The means would take those past 80 columns, and are not printed."""
 SHOWN_IF_ANY = ("num_unknown_labels", "num_truncated")
+CLASSES_SHOWN = 12
 
 
 def quieten_libraries() -> None:
@@ -55,6 +60,10 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
     fitted = f"{type(method).__name__} to {len(datamodule.labels)} labels"
     fitted = f"{trained:,} weights of {fitted} for {length}" if method.takes_steps else fitted
     print(f"Fitting {fitted}, on {trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}.")
+    origins = Counter(datamodule.splits["train"]["origin"][:])
+    for origin, kind in ((Origin.PICKED, "were picked by a model"), (Origin.CHEAP, "are cheap, or a label's name")):
+        if origins[origin] and not datamodule.fold:
+            print(f"{origins[origin]:,} of the training rows {kind}. They never calibrate or test.")
     if datamodule.folds:
         again = "" if method.fits_own_folds else ", each of which is one more fit"
         watched = " The validation rows are only watched." if "val" in datamodule.splits else ""
@@ -62,10 +71,33 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
     sys.stdout.flush()
 
 
-def print_out_of_fold(outputs: Outputs) -> None:
-    """How the folds' models did on the rows that they had not seen."""
+def print_held_out(method: Method) -> None:
+    """How a fitted method did on rows that it had not seen, by thresholds that had not seen them either."""
+    calibrator = method.calibrator
+    if calibrator and method.out_of_fold:
+        title, outputs, decisions = "Out-of-fold", method.out_of_fold, cross_fitted(calibrator, method.out_of_fold)
+    elif calibrator and method.selection:
+        title, outputs, decisions = "Validation", method.selection, calibrator.decide(method.selection)
+    else:
+        return
+    print_classes(outputs, decisions, title.lower())
     name, score = task_score(outputs)
-    print(f"Out-of-fold {name}: {score:.4f}")
+    print(f"{title} {name}: {score:.4f}")
+    if share := task_rates(outputs).get("commonest_share"):
+        print(f"The commonest class, {commonest_class(outputs)!r}, has the share {share.value:.4f}.")
+
+
+def print_classes(outputs: Outputs, decisions: Decisions | None, split: str) -> None:
+    """The true classes, from the lowest recall up."""
+    classes = [one for one in class_rates(decisions.scaled if decisions else outputs, decisions) if one.recall.count]
+    rows = [
+        [one.label, one.recall.count, one.recall.value, one.coverage.value, one.answered_wrongly.value]
+        for one in classes[:CLASSES_SHOWN]
+    ]
+    if rows:
+        print_table([f"{split}: class", "true", "recall", "coverage", "answered_wrongly"], rows)
+    if len(classes) > CLASSES_SHOWN:
+        print(f"The other {len(classes) - CLASSES_SHOWN:,} have no lower recall. A test's metrics.json has them all.")
 
 
 def print_calibrator(calibrator: Calibrator) -> None:
@@ -98,6 +130,11 @@ def print_evaluation(evaluation: Evaluation) -> None:
             if name != LENGTH or "auroc" in shown
         ]
         print_table([f"{split}: score", *shown], rows)
+    if tested := evaluation.tested:
+        print_classes(evaluation.tables[tested], evaluation.decisions.get(tested), tested)
+    for split, table in evaluation.tables.items():
+        if table.num_truncated:
+            print(f"In {split}, {table.num_truncated:,} items are longer than max_length, and were cut.")
     if OUT_OF_FOLD in splits:
         print(
             f"There is no test set. {OUT_OF_FOLD} is the training rows, each predicted and calibrated by the other "

@@ -23,7 +23,18 @@ __all__ = [
     "TokenClassificationDataModule",
     "Tokenizer",
 ]
-# The readers need no PyTorch.
+# An exported model needs the schema and the tokenizer, and has no PyTorch.
 __getattr__, __dir__ = lazy_names(
-    __name__, __all__, ["schema", "tokenizer", "batching", "base", "corpora", "own_files"]
+    __name__,
+    {
+        "Batch": "batching",
+        "ClincPlusDataModule": "corpora",
+        "DanPlusDataModule": "corpora",
+        "FinnishUDDataModule": "corpora",
+        "Schema": "schema",
+        "TextClassificationDataModule": "own_files",
+        "TextDataModule": "base",
+        "TokenClassificationDataModule": "own_files",
+        "Tokenizer": "tokenizer",
+    },
 )

@@ -19,11 +19,10 @@ from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.folds import Fold, make_folds
 from uq_nlp.data.held_out import HELD_OUT, HeldOutLabels
 from uq_nlp.data.sampling import split_off, subsample
-from uq_nlp.data.schema import SPLIT_VERSION, Schema, label_set
-from uq_nlp.data.sentences import Sentence, select, to_sentences
+from uq_nlp.data.schema import Schema, label_set
 from uq_nlp.data.tokenizer import TRAIN, Tokenizer
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.migration import migrated_schema
+from uq_nlp.io.rows import Row, select, to_rows
 from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.tasks import Task
 
@@ -65,7 +64,6 @@ class TextDataModule(LightningDataModule, ABC):
     """Chooses a transformer's default backbone."""
     is_public: ClassVar[bool] = False
     """Whether anyone may read the text, so that a vocabulary may keep its numbers."""
-    split_version = SPLIT_VERSION
     fold: Fold | None = None
     """The one whose rows this holds, if it is a copy that `for_fold` has made."""
 
@@ -139,9 +137,25 @@ class TextDataModule(LightningDataModule, ABC):
         """The selection rows and the calibration rows."""
         return split_off(rows, self.calibration_size, self.split_seed, "calibration_size")
 
-    def use_split_version(self, version: int) -> None:
-        """Read and split by the rules that a model was fitted under."""
-        self.split_version = version
+    def stored_splits(self) -> dict[str, Any] | None:
+        """Which row went where, for a checkpoint. A corpus's splits never move, and need no record."""
+        return None
+
+    def use_stored_splits(self, stored: Mapping[str, Any], insist: bool = False) -> None:
+        """Take a model's `stored_splits` if they are for these rows. To ``insist`` is to refuse other rows."""
+
+    def validate_beside(self, trained_on: Dataset | None) -> None:
+        """Take the validation rows as new ones, for a model that has trained on some others."""
+
+    @property
+    def has_changed_validation(self) -> bool:
+        """Whether the validation rows that were set up have a file of their own, which has changed since the fit."""
+        return False
+
+    @property
+    def has_fair_rows(self) -> bool:
+        """Whether any training row may be held out, as a person's label on a row that no model chose."""
+        return True
 
     @property
     def has_validation(self) -> bool:
@@ -166,9 +180,9 @@ class TextDataModule(LightningDataModule, ABC):
         """The labelled splits that have rows of their own."""
         return ["train", "val", "test"]
 
-    def given_rows(self, split: str) -> list[Sentence]:
+    def given_rows(self, split: str) -> list[Row]:
         """All the rows of one of the `given_splits`, before any is held out or drawn."""
-        return to_sentences((self.read_tests() if split == "test" else self.read_training())[split])
+        return to_rows((self.read_tests() if split == "test" else self.read_training())[split])
 
     def read_labels(self) -> tuple[str, ...]:
         """The label set, without a `setup`."""
@@ -279,7 +293,7 @@ class TextDataModule(LightningDataModule, ABC):
         whole, sources = self._whole_training()
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
         if self._schema is None:
-            self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train), self.split_version)
+            self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train))
         self._keep_for_fitting({**whole, "train": train})
 
     def _make_tokenizer(self, train: Dataset) -> Tokenizer:
@@ -304,7 +318,6 @@ class TextDataModule(LightningDataModule, ABC):
         )
         if schema != self._schema:
             self._schema, self._encoded = schema, {}
-            self.use_split_version(schema.split_version)
 
     def prepare_for(self, schema: Schema, longest_row: int | None, pool_batches: int = POOL_BATCHES) -> None:
         """Give rows as a method needs them: by its schema, and no longer than its network reads."""
@@ -358,8 +371,10 @@ class TextDataModule(LightningDataModule, ABC):
         return self.dataloader("train", shuffle=True)
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        """The selection part of the validation data. Cross-validation can do without any."""
-        return [] if self.folds and "val" not in self.splits else self.dataloader("val")
+        """The selection part of the validation data. Cross-validation needs none, and cheap rows give none."""
+        if "val" not in self.splits and (self.folds or not self.has_fair_rows):
+            return []
+        return self.dataloader("val")
 
     def test_dataloader(self) -> dict[str, DataLoader]:
         """``test``, then each OOD set by name."""
@@ -369,7 +384,7 @@ class TextDataModule(LightningDataModule, ABC):
         return {"schema": self.schema.to_dict(), "folds": self.folds or 0}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.schema = Schema.from_dict(migrated_schema(state_dict["schema"]))
+        self.schema = Schema.from_dict(state_dict["schema"])
         self.use_folds(state_dict.get("folds", 0))
 
 

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import BatchSampler, DistributedSampler
 
-from uq_nlp.arrays import IGNORE_INDEX
-from uq_nlp.data.encoding import EncodedSplit, Row
+from uq_nlp.data.encoding import EncodedSplit, TokenRow
 from uq_nlp.data.padding import ITEM_ATTRIBUTES, budget_batches, padded
 from uq_nlp.errors import require
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.tasks import Task
 
 # Training sorts this many batches' rows at a time: few enough to vary the batches, enough to need little padding.
@@ -36,6 +36,7 @@ class Batch(UserDict[str, Tensor]):
         first_piece: ``[items]``, where in that row the item begins.
         last_piece: ``[items]``, where in that row its last token is.
         target: ``[items]``, label ids; -100 for no label, or for one outside the label set.
+        weight: ``[items]``, if the split has near copies, which share the weight of one row. Otherwise None.
         segments: For each row, its whole sentence's texts or words.
     """
 
@@ -45,6 +46,7 @@ class Batch(UserDict[str, Tensor]):
     first_piece: Tensor
     last_piece: Tensor
     target: Tensor
+    weight: Tensor | None = None
     segments: list[Sequence[str]]
 
     def to(self, *args: Any, **kwargs: Any) -> "Batch":
@@ -58,12 +60,14 @@ class Batch(UserDict[str, Tensor]):
         return mapped
 
 
-def collate(rows: Sequence[Row], pad_id: int, task: Task) -> Batch:
+def collate(rows: Sequence[TokenRow], pad_id: int, task: Task) -> Batch:
     """Pad rows on the right and join them in a batch."""
     arrays = {name: torch.from_numpy(values) for name, values in padded(rows, pad_id).items()}
     batch = Batch({name: values for name, values in arrays.items() if name not in ITEM_ATTRIBUTES})
     vars(batch).update({name: arrays[name] for name in ITEM_ATTRIBUTES})
     batch.segments = [row.segments for row in rows]
+    if rows[0].weight is not None:
+        batch.weight = torch.tensor([row.weight for row in rows])[batch.row]
     if task.items_are_words:
         batch["labels"] = torch.full_like(batch["input_ids"], IGNORE_INDEX).index_put_(
             (batch.row, batch.first_piece), batch.target
@@ -74,7 +78,7 @@ def collate(rows: Sequence[Row], pad_id: int, task: Task) -> Batch:
 
 
 def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
-    """Two batches of classified texts as one."""
+    """Two batches of classified texts as one. The second has no copies."""
     width = max(batch["input_ids"].shape[1] for batch in (first, second))
 
     def widened(batch: Batch, key: str) -> Tensor:
@@ -85,6 +89,8 @@ def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
     whole = Batch({key: torch.cat([widened(first, key), widened(second, key)]) for key in first})
     for name in ITEM_ATTRIBUTES:
         setattr(whole, name, torch.cat([getattr(first, name), getattr(second, name)]))
+    if first.weight is not None:
+        whole.weight = torch.nn.functional.pad(first.weight, (0, len(second.target)), value=1.0)
     whole.segments = first.segments + second.segments
     whole.row[len(first.row) :] += len(first.row)
     return whole

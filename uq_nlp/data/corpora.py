@@ -9,11 +9,12 @@ from datasets import Dataset
 
 from uq_nlp.data.base import TextDataModule
 from uq_nlp.data.download import RemoteFile
-from uq_nlp.data.readers import Columns, read_sentences
-from uq_nlp.data.readers.json_records import read_json
-from uq_nlp.data.readers.text import File
-from uq_nlp.data.sentences import Sentence, select, to_dataset
 from uq_nlp.errors import require
+from uq_nlp.io.columns import Columns, Needs
+from uq_nlp.io.json_records import read_json
+from uq_nlp.io.reader import Reader
+from uq_nlp.io.rows import Row, select, to_dataset
+from uq_nlp.io.text import File
 from uq_nlp.tasks import Task
 
 GITHUB = "https://raw.githubusercontent.com"
@@ -21,6 +22,10 @@ CLINC = f"{GITHUB}/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data"
 DANPLUS = f"{GITHUB}/bplank/DaNplus/7654af4f57154a01cc7fdf2cb5d0868834967656/data"
 FINNISH_TDT = f"{GITHUB}/UniversalDependencies/UD_Finnish-TDT/3f1113f814170206d6394cf34a2833f4aeb810a0"
 FINNISH_OOD = f"{GITHUB}/UniversalDependencies/UD_Finnish-OOD/68c1bbdd26418f7d9bd7a21ba0b6331e67ca61fe"
+
+
+def read_sentences(path: Path, task: Task, columns: Columns) -> Dataset:
+    return to_dataset(Reader(task, columns, case_sensitive_labels=True).rows([path], Needs()))
 
 
 class CorpusDataModule(TextDataModule):
@@ -82,7 +87,7 @@ class ClincPlusDataModule(CorpusDataModule):
             and all(isinstance(row, list) and [*map(type, row)] == [str, str] for row in rows),
             f"{path} has no list {key!r} of [text, intent] pairs. Delete the file to download it again.",
         )
-        return to_dataset(Sentence([text], [None if key.startswith("oos") else intent]) for text, intent in rows)
+        return to_dataset(Row([text], [None if key.startswith("oos") else intent]) for text, intent in rows)
 
 
 class DanPlusDataModule(CorpusDataModule):

@@ -6,14 +6,15 @@ from typing import Any
 from datasets import Dataset
 
 from uq_nlp.data.own_files import FileDataModule, TextClassificationDataModule, TokenClassificationDataModule
-from uq_nlp.data.readers.tables import TABLE_READERS
-from uq_nlp.data.readers.text import endings
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.io.rows import to_dataset
+from uq_nlp.io.tables import TABLE_READERS
+from uq_nlp.io.text import endings
 
 
 def datamodule_for(**options: Any) -> type[FileDataModule]:
     """Tagging if the rows read only as tagged sentences, or if as texts they would all be single words."""
-    file = options.get("train_file") or options.get("val_file")
+    file = options.get("train_file") or options.get("val_file") or options.get("cheap_file")
     file = file[0] if isinstance(file, list) else file
     if file and endings(str(file))[0] not in TABLE_READERS:
         return TokenClassificationDataModule
@@ -43,4 +44,5 @@ def _has_tagged_sentences(options: dict[str, Any]) -> bool:
 
 def _rows(data: FileDataModule) -> Dataset:
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The fit reads them again, and warns.
-        return data.read_file("train" if data.has_training else "val")
+        splits = data.given_splits
+        return to_dataset(data.given_rows(splits[0]) if splits and splits != ["test"] else data.files.cheap)

@@ -9,7 +9,7 @@ from typing import Literal
 import pooch
 
 from uq_nlp.errors import InputError, require
-from uq_nlp.files import whole_file
+from uq_nlp.io.files import whole_file
 
 RETRIES = 3
 """pooch waits one second before the first, and a second more before each next one."""

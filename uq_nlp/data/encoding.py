@@ -2,20 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING
 
-from uq_nlp.arrays import IGNORE_INDEX
+from uq_nlp.data.overlap import weights_of
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TokenRow:
     """One input of the network: a sentence, or a window of a long one.
 
     Attributes:
@@ -25,6 +26,7 @@ class Row:
         items: For each item that this row answers for: its position in the sentence, the indices of its first and
             last tokens in the row, and its label id.
         type_ids: Each token's ``token_type_ids``, if the model reads them and they are not all 0.
+        weight: Its sentence's in training, if the split has copies, which share the weight of one row.
     """
 
     input_ids: list[int]
@@ -32,10 +34,11 @@ class Row:
     segments: Sequence[str]
     items: list[tuple[int, int, int, int]]
     type_ids: list[int] | None = None
+    weight: float | None = None
 
 
 class Encoding:
-    """Sentences as `Row` objects, in which every item stands exactly once.
+    """Sentences as `TokenRow` objects, in which every item stands exactly once.
 
     Args:
         segments: Each sentence's texts or words.
@@ -67,10 +70,10 @@ class Encoding:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: int) -> Row:
+    def __getitem__(self, index: int) -> TokenRow:
         return self.rows[index]
 
-    def _classified_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[Row]:
+    def _classified_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
         tokenizer = self.schema.tokenizer
         before, between, after = tokenizer.frame
         prompted = [text for first, *others in segments for text in (tokenizer.prompt + first, *others)]
@@ -83,9 +86,9 @@ class Encoding:
                 self.truncated.add((sentence, 0))
                 parts = _cut_longest(parts, room)
             ids = [*before, *parts[0], *chain(*(between + part for part in parts[1:])), *after]
-            yield Row(ids, sentence, texts, [(0, 0, len(ids) - 1, target)], tokenizer.type_ids([*map(len, parts)]))
+            yield TokenRow(ids, sentence, texts, [(0, 0, len(ids) - 1, target)], tokenizer.type_ids([*map(len, parts)]))
 
-    def _tagged_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[Row]:
+    def _tagged_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
         before, _, after = self.schema.tokenizer.frame
         vocabulary = self.schema.tokenizer.word_pieces(chain(*segments))
         for sentence, (words, target) in enumerate(zip(segments, targets, strict=True)):
@@ -96,7 +99,9 @@ class Encoding:
                 shift = len(before) - offsets[seen.start]
                 items = [(word, offsets[word] + shift, offsets[word + 1] + shift - 1, target[word]) for word in owned]
                 own = list(chain(*pieces[seen.start : seen.stop]))
-                yield Row([*before, *own, *after], sentence, words, items, self.schema.tokenizer.type_ids([len(own)]))
+                yield TokenRow(
+                    [*before, *own, *after], sentence, words, items, self.schema.tokenizer.type_ids([len(own)])
+                )
 
 
 class EncodedSplit(Encoding):
@@ -115,6 +120,8 @@ class EncodedSplit(Encoding):
         self.name, self.sentences = name, sentences
         targets = self._label_ids(sentences["labels"][:], schema, new_labels)
         super().__init__(sentences["segments"][:], schema, max_length, targets)
+        if weights := weights_of(sentences):
+            self.rows = [replace(row, weight=weights[row.sentence]) for row in self.rows]
         self.num_items = sum(len(row.items) for row in self.rows)
         if self.truncated:
             items = "words" if schema.task.items_are_words else "texts"

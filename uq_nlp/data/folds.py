@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from uq_nlp.data.labels import labels_in
-from uq_nlp.data.overlap import text_keys
-from uq_nlp.data.sentences import select
+from uq_nlp.data.overlap import copy_keys
 from uq_nlp.data.splitting import one_of_each, stratified_units
 from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.io.rows import Origin, select
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -32,29 +32,39 @@ class Fold:
     train: np.ndarray
     held_out: np.ndarray
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"index": self.index, "train": self.train.tolist(), "held_out": self.held_out.tolist()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Fold:
+        return cls(stored["index"], np.array(stored["train"], int), np.array(stored["held_out"], int))
+
 
 def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
     """No fold's model trains on a group of its held-out rows, or on a copy of one in another group.
 
-    Suggested rows are never held out.
+    Only fair rows are held out.
     """
-    is_fair = ~np.array(split["suggested"][:])
+    is_fair = np.array(split["origin"][:]) == Origin.RANDOM
+    require(
+        is_fair.any(), "No training row may calibrate, since a model picked or labelled them all. Unset data.folds."
+    )
     if is_fair.all():
         return _fair_folds(split, count, seed)
-    fair, texts, groups = np.flatnonzero(is_fair), text_keys(split), split["group"][:]
+    fair, texts, groups = np.flatnonzero(is_fair), copy_keys(split), split["group"][:]
     folds = []
     for fold in _fair_folds(select(split, fair), count, seed):
         held_out = fair[fold.held_out]
         own_texts, own_groups = ({column[row] for row in held_out} - {None} for column in (texts, groups))
-        suggested = [
+        others = [
             row for row in np.flatnonzero(~is_fair) if texts[row] not in own_texts and groups[row] not in own_groups
         ]
-        folds.append(Fold(fold.index, np.sort([*fair[fold.train], *suggested]), held_out))
+        folds.append(Fold(fold.index, np.sort([*fair[fold.train], *others]), held_out))
     return folds
 
 
 def _fair_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
-    units = stratified_units(split, f"{seed} folds")
+    units = stratified_units(split, f"{seed} folds", _sparse_labels(split, count))
     kind = "groups" if any(split["group"][:]) else "distinct sentences"
     require(len(units) >= count, f"{count} folds need as many {kind}, and there are {len(units)}. Lower data.folds.")
     fold_of = np.empty(len(split), int)
@@ -66,7 +76,7 @@ def _fair_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
         fold_of[rows] = fold
         dealt += len(rows)
     numbers: dict[str, int] = {}
-    text = np.array([numbers.setdefault(key, len(numbers)) for key in text_keys(split)])
+    text = np.array([numbers.setdefault(key, len(numbers)) for key in copy_keys(split)])
     scored = np.array(sorted(one_of_each(split, seed)))
     folds = []
     for index in range(count):
@@ -77,10 +87,22 @@ def _fair_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
     return folds
 
 
+def _sparse_labels(split: Dataset, count: int) -> set[str]:
+    """In a file that lacks some classes, those with no more rows than there are folds.
+
+    Dealt out evenly, each of their rows would meet a model that has all the rest of its class and only most of the
+    others. That flatters the accuracy, by two points on 200 rows of 77 classes. So they are dealt out by chance.
+    """
+    if not any(split["is_unseen"][:]):
+        return set()
+    rows = select(split, one_of_each(split, 0))
+    return {label for label, size in labels_in(rows).items() if size <= count}
+
+
 def warn_of_unseen_labels(split: Dataset, folds: Sequence[Fold]) -> None:
     """Name the labels that a fold's model never meets, although they are not rare."""
     labels = split["labels"][:]
-    common = {label for label, count in labels_in(split).items() if count > 2}
+    common = {label for label, count in labels_in(split).items() if count > 2} - _sparse_labels(split, len(folds))
     unseen = {label for fold in folds for label in common.difference(*(labels[row] for row in fold.train.tolist()))}
     if unseen:
         warn_of_data(

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from uq_nlp.data.readers.columns import label_name
-from uq_nlp.data.sentences import select
 from uq_nlp.errors import quoted, require
-from uq_nlp.tags import read_tags
+from uq_nlp.io.columns import label_name
+from uq_nlp.io.rows import select
 from uq_nlp.tasks import Task
+from uq_nlp.tasks.tags import read_tags
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -6,10 +6,10 @@ from pathlib import Path
 import datasets
 from datasets import Dataset, DatasetDict
 
-from uq_nlp.data.readers import Source
-from uq_nlp.data.readers.tables import TABLE_READERS
-from uq_nlp.data.readers.text import File, endings
 from uq_nlp.errors import InputError, first_line, quoted, require
+from uq_nlp.io.reader import Source
+from uq_nlp.io.tables import TABLE_READERS
+from uq_nlp.io.text import File, endings
 
 USUAL_NAMES = {"train": ("train",), "val": ("validation", "val", "valid", "dev"), "test": ("test",)}
 

@@ -2,28 +2,35 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from datasets import Dataset, DatasetDict
 
+from uq_nlp.checkpoints.earlier_splitters import splitter_class
+from uq_nlp.checkpoints.migration import migrated_data_state
 from uq_nlp.data.base import NO_VALIDATION, TextDataModule, check_size
-from uq_nlp.data.hub import load_splits
-from uq_nlp.data.labels import labels_in, note_doubtful_labels, respelled
-from uq_nlp.data.overlap import text_keys, warn_of_overlap
-from uq_nlp.data.readers import Columns, Source, read_rows
-from uq_nlp.data.readers.labels import LabelNames
+from uq_nlp.data.file_rows import OWN_SPLITS, FileRows
+from uq_nlp.data.folds import Fold
+from uq_nlp.data.labels import note_doubtful_labels
+from uq_nlp.data.overlap import warn_of_overlap
+from uq_nlp.data.placement import Placement
 from uq_nlp.data.sampling import subsample
-from uq_nlp.data.sentences import Sentence, digest, to_dataset
+from uq_nlp.data.sources import Sources, absolute_paths
 from uq_nlp.data.split_names import check_ood_names
-from uq_nlp.data.splitting import hold_out, training_parts, without_copies
-from uq_nlp.errors import DataWarning, InputError, require, warn_of_data
+from uq_nlp.data.splits import Folds, Halves, Splits
+from uq_nlp.data.splitter import Splitter, rows_at
+from uq_nlp.errors import DataWarning, InputError, require
+from uq_nlp.io.columns import Columns
+from uq_nlp.io.labels import LabelNames
+from uq_nlp.io.reader import Reader
+from uq_nlp.io.rows import Row, digest, to_dataset, to_rows
 from uq_nlp.tasks import Task
 
-OWN_SPLITS = ("train", "val", "test", "ood_val")
 HELD_OUT_SHARE = 0.15
 
 
@@ -57,8 +64,11 @@ class FileDataModule(TextDataModule):
             '[O, B-PER, I-PER]'. null means no label, as in '{"-1": null}': such rows are left out. An entity type
             stands for all its tags, as in '{"person": "PER", "product": "O"}'.
         case_sensitive_labels: Labels that differ only in case, such as Spam and spam, are different classes.
-        split_version: 1 reads labels and splits rows as uq_nlp 0.1 did, to repeat a run of it. Copies can then cross
-            the splits. A checkpoint keeps its own.
+        split_version: 1 or 2 chooses rows as uq_nlp 0.1 or 0.2 did, to repeat a run of it. Near copies then cross the
+            splits. A checkpoint keeps its own rows.
+        cheap_file: Rows whose labels only train, and never calibrate or test, such as a language model's answers.
+            Several are given as '[a.csv, b.csv]'.
+        cheap_column: The label's column in cheap_file. Unset: as label_column, or the answers of predict.
     """
 
     def __init__(
@@ -80,7 +90,9 @@ class FileDataModule(TextDataModule):
         dataset_splits: dict[str, str | None] | None = None,
         label_names: dict[str, str | None] | list[str | None] | None = None,
         case_sensitive_labels: bool = False,
-        split_version: Literal[1, 2] = 2,
+        split_version: Literal[1, 2, 3] | None = None,
+        cheap_file: list[str | Path] | str | Path | None = None,
+        cheap_column: int | str | None = None,
         **kwargs: Any,
     ) -> None:
         require(
@@ -91,37 +103,49 @@ class FileDataModule(TextDataModule):
         self._asked_sizes = {"test": test_size, "val": val_size}
         for split, size in self._asked_sizes.items():
             check_size(f"{split}_size", HELD_OUT_SHARE if size is None else size)
-        require(split_version in (1, 2), f"split_version must be 1 or 2, not {split_version!r}.")
-        self.dataset_splits = dataset_splits or {}
-        ood_splits = [name for name, split in self.dataset_splits.items() if split and name not in OWN_SPLITS]
+        dataset_splits = dataset_splits or {}
+        ood_splits = [name for name, split in dataset_splits.items() if split and name not in OWN_SPLITS]
         self._ood_names = [*(ood_files or {}), *ood_splits]
         check_ood_names(self._ood_names, held_out=self._held_out is not None)
         if isinstance(dataset, str) and Path(dataset).expanduser().is_dir():
-            dataset = self.hparams["dataset"] = _absolute(dataset)
-        self.dataset, self.dataset_config = dataset, dataset_config
-        self.train_files = [
-            _absolute(one) for one in (train_file if isinstance(train_file, list) else [train_file]) if one
-        ]
-        require(len(set(self.train_files)) == len(self.train_files), "train_file names a file twice. Remove the copy.")
-        given = {"val": val_file, "test": test_file, "ood_val": ood_val_file}
-        self.files = {split: _absolute(path) for split, path in given.items() if path}
-        self.ood_files = {name: _absolute(path) for name, path in (ood_files or {}).items()}
-        # A checkpoint finds its data again from any working folder.
-        self.hparams.update({f"{split}_file": path for split, path in self.files.items()})
-        self.hparams["train_file"] = (
-            self.train_files if len(self.train_files) > 1 else next(iter(self.train_files), None)
+            [dataset] = absolute_paths(dataset)
+            self.hparams["dataset"] = dataset
+        given = {"train": train_file, "val": val_file, "test": test_file, "ood_val": ood_val_file}
+        files = {split: absolute_paths(paths) for split, paths in given.items()}
+        cheap_files = absolute_paths(cheap_file)
+        for split, paths in {**files, "cheap": cheap_files}.items():
+            require(len(set(paths)) == len(paths), f"{split}_file names a file twice. Remove the copy.")
+            # A checkpoint finds its data again from any working folder.
+            self.hparams[f"{split}_file"] = paths if len(paths) > 1 else next(iter(paths), None)
+        ood_paths = {name: absolute_paths(path) for name, path in (ood_files or {}).items()}
+        self.hparams["ood_files"] = {name: path for name, [path] in ood_paths.items()} or None
+        self._sources = Sources(files | ood_paths, cheap_files, dataset, dataset_config, dataset_splits, encoding)
+        self._reader = Reader(
+            task=self.task,
+            columns=Columns(text_column, label_column, id_column, group_column),
+            encoding=encoding,
+            label_names=LabelNames.of(label_names, case_sensitive_labels, self.task),
+            case_sensitive_labels=case_sensitive_labels,
         )
-        self.hparams["ood_files"] = self.ood_files or None
-        self.columns = Columns(text_column, label_column, id_column, group_column)
-        self.encoding = encoding
-        self.label_names, self.case_sensitive_labels = (
-            LabelNames.of(label_names, case_sensitive_labels, self.task),
-            case_sensitive_labels,
-        )
-        self.split_version = split_version
-        self._digests_at_fit: dict[str, str] | None = None
+        self._cheap_column = cheap_column
+        self._use_rules(split_version)
+        self._at_fit: Splits | None = None
+        self._insists = self._has_compared_test = self._keeps_training_whole = False
         self._compared = {"train"}
-        self._has_compared_test = self._keeps_training_whole = False
+        self._trained_on: Sequence[Row] | None = None
+        self._halves: Halves | None = None
+        self._folds: Folds | None = None
+
+    def _use_rules(self, split_version: int | None) -> None:
+        splitter = splitter_class(split_version)(self.task, self.split_seed)
+        self.files = FileRows(self._sources, self._reader, self._cheap_column, splitter, self._model_labels)
+
+    def _model_labels(self) -> Sequence[str] | None:
+        return self._schema.labels if self._schema else None
+
+    @cached_property
+    def _placement(self) -> Placement:
+        return Placement(self.files, self._held_out_sizes, bool(self.folds), self._at_fit, self._insists)
 
     def setup(self, stage: str | None = None) -> None:
         is_new = self._schema is None
@@ -129,13 +153,17 @@ class FileDataModule(TextDataModule):
         if self.fold is not None:
             return
         if is_new:
-            note_doubtful_labels(sum(map(labels_in, self._training_parts.values()), Counter()), self.task)
+            labels = Counter(label for row in self.files.training for label in row.labels if label)
+            note_doubtful_labels(labels, self.task)
         self._warn_of_overlap()
 
-    def use_split_version(self, version: int) -> None:
-        if version != self.split_version:
-            self.split_version = version
-            self._split_again()
+    # What there is
+
+    def _is_given(self, split: str) -> bool:
+        return self.files.sources.has(split)
+
+    def _has(self, split: str) -> bool:
+        return self._is_given(split) or (split in self._held_out_sizes and self.has_fair_rows)
 
     @property
     def has_validation(self) -> bool:
@@ -143,31 +171,119 @@ class FileDataModule(TextDataModule):
 
     @property
     def has_training(self) -> bool:
-        return self._is_given("train")
+        return self._is_given("train") or bool(self._sources.cheap_files)
 
     @property
     def has_test(self) -> bool:
         return self._has("test")
 
     @property
+    def has_fair_rows(self) -> bool:
+        if self._at_fit is not None and self._insists:
+            return self._at_fit.has_fair_rows
+        return not self.has_training or any(row.is_fair for row in self.files.training)
+
+    @property
+    def has_changed_validation(self) -> bool:
+        return self._is_given("val") and self._at_fit is not None and self._halves != self._at_fit.validation
+
+    @property
     def given_splits(self) -> list[str]:
         return [split for split in super().given_splits if self._is_given(split)]
 
-    def keep_training_whole(self) -> None:
-        for split, size in self._asked_sizes.items():
-            require(
-                size is None or self._is_given(split),
-                f"{split}_size would take rows that the model has trained on. Give a {split}_file of other rows.",
-            )
-        before, self._keeps_training_whole = self._held_out_sizes, True
-        if before:
-            self._split_again()
+    def given_rows(self, split: str) -> list[Row]:
+        return self.files.given(split)
 
-    def use_folds(self, count: int) -> None:
-        before = self._held_out_sizes
-        super().use_folds(count)
-        if self._held_out_sizes != before:
-            self._split_again()
+    # The splits
+
+    def read_training(self) -> dict[str, Dataset]:
+        return {"train": self._placement.part("train"), **self.read_validation()}
+
+    def read_validation(self) -> dict[str, Dataset]:
+        splits = {"val": self._held_out_split("val")} if self._has("val") else {}
+        if self._is_given("ood_val"):
+            splits["ood_val"] = self.files.unlabelled("ood_val")
+        return splits
+
+    def read_tests(self) -> dict[str, Dataset]:
+        tests = {"test": self._held_out_split("test")} if self._has("test") else {}
+        return tests | {name: self.files.unlabelled(name) for name in self._ood_names}
+
+    def _held_out_split(self, split: str) -> Dataset:
+        require(self._has(split), NO_VALIDATION)
+        return to_dataset(self.files.given(split)) if self._is_given(split) else self._placement.part(split)
+
+    def whole_splits(self) -> dict[str, Dataset]:
+        splits = super().whole_splits()
+        if self._is_given("val"):
+            splits["val"] = self.files.splitter.distinct(splits["val"])
+        return splits
+
+    def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
+        """The whole training and validation files, so that the label ids do not depend on the split."""
+        parts = self._placement.splits.parts or {}
+        rows = to_dataset(self.files.training[index] for indices in parts.values() for index in indices)
+        return [rows, *([training["val"]] if "val" in training else [])]
+
+    def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
+        listed = to_rows(rows)
+        fingerprint = f"{digest(rows)} {self.calibration_size} {self.split_seed}"
+        halves = self._at_fit and self._at_fit.validation
+        if not halves or halves.rows != fingerprint:
+            is_given = self._is_given("val")
+            trained_on = self._rows_trained_on() if is_given else []
+            splitter = self.files.validation_splitter
+            halves = splitter.halves(listed, self.calibration_size, fingerprint, is_given, trained_on)
+        self._halves = halves
+        return rows_at(listed, halves.selection, halves.unseen), rows_at(listed, halves.calibration, halves.unseen)
+
+    def _rows_trained_on(self) -> Sequence[Row]:
+        if self._trained_on is not None:
+            return self._trained_on
+        if self._at_fit is None and self.has_training:
+            return to_rows(self._kept_for_training())
+        rows = self.training_rows()
+        return [] if rows is None else to_rows(rows)
+
+    def validate_beside(self, trained_on: Dataset | None) -> None:
+        self._trained_on = [] if trained_on is None else to_rows(trained_on)
+        self.files.use_for_validation(Splitter(self.task, self.split_seed))
+        self._setup_validation()
+
+    def training_folds(self) -> list[Fold]:
+        fingerprint = f"{digest(self.splits['train'])} {self.folds} {self.split_seed}"
+        folds = self._folds or (self._at_fit and self._at_fit.folds)
+        if not folds or folds.rows != fingerprint:
+            folds = Folds(fingerprint, super().training_folds())
+        self._folds = folds
+        return list(folds.folds)
+
+    def training_rows(self) -> Dataset | None:
+        """The training rows, if they are at hand and as they were at fit."""
+        if "train" in self.splits:
+            return self.splits["train"]
+        with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
+            if self._placement.is_as_at_fit("train"):
+                return subsample(self._kept_for_training(), self.train_size, self.subsample_seed)
+        return None
+
+    def _kept_for_training(self) -> Dataset:
+        rows = self._placement.part("train")
+        return self._held_out.part(rows, "training")[0] if self._held_out else rows
+
+    def _warn_of_overlap(self) -> None:
+        new = {name: split for name, split in self.splits.items() if name not in self._compared}
+        if new and (train := self.training_rows()) is not None:
+            self._compared |= new.keys()
+            warn_of_overlap(train, new, "training")
+        if "test" in self.splits and not self._has_compared_test and (self._is_given("test") or self._is_given("val")):
+            with suppress(InputError):
+                with warnings.catch_warnings(action="ignore", category=DataWarning):
+                    validation = self._held_out_split("val")
+                self._has_compared_test = True
+                warn_of_overlap(validation, {"test": self.splits["test"]}, "validation")
+
+    # What a method or a checkpoint settles
 
     @property
     def _held_out_sizes(self) -> dict[str, int | float]:
@@ -177,11 +293,26 @@ class FileDataModule(TextDataModule):
         sizes = self._asked_sizes.items()
         return {split: size or HELD_OUT_SHARE for split, size in sizes if size or not self.folds}
 
-    def _split_again(self) -> None:
+    def keep_training_whole(self) -> None:
+        for split, size in self._asked_sizes.items():
+            require(
+                size is None or self._is_given(split),
+                f"{split}_size would take rows that the model has trained on. Give a {split}_file of other rows.",
+            )
+        before, self._keeps_training_whole = self._held_out_sizes, True
+        if before:
+            self._set_up_again()
+
+    def use_folds(self, count: int) -> None:
+        was_unset = self.folds is None
+        super().use_folds(count)
+        if was_unset and count:
+            self._set_up_again()
+
+    def _set_up_again(self) -> None:
         had, had_tests, self._has_read_tests = set(self.splits), self._has_read_tests, False
         self.splits.clear()
-        for name in ("_dataset_parts", "_training_parts"):
-            vars(self).pop(name, None)
+        vars(self).pop("_placement", None)
         if "train" in had:
             self._setup_training()
         elif "val" in had:
@@ -189,162 +320,38 @@ class FileDataModule(TextDataModule):
         if had_tests:
             self._setup_tests()
 
-    def _warn_of_overlap(self) -> None:
-        new = {name: split for name, split in self.splits.items() if name not in self._compared}
-        if new and (train := self.training_rows()) is not None:
-            self._compared |= new.keys()
-            warn_of_overlap(set(text_keys(train)), new, "training")
-        if "test" in self.splits and not self._has_compared_test and (self._is_given("test") or self._is_given("val")):
-            with suppress(InputError):
-                with warnings.catch_warnings(action="ignore", category=DataWarning):
-                    validation = set(text_keys(self._labelled("val")))
-                self._has_compared_test = True
-                warn_of_overlap(validation, {"test": self.splits["test"]}, "validation")
+    def stored_splits(self) -> dict[str, Any]:
+        splits = self._at_fit if self._insists and self._at_fit else Splits(split_version=self.files.splitter.version)
+        # Without the training split, another module's rows trained.
+        if self.fold is None and self.training_rows() is not None:
+            splits = self._placement.splits
+            if self.folds and "train" in self.splits:
+                self.training_folds()
+        return replace(
+            splits, validation=self._halves or splits.validation, folds=self._folds or splits.folds
+        ).to_dict()
 
-    def training_rows(self) -> Dataset | None:
-        """The training rows, if they are at hand and as they were at fit. A checkpoint keeps no trace of each."""
-        if "train" in self.splits:
-            return self.splits["train"]
-        with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
-            if self._digests_at_fit and self._digests_at_fit["train"] == digest(self._training_parts["train"]):
-                return subsample(self._kept_for_training(), self.train_size, self.subsample_seed)
-        return None
-
-    def _kept_for_training(self) -> Dataset:
-        rows = self._training_parts["train"]
-        return self._held_out.part(rows, "training")[0] if self._held_out else rows
-
-    def read_training(self) -> dict[str, Dataset]:
-        return {"train": self._labelled("train"), **self.read_validation()}
-
-    def read_validation(self) -> dict[str, Dataset]:
-        splits = {"val": self._labelled("val")} if self._has("val") else {}
-        if splits and self.split_version > 1:
-            given, splits["val"] = len(splits["val"]), without_copies(splits["val"], self.split_seed)
-            if copies := given - len(splits["val"]):
-                warn_of_data(f"{copies:,} validation rows repeat another one's text. Each text counts once.")
-        if self._is_given("ood_val"):
-            splits["ood_val"] = self.read_file("ood_val", labelled=False)
-        return splits
-
-    def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
-        if self.split_version == 1 or self._is_given("val"):
-            return super().split_validation(rows)
-        return hold_out(rows, self.calibration_size, self.split_seed, "calibration_size")
-
-    def read_tests(self) -> dict[str, Dataset]:
-        tests = {"test": self._labelled("test")} if self._has("test") else {}
-        return tests | {name: self.read_file(name, labelled=False) for name in self._ood_names}
-
-    def label_sources(self, training: Mapping[str, Dataset]) -> list[Dataset]:
-        """The whole training and validation files, so that the label ids do not depend on the split."""
-        return [*self._training_parts.values(), *([training["val"]] if "val" in training else [])]
-
-    @cached_property
-    def _dataset_parts(self) -> dict[str, list[Source]]:
-        if self.dataset is None:
-            return {}
-        as_files = self.split_version > 1
-        return load_splits(self.dataset, self.dataset_config, self.dataset_splits, self.encoding, as_files)
-
-    def _is_given(self, split: str) -> bool:
-        """Whether a split has rows of its own, or must be split from the training rows."""
-        return bool(self._paths(split)) or split in self._dataset_parts
-
-    def _paths(self, split: str) -> list[str]:
-        path = (self.files | self.ood_files).get(split)
-        return self.train_files if split == "train" else [path] if path else []
-
-    def _has(self, split: str) -> bool:
-        return self._is_given(split) or split in self._held_out_sizes
-
-    def _name_of(self, split: str) -> str:
-        return " and ".join(self._paths(split)) or "the data set"
-
-    def read_file(self, split: str, labelled: bool = True) -> Dataset:
-        """All the rows that were given for a split."""
-        return to_dataset(self.given_rows(split, labelled))
-
-    def given_rows(self, split: str, labelled: bool = True) -> list[Sentence]:
-        paths = self._paths(split)
-        require(
-            self._is_given(split),
-            f"{type(self).__name__} needs a train_file, or a dataset with a split for {split!r}. "
-            "A checkpoint keeps no data set that was given as an object.",
-        )
-        for path in paths if split in OWN_SPLITS and self._schema is not None else []:
-            require(Path(path).exists(), f"{path} does not exist. Check the path, which --data.{split}_file gives.")
-        rows = read_rows(
-            [Path(path) for path in paths] or self._dataset_parts[split],
-            self.task,
-            self.columns,
-            self.encoding,
-            labelled=labelled,
-            grouped=split == "train",
-            label_names=self.label_names,
-            names_all_occur=split == "train",
-            check_labels=self.split_version > 1 and (labelled or self.task.items_are_words),
-        )
-        require(
-            split not in ("val", "test") or not any(row.suggested for row in rows),
-            f"{self._name_of(split)} has rows that suggest picked, which are no fair sample. They can only train.",
-        )
-        if self.split_version == 1 or self.case_sensitive_labels:
-            return rows
-        return respelled(rows, self._known_labels(split), self._name_of(split))
-
-    def _known_labels(self, split: str) -> Collection[str]:
-        """Those whose spelling a split's labels take."""
-        if self._schema is not None:
-            return self._schema.labels
-        if split == "train" or not self.has_training:
-            return []
-        return sorted(set().union(*map(labels_in, self._training_parts.values())))
-
-    def _labelled(self, split: str) -> Dataset:
-        if split != "train" and self._is_given(split):
-            return self.read_file(split)
-        require(split == "train" or self._has(split), NO_VALIDATION)
-        self._check_unchanged(split)
-        return self._training_parts[split]
-
-    @cached_property
-    def _training_parts(self) -> dict[str, Dataset]:
-        """The training file, as the held-out splits that have no file of their own and the rest."""
-        # Rows that were held out at fit stay out of training, whatever file now takes their place.
-        at_fit = self._digests_at_fit or {}
-        sizes = {
-            split: size for split, size in self._held_out_sizes.items() if not self._is_given(split) or split in at_fit
-        }
-        return training_parts(self.read_file("train"), sizes, self.split_seed, self.split_version, bool(self.folds))
-
-    def _check_unchanged(self, split: str) -> None:
-        """Refuse a held-out split other than the one made at fit, as it could hold rows that the model trained on."""
-        fitted = self._digests_at_fit
-        if split == "train" and self.folds and fitted and fitted[split] != digest(self._training_parts[split]):
-            raise InputError(
-                f"The rows of {self._name_of('train')} are not those of the fit, which its folds "
-                "need.\nRestore the data and the split settings, or fit anew."
-            )
-        if split != "train" and fitted is not None and fitted.get(split) != digest(self._training_parts[split]):
-            raise InputError(
-                f"The {split} rows split from {self._name_of('train')} are not those held out at fit, "
-                "so the model may have trained on them.\n"
-                f"Restore the data and the split settings, or give a {split}_file."
-            )
+    def use_stored_splits(self, stored: Mapping[str, Any], insist: bool = False) -> None:
+        if self.fold is not None or (self._at_fit is not None and insist <= self._insists):
+            return
+        splits = Splits.from_dict(stored)
+        is_own = "train" in self.splits and splits.parts == self._placement.splits.parts
+        is_own = is_own and splits.digests == self._placement.splits.digests
+        self._at_fit, self._insists = splits, insist
+        if splits.split_version != self.files.splitter.version:
+            self._use_rules(splits.split_version)
+        if is_own:  # The rows stay as they are encoded.
+            vars(self).pop("_placement")
+        else:
+            self._set_up_again()
 
     def state_dict(self) -> dict[str, Any]:
-        if self._digests_at_fit is None:
-            parts = self._training_parts if "train" in self.splits else {}  # Without it, another module's rows trained.
-            self._digests_at_fit = {split: digest(rows) for split, rows in parts.items()}
-        return {**super().state_dict(), "held_out": self._digests_at_fit}
+        return {**super().state_dict(), "splits": self.stored_splits()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        super().load_state_dict(state_dict)
-        self._digests_at_fit = state_dict.get("held_out")
-        for split in ("val", "test"):
-            if split in self.splits and not self._is_given(split):
-                self._check_unchanged(split)
+        state = migrated_data_state(state_dict)
+        super().load_state_dict(state)
+        self.use_stored_splits(state["splits"], insist=True)
         self._warn_of_overlap()
 
 
@@ -360,7 +367,3 @@ class TokenClassificationDataModule(FileDataModule):
 
     task = Task.TAGGING
     corpus = "token_classification"
-
-
-def _absolute(path: str | Path) -> str:
-    return str(Path(path).expanduser().absolute())

@@ -5,14 +5,14 @@ from itertools import chain
 
 import numpy as np
 
-from uq_nlp.data.encoding import Row
+from uq_nlp.data.encoding import TokenRow
 
 # Evaluation fills a batch of short rows up to the tokens of batch_size rows of this length.
 BUDGET_LENGTH = 64
 ITEM_ATTRIBUTES = ("row", "sentence", "position", "first_piece", "last_piece", "target")
 
 
-def padded(rows: Sequence[Row], pad_id: int) -> dict[str, np.ndarray]:
+def padded(rows: Sequence[TokenRow], pad_id: int) -> dict[str, np.ndarray]:
     """The model's inputs ``[rows, tokens]``, padded on the right, and the `ITEM_ATTRIBUTES` of a `Batch`."""
     lengths = [len(row.input_ids) for row in rows]
     mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
@@ -26,7 +26,7 @@ def padded(rows: Sequence[Row], pad_id: int) -> dict[str, np.ndarray]:
 
 
 def budget_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
-    """Row indices from the longest rows down: ``batch_size`` at a time, or more where they are short.
+    """TokenRow indices from the longest rows down: ``batch_size`` at a time, or more where they are short.
 
     >>> budget_batches([20, 100, 20, 10, 90, 20, 20], batch_size=1)
     [[1], [4], [0, 2, 5], [6], [3]]

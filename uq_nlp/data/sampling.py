@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uq_nlp.data.sentences import select
 from uq_nlp.errors import require
+from uq_nlp.io.rows import select
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -13,21 +13,14 @@ from uq_nlp.tasks import Task
 if TYPE_CHECKING:
     from datasets import Dataset
 
-SPLIT_VERSION = 2
-"""That of the rules by which the user's own files give labels and held-out rows. Checkpoints of format 1 have 1."""
-
 
 @dataclass(frozen=True)
 class Schema:
-    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`.
-
-    ``split_version`` goes with them, since under other rules a model would be tested on rows that it trained on.
-    """
+    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`."""
 
     task: Task
     labels: tuple[str, ...]
     tokenizer: Tokenizer
-    split_version: int = SPLIT_VERSION
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "task", Task(self.task))
@@ -38,7 +31,7 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
-        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored["split_version"])
+        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]))
 
 
 def label_set(splits: Iterable["Dataset"]) -> tuple[str, ...]:

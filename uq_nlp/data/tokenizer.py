@@ -10,7 +10,7 @@ import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
 
 from uq_nlp.errors import InputError, first_line, require
-from uq_nlp.sentence_models import default_prompt
+from uq_nlp.io.sentence_models import default_prompt
 
 TRAIN = "train"
 DEFAULT_MAX_LENGTH = 512

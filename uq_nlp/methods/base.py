@@ -9,15 +9,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from pytorch_lightning.callbacks import WeightAveraging
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from uq_nlp import __version__
-from uq_nlp.arrays import Aggregation
 from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.calibration.cross_validation import fit_out_of_fold
 from uq_nlp.calibration.options import ConformalScope, ConformalScore
-from uq_nlp.checkpoint import (
+from uq_nlp.checkpoints.checkpoint import (
     FORMAT_VERSION,
     KEY,
     check_fits,
@@ -27,12 +26,14 @@ from uq_nlp.checkpoint import (
     fit_buffers_to,
     own_entry,
 )
-from uq_nlp.data import Batch, Schema
+from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.errors import require
 from uq_nlp.methods.collector import Collector, collectors_for
 from uq_nlp.methods.connected import Connected
 from uq_nlp.methods.post_hoc import calibrator_for, fit_calibrator, held_out_outputs, plain_values
+from uq_nlp.methods.training import mean_nll
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
+from uq_nlp.outputs.arrays import Aggregation
 from uq_nlp.prediction import Prediction
 from uq_nlp.results import Evaluation, Settings
 from uq_nlp.results.directions import error_score_beside
@@ -56,8 +57,9 @@ class Method(Connected):
         raps_rank: The number of likeliest labels that raps does not penalise.
         max_error: The error rate that you accept among the answered items or entities, such as 0.02. Unset: no
             abstention.
-        max_error_confidence: How sure the calibration rows must make it that max_error holds.
+        max_error_confidence: How sure the calibration rows must make it that max_error and min_recall hold.
         unfamiliar_rate: The share of ordinary text that may be flagged as unfamiliar, and so not answered. 0: none.
+        min_recall: The share of a class's texts that must get its label, as in '{"include": 0.95}'.
     """
 
     headline_score: str = "entropy"
@@ -77,6 +79,8 @@ class Method(Connected):
     """Whether `fit_statistics` has run for the present weights. It has not in validation during training."""
     calibrator: Calibrator | None = None
     """That of the present weights. A fit ends by making it."""
+    selection: Outputs | None = None
+    """The outputs for the validation rows that have set its scaling, and none of its thresholds."""
     out_of_fold: Outputs | None = None
     """Under cross-validation, the outputs for the rows that the folds held out."""
 
@@ -94,6 +98,7 @@ class Method(Connected):
         max_error: float | None = ConformalOptions.max_error,
         max_error_confidence: float = ConformalOptions.max_error_confidence,
         unfamiliar_rate: float = ConformalOptions.unfamiliar_rate,
+        min_recall: dict[str, float] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -104,6 +109,11 @@ class Method(Connected):
         self.run_config: dict[str, Any] = {}
         """The CLI's config, which checkpoints keep."""
         self._collectors: list[Collector] = []
+
+    def connect(self, datamodule: TextDataModule) -> None:
+        super().connect(datamodule)
+        assert self.schema is not None
+        self.conformal_options.check_fits(self.schema.task, self.schema.labels)
 
     # What a method overrides
 
@@ -117,7 +127,7 @@ class Method(Connected):
 
     def loss(self, batch: Batch) -> Tensor:
         """The training loss: by default the mean NLL of the batch's items."""
-        return nn.functional.cross_entropy(self(batch), batch.target)
+        return mean_nll(self(batch), batch)
 
     def fit_statistics(self, loader: DataLoader) -> None:
         """Fit what depends on the final weights, and keep it in buffers.
@@ -141,9 +151,9 @@ class Method(Connected):
         return "it draws random samples as it runs" if self.is_random else None
 
     def own_samples(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, Prediction]]:
-        """`own_batches` of a loader that the Trainer does not know of, each with its prediction."""
+        """`own_batches` of a loader that the Trainer does not know of, each with its prediction in float32."""
         # Starting a loader draws a seed, and training must not depend on whether there is this one.
-        with torch.random.fork_rng([], device_type="cpu"), self.trainer.precision_plugin.forward_context():
+        with torch.random.fork_rng([], device_type="cpu"):
             for batch in self.own_batches(loader):
                 yield batch, self.sample(batch)
 
@@ -184,6 +194,8 @@ class Method(Connected):
             "statistics_fitted": self.statistics_fitted,
             "fixed_at_fit": {name: self.hparams.get(name) for name in self.fixed_at_fit},
             "calibrator": self.calibrator and self.calibrator.to_dict(),
+            "calibrated_in": "32-true",
+            "splits": data.stored_splits() if data else self.splits_at_fit,
             "max_length": data and data.max_length,
             "config": {
                 "model": class_config(self),
@@ -197,6 +209,7 @@ class Method(Connected):
         schema = Schema.from_dict(entry["schema"])
         if schema != self.schema:
             self.build(schema)
+        self.splits_at_fit = entry["splits"]
         if self._datamodule is not None:
             self.connect(self._datamodule)
         # A method with statistics can take the weights of a baseline, and `complete` then fits them.
@@ -213,6 +226,7 @@ class Method(Connected):
     def on_train_start(self) -> None:
         super().on_train_start()
         self.statistics_fitted, self.calibrator, self.out_of_fold = False, None, None
+        self.splits_at_fit = self.data.stored_splits()
 
     def on_fit_end(self) -> None:
         """Go back to the best weights, and complete their checkpoint with the statistics and the calibration."""
@@ -255,7 +269,7 @@ class Method(Connected):
     def complete(self) -> None:
         """Fit the statistics if the weights lack them, and calibrate on the validation data, on all ranks."""
         self._fit_missing_statistics()
-        self.calibrator = fit_calibrator(self, self.data)
+        self.calibrator, self.selection = fit_calibrator(self, self.data)
 
     def calibrate_on_folds(self, outputs: Outputs) -> None:
         self.out_of_fold = outputs
@@ -317,8 +331,9 @@ class Method(Connected):
         if data is not None and "ood_val" in data.splits and not self.trainer.sanity_checking:
             loader = data.dataloader("ood_val")
             self._collectors += collectors_for(loader, self.schema, self._collectors[0].calibrator)
-            for batch, prediction in self.own_samples(loader):
-                self._collectors[-1].add(batch, prediction)
+            with self.trainer.precision_plugin.forward_context():  # As the rows that it is told from.
+                for batch, prediction in self.own_samples(loader):
+                    self._collectors[-1].add(batch, prediction)
         score = self._finish_evaluation().task_score("val")
         if score is not None:
             self._log_everywhere(TASK_SCORE, score, prog_bar=True)
@@ -339,9 +354,8 @@ class Method(Connected):
         if self.trainer.testing and self.out_of_fold and data and "test" not in data.splits:
             tables = {OUT_OF_FOLD: self.out_of_fold, **tables}
         self.evaluation = Evaluation(tables, self.settings, self.headline_score, collectors[0].calibrator)
-        for key, value in self.evaluation.metrics.items():
-            if value is not None:
-                self._log_everywhere(key, value)
+        for key, value in self.evaluation.scalars.items():
+            self._log_everywhere(key, value)
         return self.evaluation
 
     def _log_everywhere(self, key: str, value: float, prog_bar: bool = False) -> None:

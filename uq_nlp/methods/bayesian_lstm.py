@@ -9,6 +9,7 @@ from uq_nlp.data import Batch, Schema
 from uq_nlp.errors import require
 from uq_nlp.methods.lstm import LSTM
 from uq_nlp.methods.sampling import Sampling
+from uq_nlp.methods.training import mean_nll
 from uq_nlp.networks.bayesian import BayesianNetwork, ScaleMixture
 
 EMBEDDINGS = "encoder.embedding.weight"
@@ -78,4 +79,4 @@ class BayesianLSTM(Sampling, LSTM):
 
     def loss(self, batch: Batch) -> Tensor:
         logits, kl = self.network.output_and_kl(batch)
-        return nn.functional.cross_entropy(logits, batch.target) + self.beta * kl / self.num_training_items
+        return mean_nll(logits, batch) + self.beta * kl / self.num_training_items

@@ -8,13 +8,13 @@ import torch
 import torch.distributed
 from torch import Tensor
 
-from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.calibration import Calibrator
 from uq_nlp.data import Schema
 from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.outputs import LENGTH, SCORE, Outputs
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.prediction import Prediction
 from uq_nlp.scores import Predictive
 
@@ -126,10 +126,11 @@ class Collector:
             num_truncated=len(self.split.truncated),
             group=[sentences["group"][row] for row, _ in places],
             logits=columns.get("logits"),
+            is_unseen=np.array(sentences["is_unseen"])[columns["sentence"]],
         )
         if self.calibrator is None:
             return table
-        return table.with_calibrated(columns["calibrated_probs"], columns["calibrated_nll"])
+        return table.with_calibrated(columns["calibrated_probs"], columns["calibrated_nll"], self.calibrator.scaling)
 
 
 def _as_array(values: Tensor) -> np.ndarray:

@@ -3,13 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pytorch_lightning.callbacks import Callback
 from torch import Tensor, nn
 
-from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.data.batching import POOL_BATCHES
 from uq_nlp.data.tokenizer import TRAIN
@@ -17,7 +16,7 @@ from uq_nlp.errors import require
 from uq_nlp.methods.trainers import check_trainer
 from uq_nlp.methods.training import Trainable
 from uq_nlp.networks import Classifier
-from uq_nlp.tensors import to_float64
+from uq_nlp.outputs.arrays import IGNORE_INDEX, to_float64
 
 
 class Connected(Trainable):
@@ -31,6 +30,8 @@ class Connected(Trainable):
     """Whether a fit changes the probabilities. If not, `uq_nlp.calibrate` needs no checkpoint."""
     folds_follow = False
     """Whether `uq_nlp.fit` will fit the folds once this has trained."""
+    splits_at_fit: dict[str, Any] | None = None
+    """Which row went where, so that no DataModule tests the weights on rows that they trained on."""
     schema: Schema | None = None
     network: nn.Module
 
@@ -56,6 +57,8 @@ class Connected(Trainable):
             self.build(datamodule.schema)
         assert self.schema is not None
         datamodule.prepare_for(self.schema, self.longest_row, self.pool_batches)
+        if self.splits_at_fit is not None:
+            datamodule.use_stored_splits(self.splits_at_fit)
 
     @property
     def longest_row(self) -> int | None:
@@ -103,9 +106,7 @@ class Connected(Trainable):
     def labelled_outputs(self, loader: Iterable[Batch]) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For this rank's share of a loader: float64 logits, float64 last features, and targets."""
         for batch in self.own_batches(loader):
-            # The encoder must round as it will in a test, or every test item would look a little unusual.
-            with self.trainer.precision_plugin.forward_context():
-                outputs = self.logits_and_features(batch)
+            outputs = self.logits_and_features(batch)  # In float32, as it is served.
             logits, features = (to_float64(output[batch.target != IGNORE_INDEX]) for output in outputs)
             self.require_finite(bool(features.isfinite().all()), "model's output")
             yield logits, features, batch.target[batch.target != IGNORE_INDEX].to(logits.device)

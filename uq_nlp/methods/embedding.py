@@ -8,10 +8,10 @@ from pytorch_lightning.utilities import rank_zero_only
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.data import Batch
 from uq_nlp.methods.base import Method
 from uq_nlp.methods.collector import gather
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Embedded:
     target: Tensor
     sentence: Tensor
     position: Tensor
+    weight: Tensor
 
     def __getitem__(self, chosen: Tensor) -> "Embedded":
         return Embedded(*(values[chosen] for values in vars(self).values()))
@@ -36,14 +37,14 @@ class Embedded:
 
 @torch.no_grad()
 def embed(method: Method, batches: Iterable[Batch], features: Callable[[Batch], Tensor]) -> Embedded:
-    """One pass in evaluation mode, shared out among the ranks. All of them must call this, and get all items."""
+    """One pass in float32 and evaluation mode, shared out among the ranks. All must call this, and get all items."""
     is_shown = method.trainer.progress_bar_callback is not None and rank_zero_only.rank == 0  # type: ignore[attr-defined]
     parts = []
     method.eval()
-    # Starting a loader draws a seed. The encoder must round as it will in a test.
-    with torch.random.fork_rng([], device_type="cpu"), method.trainer.precision_plugin.forward_context():
+    with torch.random.fork_rng([], device_type="cpu"):  # Starting a loader draws a seed.
         for batch in method.own_batches(tqdm(batches, "Embedding", leave=False, disable=not is_shown, delay=1)):
-            columns = (features(batch).float(), batch.target, batch.sentence, batch.position)
+            weight = torch.ones(len(batch.target)) if batch.weight is None else batch.weight
+            columns = (features(batch).float(), batch.target, batch.sentence, batch.position, weight)
             parts.append([values.cpu() for values in columns])
     items = Embedded(*map(torch.cat, zip(*(part for rank in gather(parts) for part in rank), strict=True)))
     method.require_finite(bool(items.features.isfinite().all()), "model's output")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from uq_nlp.checkpoint import own_entry
+from uq_nlp.checkpoints.checkpoint import own_entry
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import Encoding

@@ -15,8 +15,8 @@ from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.label_texts import label_texts
 from uq_nlp.data.labels import labels_in
 from uq_nlp.data.padding import budget_batches
-from uq_nlp.data.sentences import to_dataset
 from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.io.rows import to_dataset
 from uq_nlp.methods.embedding import Embedded, embed
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
@@ -53,7 +53,7 @@ class FewLabelTransformer(Transformer):
         if rare:
             warn_of_data(
                 f"These labels have at most two training examples, so little is known of them: {quoted(rare)}. "
-                "The promises hold over all classes together, and not for these."
+                "No promise holds for one of these alone."
             )
 
     def embed(self, batches: Iterable[Batch]) -> Embedded:

@@ -75,7 +75,8 @@ class FewShotTransformer(FewLabelTransformer):
             classes = len(self.data.labels)
             head = self.network.get_submodule("head")
             assert isinstance(head, CosineHead)
-            head.start_at(class_means(rows.features, rows.target, classes), rows.target.bincount(minlength=classes))
+            means = class_means(rows.features, rows.target, classes, rows.weight)
+            head.start_at(means, rows.target.bincount(rows.weight, classes))
         self._names = self.name_rows() if uses_names else None
         self.train()
 
@@ -104,7 +105,7 @@ class FewShotTransformer(FewLabelTransformer):
 
     def fit_statistics(self, loader: DataLoader) -> None:
         rows = self.embed(loader).labelled
-        self.distance.fit(rows.features, rows.target, len(self.data.labels))
+        self.distance.fit(rows.features, rows.target, len(self.data.labels), rows.weight)
 
     def sample(self, batch: Batch) -> Prediction:
         logits, features = self.logits_and_features(batch)

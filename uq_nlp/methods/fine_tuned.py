@@ -13,7 +13,7 @@ from uq_nlp.data import Batch, Schema, TextDataModule, Tokenizer
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import Encoding
 from uq_nlp.errors import quoted, require
-from uq_nlp.files import absolute_if_folder
+from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.methods.embedding import embed
 from uq_nlp.methods.existing import ExistingModel, check_on_padded_row
 from uq_nlp.methods.sampling import seeded_noise
@@ -175,7 +175,7 @@ class FineTuned(ExistingModel):
 
     def fit_statistics(self, loader: DataLoader) -> None:
         rows = embed(self, loader, lambda batch: self._of_each_member(batch)[1]).labelled
-        self.distance.fit(rows.features, rows.target, len(self.data.labels))
+        self.distance.fit(rows.features, rows.target, len(self.data.labels), rows.weight)
 
     def logits_and_features(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The first model's."""

@@ -56,7 +56,7 @@ class FrozenTransformer(Stepless, FewLabelTransformer):
         rows = rows.labelled
         if names is not None and names_fit(names, rows):
             rows += names
-        head.fit(rows.features, rows.target, len(self.data.labels), self.prior_precision)
+        head.fit(rows.features, rows.target, len(self.data.labels), self.prior_precision, rows.weight)
 
     def predict_folds(self) -> Outputs:
         assert self._embedded is not None

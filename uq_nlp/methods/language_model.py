@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from uq_nlp.data import Batch, Schema, TextDataModule, Tokenizer
-from uq_nlp.data.overlap import count_among, text_key
+from uq_nlp.data.overlap import count_among
 from uq_nlp.data.tokenizer import pretrained_tokenizer
 from uq_nlp.errors import require
-from uq_nlp.files import absolute_if_folder
+from uq_nlp.io.files import absolute_if_folder
+from uq_nlp.io.near_copies import text_key
 from uq_nlp.methods.existing import ExistingModel, check_on_padded_row
 from uq_nlp.methods.prompt import DEFAULT_TEMPLATE, Prompt
 from uq_nlp.networks.label_scorer import LabelScorer, PromptTokens, causal_config

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.checkpoints.checkpoint import Checkpoint
+from uq_nlp.checkpoints.imports import allowed_class
 from uq_nlp.methods.base import Method
-from uq_nlp.trust import allowed_class
 
 
 def method_of(checkpoint: Checkpoint, allow_import: Collection[str], **changes: Any) -> Method:

@@ -30,12 +30,17 @@ class Trained(Protocol):
     def fingerprint(self) -> dict[str, Any]: ...
 
 
-def fit_calibrator(method: Trained, datamodule: TextDataModule) -> Calibrator:
-    """All ranks must call this."""
+def fit_calibrator(method: Trained, datamodule: TextDataModule) -> tuple[Calibrator, Outputs | None]:
+    """The calibrator, and the outputs for the selection rows. All ranks must call this."""
+    options, schema = method.conformal_options, datamodule.schema
+    if "val" not in datamodule.splits and not datamodule.has_fair_rows:
+        return Calibrator.without_rows(
+            schema.task, schema.labels, options, method.ood_score, method.fingerprint()
+        ), None
     selection, calibration = (_outputs(method, datamodule, split) for split in ("val", "calibration"))
     assert selection is not None
     calibration = calibration or selection.labelled_only(np.zeros_like(selection.labelled))
-    return Calibrator.fit(selection, calibration, method.conformal_options, method.ood_score, method.fingerprint())
+    return Calibrator.fit(selection, calibration, options, method.ood_score, method.fingerprint()), selection
 
 
 def held_out_outputs(method: Trained, datamodule: TextDataModule) -> Outputs:
@@ -69,7 +74,7 @@ def calibrator_for(method: Trained, stored: Calibrator, datamodule: TextDataModu
         warnings.warn(f"{cause}, and its validation data is not at hand, so {left_out}. {error}", stacklevel=2)
         return None
     warnings.warn(f"{cause}, so it is calibrated again on the validation data.", stacklevel=2)
-    return fit_calibrator(method, datamodule)
+    return fit_calibrator(method, datamodule)[0]
 
 
 def plain_values(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from uq_nlp.methods.sampling import Sampling, shared_noise
 from uq_nlp.methods.spectral import SpectralTransformer
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.gaussian_process import LaplaceVariance, RandomFeatures
+from uq_nlp.outputs.arrays import to_float64
 from uq_nlp.prediction import Prediction
 from uq_nlp.scores import Predictive
-from uq_nlp.tensors import to_float64
 
 SCALES = [10 ** (step / 20) for step in range(-60, 61)]
 """The candidates for lambda. None is 0, at which the samples would all be the same."""

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from uq_nlp.data import Batch
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods.optimizer import adamw, warmup_then_decay
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 
 
 class Trainable(LightningModule, ABC):
@@ -111,3 +112,11 @@ class Trainable(LightningModule, ABC):
             f"Training stopped by step {self.global_step}: the {what} turned NaN or infinite. Lower learning_rate."
             + (f"\nThe best checkpoint so far is unharmed: {best}" if best else "")
         )
+
+
+def mean_nll(logits: Tensor, batch: Batch) -> Tensor:
+    """That of a batch's labelled items, from ``[items, classes]``. Near copies share the weight of one row."""
+    if batch.weight is None:
+        return nn.functional.cross_entropy(logits, batch.target)
+    weight = batch.weight * (batch.target != IGNORE_INDEX)
+    return (nn.functional.cross_entropy(logits, batch.target, reduction="none") * weight).sum() / weight.sum()

@@ -6,15 +6,15 @@ from typing import Any
 
 from torch import nn
 
-from uq_nlp.checkpoint import own_entry
+from uq_nlp.checkpoints.checkpoint import own_entry
 from uq_nlp.data import Schema, TextDataModule, Tokenizer
 from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import require, warn_of_data
-from uq_nlp.files import absolute_if_folder
+from uq_nlp.io.files import absolute_if_folder
+from uq_nlp.io.sentence_models import SentenceModules
 from uq_nlp.methods.base import Method
 from uq_nlp.networks import Classifier, TransformerEncoder
 from uq_nlp.networks.pooling import SentencePooling
-from uq_nlp.sentence_models import SentenceModules
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"

@@ -8,9 +8,8 @@ import torch.distributed
 from torch import Tensor
 from torchmetrics import Metric
 
-from uq_nlp.arrays import IGNORE_INDEX, SUM_TOLERANCE
 from uq_nlp.errors import require
-from uq_nlp.tensors import to_float64
+from uq_nlp.outputs.arrays import IGNORE_INDEX, SUM_TOLERANCE, to_float64
 
 # Wide enough for probabilities that were rounded to bfloat16.
 

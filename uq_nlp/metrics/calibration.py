@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.errors import require
 from uq_nlp.metrics.base import ProbabilityMetric, undefined
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 
 
 @dataclass(frozen=True)

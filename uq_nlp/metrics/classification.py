@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.metrics.base import ProbabilityMetric, undefined
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 
 
 def squared_errors(probs: Tensor, target: Tensor) -> Tensor:

@@ -4,9 +4,9 @@ from typing import Any
 
 from torch import Tensor
 
-from uq_nlp.arrays import IGNORE_INDEX
 from uq_nlp.errors import require
 from uq_nlp.metrics.base import ProbabilityMetric
+from uq_nlp.outputs.arrays import IGNORE_INDEX
 
 # float32 stores 0.95 as 0.94999999, which should still count as reaching 0.95.
 MASS_TOLERANCE = 1e-7

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uq_nlp.arrays import IGNORE_INDEX
-from uq_nlp.entities import Entities
 from uq_nlp.errors import quoted, require
 from uq_nlp.metrics.base import RowMetric, check_label_ids, labelled_positions
-from uq_nlp.tags import read_tags
+from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.tasks.entities import Entities
+from uq_nlp.tasks.tags import read_tags
 
 
 def span_counts(predicted: Entities, gold: Entities) -> Tensor:

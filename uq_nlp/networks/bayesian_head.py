@@ -39,19 +39,31 @@ class BayesianHead(Statistics):
         super().__init__("centre", "weight", "cholesky")
         self.distance = ClassDistance()
 
-    def fit(self, features: Tensor, target: Tensor, num_classes: int, prior_precision: float) -> None:
-        """From float32 ``[items, features]`` and their classes ``[items]``, on the CPU. A class may have no item."""
-        self.distance.fit(features, target, num_classes)
-        self.centre = features.mean(0).double()
+    def fit(
+        self,
+        features: Tensor,
+        target: Tensor,
+        num_classes: int,
+        prior_precision: float,
+        item_weight: Tensor | None = None,
+    ) -> None:
+        """From float32 ``[items, features]``, their classes and weights ``[items]``, on the CPU.
+
+        A class may have no item.
+        """
+        item_weight = torch.ones(len(target)) if item_weight is None else item_weight
+        self.distance.fit(features, target, num_classes, item_weight)
+        self.centre = (item_weight @ features / item_weight.sum()).double()
         phi = self._phi(features)
-        prior_mean = PRIOR_LENGTH * nn.functional.normalize(class_means(phi, target, num_classes))
+        prior_mean = PRIOR_LENGTH * nn.functional.normalize(class_means(phi, target, num_classes, item_weight))
         prior_mean[:, -1] = 0
         # More rows bring more wrong labels and more overlap, which a weak prior would let the weights chase.
-        usual_count = target.unique(return_counts=True)[1].median().item()
+        counts = torch.bincount(target, item_weight)
+        usual_count = counts[counts > 0].median().item()
         precision = prior_precision * math.sqrt(max(usual_count / 10, 1))
-        weight = posterior_mode(phi, target, prior_mean, precision)
+        weight = posterior_mode(phi, target, prior_mean, precision, item_weight)
         probs = (phi @ weight.T).softmax(-1).gather(1, target[:, None])
-        phi *= (probs * (1 - probs)).sqrt()
+        phi *= (probs * (1 - probs) * item_weight[:, None]).sqrt()
         self.weight = weight.double()
         self.cholesky = torch.linalg.cholesky((phi.T @ phi).double() + precision * torch.eye(phi.shape[1])).contiguous()
 
@@ -68,15 +80,16 @@ class BayesianHead(Statistics):
         return phi @ self.weight.T, scores
 
 
-def posterior_mode(phi: Tensor, target: Tensor, prior_mean: Tensor, precision: float) -> Tensor:
+def posterior_mode(phi: Tensor, target: Tensor, prior_mean: Tensor, precision: float, item_weight: Tensor) -> Tensor:
     """The weights ``[classes, features]`` that minimise the total NLL + precision / 2 * |weights - prior_mean|^2."""
     weight, items, costs = prior_mean.clone(), torch.arange(len(phi)), []
 
     def cost() -> float:
         log_probs, offset = (phi @ weight.T).log_softmax(-1), weight - prior_mean
-        costs.append(float(precision / 2 * offset.square().sum() - log_probs[items, target].sum()))
+        costs.append(float(precision / 2 * offset.square().sum() - log_probs[items, target] @ item_weight))
         errors = log_probs.exp_()
         errors[items, target] -= 1
+        errors *= item_weight[:, None]
         weight.grad = torch.addmm(offset, errors.T, phi, beta=precision)
         return costs[-1]
 

@@ -25,15 +25,16 @@ class ClassDistance(Statistics):
     def __init__(self) -> None:
         super().__init__("whitening", "means")
 
-    def fit(self, features: Tensor, target: Tensor, num_classes: int) -> None:
-        """From float32 ``[items, features]`` and their classes ``[items]``, on the CPU."""
-        means, identity = class_means(features, target, num_classes), torch.eye(features.shape[1])
-        residuals = features - means[target]
+    def fit(self, features: Tensor, target: Tensor, num_classes: int, weight: Tensor | None = None) -> None:
+        """From float32 ``[items, features]``, their classes and their weights ``[items]``, on the CPU."""
+        weight = torch.ones(len(target)) if weight is None else weight
+        means, identity = class_means(features, target, num_classes, weight), torch.eye(features.shape[1])
+        residuals = (features - means[target]).mul_(weight.sqrt()[:, None])
         covariance = residuals.T @ residuals
         covariance /= covariance.diagonal().mean().clamp(min=1e-9)
         upper = torch.linalg.cholesky(torch.lerp(covariance, identity, SHRINKAGE), upper=True)
         self.whitening = torch.linalg.solve_triangular(upper, identity, upper=True).contiguous().double()
-        means = means[torch.bincount(target, minlength=num_classes) >= FEWEST_ITEMS]
+        means = means[torch.bincount(target, weight, num_classes).round() >= FEWEST_ITEMS]
         self.means = (means if len(means) else features.mean(0, keepdim=True)).double() @ self.whitening
 
     def forward(self, features: Tensor) -> Tensor:
@@ -43,7 +44,7 @@ class ClassDistance(Statistics):
         return (nearest + whitened.square().sum(-1)).clamp(min=0).sqrt()
 
 
-def class_means(features: Tensor, target: Tensor, num_classes: int) -> Tensor:
+def class_means(features: Tensor, target: Tensor, num_classes: int, weight: Tensor) -> Tensor:
     """``[classes, features]``, which is 0 for a class without items."""
-    sums = features.new_zeros(num_classes, features.shape[1]).index_add_(0, target, features)
-    return sums / torch.bincount(target, minlength=num_classes).clamp(min=1)[:, None]
+    sums = features.new_zeros(num_classes, features.shape[1]).index_add_(0, target, features * weight[:, None])
+    return sums / torch.bincount(target, weight, num_classes).clamp(min=1e-9)[:, None]

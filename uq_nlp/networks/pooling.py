@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from uq_nlp.errors import require
-from uq_nlp.sentence_models import SentenceModules, model_file
+from uq_nlp.io.sentence_models import SentenceModules, model_file
 
 ACTIVATIONS = ("Identity", "Tanh", "ReLU", "GELU", "SiLU", "Sigmoid")
 

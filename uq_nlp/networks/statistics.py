@@ -5,7 +5,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from uq_nlp.tensors import to_float64
+from uq_nlp.outputs.arrays import to_float64
 
 
 class Fitted(nn.Module):

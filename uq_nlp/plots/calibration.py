@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from torch import Tensor
 
-from uq_nlp.intervals import wilson
 from uq_nlp.metrics.calibration import Bins
 from uq_nlp.metrics.ranking import risk_curve
 from uq_nlp.plots.style import BLUE, GREY, ORANGE, REFERENCE, finish, line_styles, new_figure
+from uq_nlp.results.intervals import wilson
 
 Values = Tensor | np.ndarray
 

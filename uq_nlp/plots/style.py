@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uq_nlp.files import whole_file
+from uq_nlp.io.files import whole_file
 
 # Okabe and Ito's colours, which stay apart without colour vision, and two darker ones for methods with many scores.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"

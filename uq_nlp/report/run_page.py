@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from uq_nlp.files import is_own, refuse_others, write_text
+from uq_nlp.io.files import is_own, refuse_others, write_text
 from uq_nlp.plots.calibration import reliability_diagram, risk_coverage
 from uq_nlp.report import run_tables
 from uq_nlp.report.mistakes import mistakes
@@ -38,7 +38,6 @@ def write_page(folder: Path, tested: Tested) -> list[str]:
     """Write it, and give its opening sentences."""
     refuse_other_page(folder)
     main, opening = tested.main, list(verdicts(tested))
-    abstains = main.decisions is not None and main.decisions.abstain is not None
     page = render(
         "run",
         f"Run: {'/'.join(folder.resolve().parts[-2:])}",
@@ -48,8 +47,8 @@ def write_page(folder: Path, tested: Tested) -> list[str]:
         has_entities=main.outputs.task.has_entities(main.outputs.labels),
         is_tagging=main.outputs.task.items_are_words,
         measures=run_tables.measures(tested),
-        weakest=run_tables.classes("From the lowest recall up", main.classes[:CLASSES_IN_SIGHT], abstains),
-        other_classes=run_tables.classes("", main.classes[CLASSES_IN_SIGHT:], abstains),
+        weakest=run_tables.classes("From the lowest recall up", main.classes[:CLASSES_IN_SIGHT], main),
+        other_classes=run_tables.classes("", main.classes[CLASSES_IN_SIGHT:], main),
         confusions=run_tables.confusions(main),
         plots=list(_plots(main, tested.metrics["settings/num_bins"])),
         mistakes=mistakes(main.served, MISTAKES) if any(main.served.text) else [],

@@ -6,13 +6,15 @@ import numpy as np
 import torch
 
 from uq_nlp.analysis import confused_pairs
-from uq_nlp.intervals import Rate, Z
 from uq_nlp.metrics.calibration import Bins
 from uq_nlp.report.pages import Cell, Table
-from uq_nlp.report.tested import ClassRates, Split, Tested
+from uq_nlp.report.tested import Split, Tested
+from uq_nlp.results.intervals import Rate, Z
+from uq_nlp.results.rates import ClassRates
 
 RATES = {
     "accuracy": "Accuracy",
+    "commonest_share": "The commonest class's share",
     "span_f1": "Span F1",
     "span_precision": "Span precision",
     "span_recall": "Span recall",
@@ -77,14 +79,27 @@ def _auroc(tested: Tested, split: Split) -> Cell:
     return _estimate(value, max(value - error, 0), min(value + error, 1))
 
 
-def classes(title: str, chosen: list[ClassRates], abstains: bool) -> Table:
-    header = ["Class", "True", "Recall", "Precision", "Answered"]
+def classes(title: str, chosen: list[ClassRates], split: Split) -> Table:
+    columns = {"Recall": "recall"}
+    if split.decisions is not None:
+        columns["Coverage"] = "coverage"
+    columns |= {"Answered wrongly": "answered_wrongly", "Precision": "precision"}
+    if split.decisions is not None and split.decisions.abstain is not None:
+        columns["Answered"] = "answered"
     rows = [
-        [Cell(one.label), Cell(f"{one.recall.count:,}"), *map(_rate, (one.recall, one.precision, one.answered))]
+        [
+            Cell(one.label),
+            Cell(f"{one.recall.count:,}"),
+            *(_short_rate(getattr(one, name)) for name in columns.values()),
+        ]
         for one in chosen
     ]
-    width = len(header) - (not abstains)
-    return Table(title, header[:width], [row[:width] for row in rows], 1)
+    return Table(title, ["Class", "True", *columns], rows, 1)
+
+
+def _short_rate(rate: Rate) -> Cell:
+    low, high = rate.interval
+    return Cell("" if rate.value is None else f"{rate.value:.3f} ({low:.2f} to {high:.2f})")
 
 
 def confusions(split: Split) -> Table:

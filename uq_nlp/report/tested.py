@@ -6,26 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from uq_nlp.analysis.rates import Answers, decision_rates, task_rates, truths
 from uq_nlp.calibration import Decisions
 from uq_nlp.errors import require
-from uq_nlp.files import read_json
-from uq_nlp.intervals import Rate
+from uq_nlp.io.files import read_json
+from uq_nlp.io.prediction_files import FORMAT_VERSION, read_decisions, read_predictions
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
-from uq_nlp.prediction_files import FORMAT_VERSION, read_decisions, read_predictions
+from uq_nlp.results.intervals import Rate
+from uq_nlp.results.rates import Answers, ClassRates, class_rates, decision_rates, task_rates
 from uq_nlp.results.storage import METRICS_FILE
-
-
-@dataclass(frozen=True)
-class ClassRates:
-    """Those of a class, or of an entity type. ``answered`` is the share of its predictions that are answered."""
-
-    label: str
-    precision: Rate
-    recall: Rate
-    answered: Rate
 
 
 @dataclass(frozen=True)
@@ -54,22 +42,7 @@ class Split:
     @cached_property
     def classes(self) -> list[ClassRates]:
         """From the lowest recall up."""
-        answers, (true, is_found, unit), classes = self.answers, truths(self.served), []
-        given, due = _places(answers.label), _places(true)
-        for label in {**due, **given}:
-            own, wanted = (np.array(places.get(label, []), int) for places in (given, due))
-            precision, answered = (
-                Rate.of(values[own], answers.unit[own]) for values in (answers.is_right, answers.is_answered)
-            )
-            classes.append(ClassRates(label or "entity", precision, Rate.of(is_found[wanted], unit[wanted]), answered))
-        return sorted(classes, key=lambda one: (not one.recall.count, one.recall.value, -one.recall.count))
-
-
-def _places(labels: np.ndarray) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for at, label in enumerate(labels):
-        places.setdefault(label, []).append(at)
-    return places
+        return class_rates(self.served, self.decisions)
 
 
 @dataclass(frozen=True)
@@ -99,4 +72,8 @@ class Tested:
 
     @property
     def ood_score(self) -> str:
+        """That of the flag, if it is known to be one of the outputs' scores, and otherwise the headline score."""
+        flagged_by = self.metrics.get("settings/ood_score")
+        if flagged_by in self.main.outputs.scores:
+            return str(flagged_by)
         return self.metrics.get("settings/headline_score", "entropy")

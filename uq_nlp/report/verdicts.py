@@ -2,17 +2,31 @@
 
 from collections.abc import Iterator
 
-from uq_nlp.intervals import Rate
+import numpy as np
+
+from uq_nlp.calibration.protection import BACKGROUND_SHARE
+from uq_nlp.calibration.summary import EQUAL_CLASSES, NO_PROMISE, percent
 from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.report.tested import Split, Tested
+from uq_nlp.results.intervals import Rate
+from uq_nlp.results.rates import commonest_class
 
 
 def verdicts(tested: Tested) -> Iterator[str]:
     main = tested.main
     if "accuracy" in main.rates:
+        yield from _failures(tested)
         yield _on_accuracy(main)
+        yield from _on_the_rare_classes(main)
         yield from _on_the_weakest_class(main)
         yield from _on_confidence(main)
+    for split in tested.splits:
+        if cut := split.outputs.num_truncated:
+            items = "words" if split.outputs.task.items_are_words else "texts"
+            yield f"In {split.name}, {cut:,} {items} are longer than max_length, so it read only their beginning."
+    if tested.metrics.get("fitted/guarantee") == "none":
+        yield NO_PROMISE
+        return
     if main.decisions is None:
         yield "It is not calibrated, so it has no prediction sets and never abstains."
         return
@@ -25,6 +39,44 @@ def verdicts(tested: Tested) -> Iterator[str]:
     if tested.metrics.get("fitted/guarantee") == "approximate":
         caveat += ", and the promises are approximate, since they rest on cross-validation"
     yield f"{caveat}."
+    if tested.metrics.get("fitted/has_equal_classes"):
+        yield EQUAL_CLASSES
+
+
+def _failures(tested: Tested) -> Iterator[str]:
+    """What a reader must see before any figure that looks good."""
+    rates = tested.main.rates
+    if "coverage" in rates and rates["coverage"].interval[1] < (promised := _promised_coverage(tested)):
+        yield (
+            f"Its prediction sets fall short of their promise: they hold {_share(rates['coverage'])} of the labels, "
+            f"and should hold {percent(promised)}."
+        )
+    if "commonest_share" in rates and rates["accuracy"].interval[0] <= (rates["commonest_share"].value or 0):
+        yield (
+            f"Its accuracy, {rates['accuracy'].value:.1%}, is no clear gain on always answering "
+            f"'{commonest_class(tested.main.outputs)}', which is right on {rates['commonest_share'].value:.1%}."
+        )
+
+
+def _promised_coverage(tested: Tested) -> float:
+    outputs, metrics = tested.main.outputs, tested.metrics
+    promised = metrics.get("fitted/promised_coverage", 1 - metrics["settings/conformal_alpha"])
+    if outputs.task.has_entities(outputs.labels):
+        return metrics.get("fitted/background/others_coverage", promised)
+    return promised
+
+
+def _on_the_rare_classes(split: Split) -> Iterator[str]:
+    share = split.rates.get("commonest_share")
+    if share is None or not BACKGROUND_SHARE <= (share.value or 0) < 1:
+        return
+    outputs, name = split.served, commonest_class(split.served)
+    is_other = outputs.labelled & (np.array(outputs.gold, object) != name)
+    is_lost = np.array(outputs.labels, object)[outputs.prediction] == name
+    if split.decisions is not None and split.decisions.abstain is not None:
+        is_lost &= ~split.decisions.abstain
+    lost = Rate.of(is_lost[is_other], outputs.unit[is_other])
+    yield f"Of the {lost.count:,} {_unit(split)} that are not '{name}', it answers {_share(lost)} as '{name}'."
 
 
 def _share(rate: Rate) -> str:
@@ -46,7 +98,10 @@ def _on_accuracy(split: Split) -> str:
         where = f"On {count:,} training rows, each predicted by a model that had not seen it"
     if "span_recall" not in rates:
         items = "words" if split.outputs.task.items_are_words else "texts"
-        return f"{where}, it is right on {_share(rates['accuracy'])} of the {items}."
+        said = f"{where}, it is right on {_share(rates['accuracy'])} of the {items}."
+        if "commonest_share" in rates:
+            said += f" The commonest class has {rates['commonest_share'].value:.1%} of them."
+        return said
     if "span_precision" not in rates:
         return f"{where}, it predicts no entity."
     recall, precision = _share(rates["span_recall"]), _share(rates["span_precision"])
@@ -79,13 +134,15 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
     rates, max_error = main.rates, metrics.get("settings/max_error")
     if "coverage" in rates:
         covered = "entities' words" if main.outputs.task.has_entities(main.outputs.labels) else _unit(main)
-        promised = 100 * (1 - metrics["settings/conformal_alpha"])
         yield (
-            f"Its prediction sets should hold the label of {promised:.4g}% of the {covered}. "
+            f"Its prediction sets should hold the label of {percent(_promised_coverage(tested))} of the {covered}. "
             f"Here they hold that of {_share(rates['coverage'])}."
         )
+    if unseen := metrics.get("fitted/unseen_share"):
+        yield f"About {unseen:.1%} of new {_unit(main)} will be of a class that it lacks. All figures allow for them."
+    yield from _on_min_recall(tested)
     if max_error is None:
-        yield "It has no max_error, so it answers everything, unfamiliar text included."
+        yield "It has no max_error, so nothing bounds the error of its answers, and it answers unfamiliar text too."
     elif metrics.get("fitted/abstention_threshold") is None:
         yield f"The calibration rows cannot support max_error {max_error}, so it answers nothing."
     elif "error" in rates:
@@ -96,3 +153,19 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
         )
     else:
         yield f"Under max_error {max_error} it answers none of the labelled {_unit(main)}."
+
+
+def _on_min_recall(tested: Tested) -> Iterator[str]:
+    for rates in tested.main.classes:
+        key = f"fitted/min_recall/{rates.label}"
+        promised = tested.metrics.get(f"{key}/promised")
+        if promised is None or not rates.recall.count:
+            continue
+        if tested.metrics[f"{key}/threshold"] is None:
+            yield f"The rows of '{rates.label}' are too few for min_recall {promised}, so it answers no other class."
+            continue
+        verdict = " That breaks the promise." if rates.answered_wrongly.interval[0] > 1 - promised else ""
+        yield (
+            f"Under min_recall it should find {percent(promised)} of '{rates.label}'. Here it answers "
+            f"{_share(rates.answered_wrongly)} of them as another class.{verdict}"
+        )

@@ -1,5 +1,12 @@
-"""The measures of some splits' outputs, their files, and the results of ``predict``."""
+"""The measures of some splits' outputs, their intervals, and their files."""
 
-from uq_nlp.results.measures import Evaluation, Settings
+from typing import TYPE_CHECKING
+
+from uq_nlp.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from uq_nlp.results.measures import Evaluation, Settings
 
 __all__ = ["Evaluation", "Settings"]
+# The rates and their intervals need no PyTorch.
+__getattr__, __dir__ = lazy_names(__name__, dict.fromkeys(__all__, "measures"))

@@ -11,10 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uq_nlp.arrays import Aggregation, per_sentence, row_chunks
 from uq_nlp.calibration import Calibrator, Decisions
 from uq_nlp.calibration.cross_validation import cross_fitted
-from uq_nlp.entities import Entities
 from uq_nlp.errors import require
 from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
 from uq_nlp.metrics.classification import macro_f1, squared_errors
@@ -23,8 +21,13 @@ from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
 from uq_nlp.metrics.spans import span_counts, span_f1
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
-from uq_nlp.tags import in_entity
+from uq_nlp.outputs.arrays import Aggregation, per_sentence, row_chunks
+from uq_nlp.results.rates import class_rates, task_rates
+from uq_nlp.tasks.entities import Entities
+from uq_nlp.tasks.tags import in_entity
 
+CLASS = "class"
+"""What follows the split in the keys of each class's figures."""
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
 
@@ -74,6 +77,12 @@ class Evaluation:
         """Each figure under ``<split>/<measure>``. An undefined one is None."""
         figures = {split: self._figures(split) for split in self.tables} | {"fitted": _fitted(self.calibrator)}
         return {f"{split}/{key}": _plain(value) for split in figures for key, value in figures[split]}
+
+    @property
+    def scalars(self) -> dict[str, float]:
+        """The `metrics` for a logger: those that are defined, without each class's."""
+        defined = {key: value for key, value in self.metrics.items() if value is not None}
+        return {key: value for key, value in defined.items() if key.split("/")[1] != CLASS}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -139,6 +148,8 @@ class Evaluation:
             yield from _calibrated(self.decisions[split].scaled, self.settings)
             yield from _decided(self.decisions[split])
             yield from _entities_decided(self.decisions[split])
+        if table.labelled.any() and self.tested:
+            yield from _classes(table, self.decisions.get(split))
         for name, values in table.scores.items():
             yield f"mean/{name}", _mean(values)
         for name, curve in self.detection.get(split, {}).items():
@@ -160,6 +171,16 @@ def _counts(table: Outputs) -> Figures:
     yield "num_labelled", int(table.labelled.sum())
     yield "num_unknown_labels", int((table.labelled & ~table.known).sum())
     yield "num_truncated", table.num_truncated
+
+
+def _classes(table: Outputs, decisions: Decisions | None) -> Figures:
+    served = decisions.scaled if decisions else table
+    if share := task_rates(served).get("commonest_share"):
+        yield "commonest_share", share.value
+    for rates in sorted(class_rates(served, decisions), key=lambda rates: rates.label):
+        for name in ("recall", "coverage", "answered_wrongly"):
+            if (rate := getattr(rates, name)).count:
+                yield f"{CLASS}/{rates.label}/{name}", rate.value
 
 
 def _task_and_calibration(table: Outputs, settings: Settings) -> Figures:
@@ -255,13 +276,25 @@ def _entities_decided(decisions: Decisions) -> Figures:
 def _fitted(calibrator: Calibrator | None) -> Figures:
     if calibrator is None:
         return
-    certificate = calibrator.thresholds.certificate
+    thresholds, certificate = calibrator.thresholds, calibrator.thresholds.certificate
     yield "num_calibration_items", len(calibrator.items)
     yield "temperature", calibrator.scaling.temperature
     if calibrator.scaling.bias is not None:
         yield "largest_bias", float(abs(calibrator.scaling.bias).max())
     if calibrator.has_entities:
         yield "obeys_scheme", int(calibrator.obeys_scheme)
+    if calibrator.guarantee != "none":
+        yield "promised_coverage", thresholds.coverage
+        yield "unseen_share", calibrator.unseen_share
+        yield "has_equal_classes", int(calibrator.has_equal_classes)
+    if thresholds.others_coverage is not None:
+        yield "background/others_coverage", thresholds.others_coverage
+    if thresholds.background_rate is not None:
+        yield "background/threshold", thresholds.background_cut
+        yield "background/rate", thresholds.background_rate
+    for cut in thresholds.recall_cuts:
+        yield f"min_recall/{calibrator.labels[cut.label]}/promised", cut.recall
+        yield f"min_recall/{calibrator.labels[cut.label]}/threshold", cut.probability
     if calibrator.options.conformal_scope != "class":
         yield "conformal_threshold", float(calibrator.thresholds.sets[0])
     if calibrator.options.max_error is not None:

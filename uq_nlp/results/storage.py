@@ -10,8 +10,8 @@ import pyarrow
 import pyarrow.parquet
 
 from uq_nlp.errors import quoted
-from uq_nlp.files import write_text
-from uq_nlp.prediction_files import FORMAT_VERSION, write_predictions
+from uq_nlp.io.files import write_text
+from uq_nlp.io.prediction_files import FORMAT_VERSION, write_predictions
 from uq_nlp.results.measures import Evaluation
 
 METRICS_FILE = "metrics.json"

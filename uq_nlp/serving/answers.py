@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from itertools import islice
 
-from uq_nlp.arrays import Aggregation
 from uq_nlp.calibration import Calibrator, Decisions
 from uq_nlp.calibration.decisions import Result, rows
-from uq_nlp.data.queries import Query
-from uq_nlp.entities import Entities
+from uq_nlp.io.queries import Query
 from uq_nlp.outputs import LENGTH, Outputs
-from uq_nlp.tags import entity_types
+from uq_nlp.outputs.arrays import Aggregation
+from uq_nlp.tasks.entities import Entities
+from uq_nlp.tasks.tags import entity_types
 
 
 def answers(
@@ -21,7 +21,7 @@ def answers(
 ) -> list[Result]:
     """Results for the queries, given the outputs of those that are not empty, and the places of the cut items."""
     undecided = {
-        "abstain": None if calibrator.options.max_error is None else True,
+        "abstain": True if calibrator.options.may_abstain else None,
         "unfamiliar": None,
         "familiarity": None,
     }

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from uq_nlp.arrays import Aggregation
-from uq_nlp.data.readers import Columns
 from uq_nlp.data.schema import Schema
+from uq_nlp.io.columns import Columns
+from uq_nlp.io.labels import LabelNames
+from uq_nlp.io.reader import Reader
+from uq_nlp.outputs.arrays import Aggregation
 
 READING_OPTIONS = ("text_column", "label_column", "id_column", "group_column", "label_names", "case_sensitive_labels")
 
@@ -33,4 +35,10 @@ class ModelCard:
 
     @property
     def columns(self) -> Columns:
-        return Columns(*(self.reading.get(f"{name}_column") for name in ("text", "label", "id")))
+        return Columns(*(self.reading.get(f"{name}_column") for name in ("text", "label", "id", "group")))
+
+    def reader(self, encoding: str = "utf-8") -> Reader:
+        """One that reads labels as the fit did."""
+        is_case_sensitive = bool(self.reading["case_sensitive_labels"])
+        names = LabelNames.of(self.reading["label_names"], is_case_sensitive, self.schema.task)
+        return Reader(self.schema.task, self.columns, encoding, names, is_case_sensitive)

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from uq_nlp.calibration import Calibrator
-from uq_nlp.checkpoint import Checkpoint
+from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.data import Batch
 from uq_nlp.data.batching import collate
-from uq_nlp.data.encoding import Row
+from uq_nlp.data.encoding import TokenRow
 from uq_nlp.data.padding import budget_batches
 from uq_nlp.errors import InputError, first_line
 from uq_nlp.methods import Method
@@ -68,7 +68,7 @@ class MethodNetwork:
     def batches(self, lengths: Sequence[int], batch_size: int) -> list[list[int]]:
         return budget_batches(lengths, batch_size)
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
         schema = self.method.schema
         assert schema is not None
         batch = collate(rows, schema.tokenizer.pad_id, schema.task)

@@ -11,14 +11,14 @@ import numpy as np
 
 from uq_nlp import __version__
 from uq_nlp.calibration import Calibrator
-from uq_nlp.data.encoding import Row
+from uq_nlp.data.encoding import TokenRow
 from uq_nlp.data.padding import budget_batches, padded
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import InputError, first_line, require
-from uq_nlp.files import read_json, write_json
+from uq_nlp.io.files import read_json, write_json
 from uq_nlp.serving.card import ModelCard
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE, NETWORK_FILE, TOKENIZER_FILE, CALIBRATOR_FILE = (
     "model.json",
     "network.onnx",
@@ -65,11 +65,11 @@ class OnnxNetwork:
             for own in budget_batches([length] * len(rows), batch_size)
         ]
 
-    def inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    def inputs(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
         arrays = padded(rows, self.pad_id)
         return {name: arrays[name] for name in self._inputs}
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
         return dict(zip(self._outputs, self.session.run(self._outputs, self.inputs(rows)), strict=True))
 
 

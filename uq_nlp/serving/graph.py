@@ -16,7 +16,7 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from uq_nlp.data import Batch
-from uq_nlp.data.encoding import Row
+from uq_nlp.data.encoding import TokenRow
 from uq_nlp.data.padding import ITEM_ATTRIBUTES, padded
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.methods import Method
@@ -43,7 +43,7 @@ class _Scoring(nn.Module):
         return tuple(scored(self.method, batch).values())
 
 
-def to_onnx(network: MethodNetwork, rows: Sequence[Row]) -> bytes:
+def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow]) -> bytes:
     """Trace the network on some rows of unequal lengths."""
     method, name = network.method, type(network.method).__name__
     assert method.schema is not None

@@ -8,9 +8,9 @@ import numpy as np
 
 from uq_nlp.calibration import Calibrator
 from uq_nlp.calibration.decisions import Result
-from uq_nlp.data.encoding import Encoding, Row
-from uq_nlp.data.queries import Query
+from uq_nlp.data.encoding import Encoding, TokenRow
 from uq_nlp.errors import require
+from uq_nlp.io.queries import Query
 from uq_nlp.outputs import SCORE, Outputs
 from uq_nlp.serving.answers import answers
 from uq_nlp.serving.card import ModelCard
@@ -26,7 +26,7 @@ class Network(Protocol):
     def batches(self, lengths: Sequence[int], batch_size: int) -> list[list[int]]:
         """Which rows to give it together."""
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
         """Float64 ``logits`` ``[items, samples, classes]``, ``probs``, and each score as ``score/<name>``."""
 
 
@@ -75,7 +75,10 @@ class Predictor:
             f"Give a list of texts, not a {type(texts).__name__}.",
         )
         require(chunk_size >= 1, f"chunk_size must be at least 1, not {chunk_size}.")
-        queries = (self._query(given, f"Input {number}", pretokenized) for number, given in enumerate(texts, start=1))
+        queries = (
+            Query.of(given, f"Input {number}", self.schema.task, self._num_texts, pretokenized)
+            for number, given in enumerate(texts, start=1)
+        )
         chunk: list[Query] = []
         characters = 0
         for query in queries:
@@ -86,11 +89,6 @@ class Predictor:
                 chunk, characters = [], 0
         if chunk:
             yield chunk
-
-    def _query(self, given: Any, where: str, pretokenized: bool) -> Query:
-        if self.schema.task.items_are_words:
-            return Query.to_tag(given, where, pretokenized)
-        return Query.to_classify(given, where, self._num_texts)
 
     def _answer(self, queries: Sequence[Query]) -> list[Result]:
         encoding = self.encode([query.segments for query in queries if query.segments])
@@ -121,4 +119,4 @@ class Predictor:
         text = [text for segments in encoding.segments for text in task.item_texts(segments)]
         items = (sentence[order], position[order], text, none, none, columns["probs"], nll, scores)
         outputs = Outputs(task, self.schema.labels, *items, len(encoding.truncated), logits=columns.get("logits"))
-        return outputs.with_calibrated(columns["calibrated"], nll)
+        return outputs.with_calibrated(columns["calibrated"], nll, self.calibrator.scaling)

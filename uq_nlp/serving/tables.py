@@ -5,8 +5,9 @@ from itertools import count
 
 from uq_nlp.calibration import Calibrator
 from uq_nlp.calibration.decisions import ALTERNATIVES, Result
+from uq_nlp.io.origins import Marks
+from uq_nlp.io.table_files import Cells, beside
 from uq_nlp.outputs import SCORE
-from uq_nlp.table_files import Row, beside
 
 DECISION = ("confidence", "abstain", "unfamiliar", "familiarity")
 
@@ -28,16 +29,18 @@ class AnswerTable:
             self.columns += ["prediction_set", *others, "truncated"]
         self._numbers = count()
 
-    def rows(self, given: Sequence[Row], results: Sequence[Result]) -> Iterator[Row]:
+    def rows(self, given: Sequence[Cells], results: Sequence[Result]) -> Iterator[Cells]:
         for columns, result in zip(given, results, strict=True):
             number = next(self._numbers)
+            # Beside a prediction, a label is taken for a person's.
+            reserved = ["label"] if "confidence" in columns and Marks.of(columns).holds_answers("label") else []
             for item in result[self._part] if self._part else [result]:
                 cells = item | {"row": number, self._unit: item.get("text"), "prediction": item["label"]}
                 for rank, one in zip(self._ranks, item.get("alternatives", [])[1:], strict=False):
                     cells |= {f"alternative_{rank}": one["label"], f"probability_{rank}": one["probability"]}
                 scores = {SCORE + name: value for name, value in item.get("uncertainty", {}).items()}
                 self.columns += [name for name in scores if name not in self.columns]
-                yield beside(columns, {name: cells.get(name) for name in self.columns} | scores)
+                yield beside(columns, {name: cells.get(name) for name in self.columns} | scores, reserved)
 
 
 def conll_lines(result: Result) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from uq_nlp.checkpoints.earlier_studies import with_data_arguments
 from uq_nlp.errors import InputError, quoted, require
 from uq_nlp.study.layout import Layout
 from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
@@ -14,7 +15,7 @@ Config = dict[str, Any]
 """A whole run config, as ``config.yaml`` has it."""
 
 OWN_FILES = ("figures", "report.html", "runs.csv", "study.json", "table.md", "table.tex")
-PLACES = ("data_dir", "train_file", "val_file", "test_file", "ood_val_file", "ood_files")
+PLACES = ("data_dir", "train_file", "val_file", "test_file", "ood_val_file", "ood_files", "cheap_file")
 """Arguments that say where data lies. A run depends on the rows, wherever they are."""
 NO_EFFECT = (
     *("trainer.default_root_dir", "trainer.enable_progress_bar", "data.split_version"),
@@ -48,10 +49,9 @@ class Run:
         """Its folder within the study's."""
         return f"{self.corpus}/{self.method}/{self.train_size or 'all'}/{self.seed}"
 
-    def with_split_version(self, version: int) -> "Run":
-        config = self.resolved.config
-        data = {**config["data"], "init_args": {**config["data"]["init_args"], "split_version": version}}
-        return replace(self, resolved=replace(self.resolved, config={**config, "data": data}))
+    def with_data_arguments(self, changes: Mapping[str, Any]) -> "Run":
+        config = with_data_arguments(self.resolved.config, changes)
+        return replace(self, resolved=replace(self.resolved, config=config))
 
     @property
     def config(self) -> Config:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from uq_nlp.errors import InputError
-from uq_nlp.files import read_json, write_json
-from uq_nlp.prediction_files import OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE
+from uq_nlp.io.files import read_json, write_json
+from uq_nlp.io.prediction_files import OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE
 from uq_nlp.results.storage import METRICS_FILE
 from uq_nlp.study.grid import NO_EFFECT, SET_BY_GRID, Config, dotted
 from uq_nlp.study.layout import Layout

@@ -16,7 +16,7 @@ from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
 
 CHOOSE_ROWS = (
     *("split_seed", "calibration_size", "val_size", "test_size", "ood_labels", "group_column", "label_column"),
-    *("label_names", "case_sensitive_labels", "folds", "split_version"),
+    *("label_names", "case_sensitive_labels", "folds", "split_version", "cheap_column"),
     *("data", "dataset", "dataset_config", "dataset_splits", *PLACES),
 )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from uq_nlp.files import write_text
+from uq_nlp.io.files import write_text
 from uq_nlp.plots.style import save
 from uq_nlp.report.mistakes import mistakes
 from uq_nlp.report.pages import embedded, render

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from uq_nlp.files import csv_text
+from uq_nlp.io.files import csv_text
 from uq_nlp.study.report.runs import Result
 from uq_nlp.study.report.tables import Cell, Table
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from uq_nlp.files import is_own, refuse_other_figures, refuse_others
+from uq_nlp.io.files import is_own, refuse_other_figures, refuse_others
 from uq_nlp.study.report.plots import FIGURE_NAMES
 
 MARKS = {

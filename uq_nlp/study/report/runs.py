@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from uq_nlp.errors import require
-from uq_nlp.files import read_json
+from uq_nlp.io.files import read_json
+from uq_nlp.io.prediction_files import FORMAT_VERSION, read_predictions
 from uq_nlp.outputs import Outputs
-from uq_nlp.prediction_files import FORMAT_VERSION, read_predictions
 from uq_nlp.results.directions import error_score_beside
 from uq_nlp.results.storage import METRICS_FILE
 from uq_nlp.study.records import RUN_FILE, Record, read_plan, state_of

@@ -1,0 +1,99 @@
+"""The rows of the user's files, for each split that has any."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from datasets import Dataset
+
+from uq_nlp.data.sources import Sources
+from uq_nlp.data.splitter import Splitter
+from uq_nlp.errors import require
+from uq_nlp.io.columns import Needs
+from uq_nlp.io.origins import accepted_rows
+from uq_nlp.io.reader import Reader
+from uq_nlp.io.rows import Origin, Row, to_dataset
+
+OWN_SPLITS = ("train", "val", "test", "ood_val")
+
+
+class FileRows:
+    """Reads each labelled file once.
+
+    Args:
+        sources: Where the rows are.
+        reader: How the user has asked for them to be read.
+        cheap_column: The label's column in the cheap files, if it is not the reader's.
+        splitter: The rules for which rows serve.
+        model_labels: Gives the model's labels, once there is a model.
+    """
+
+    def __init__(
+        self,
+        sources: Sources,
+        reader: Reader,
+        cheap_column: int | str | None,
+        splitter: Splitter,
+        model_labels: Callable[[], Sequence[str] | None],
+    ) -> None:
+        self.sources = replace(sources, as_files=splitter.reads_data_sets_as_files)
+        self.splitter = self.validation_splitter = splitter
+        self._reader, self._cheap_column, self._model_labels = splitter.reader(reader), cheap_column, model_labels
+        self._given: dict[str, list[Row]] = {}
+
+    def given(self, split: str) -> list[Row]:
+        """The rows of ``train``, ``val`` or ``test`` that serve for it."""
+        if split not in self._given:
+            splitter = self.validation_splitter if split == "val" else self.splitter
+            rows = self._read(split, splitter.needs(split))
+            self._given[split] = splitter.usable(rows, split, self.sources.name_of(split))
+        return self._given[split]
+
+    def use_for_validation(self, splitter: Splitter) -> None:
+        """New validation rows get today's rules, whichever chose the training rows."""
+        self.validation_splitter = splitter
+        self._given.pop("val", None)
+
+    @cached_property
+    def cheap(self) -> list[Row]:
+        if not self.sources.cheap_files:
+            return []
+        reader = self._reader
+        if self._cheap_column is not None:
+            reader = replace(reader, columns=replace(reader.columns, label=self._cheap_column))
+        paths = [Path(path) for path in self.sources.cheap_files]
+        rows = reader.rows(paths, Needs(is_cheap=True), self._known_labels("cheap"))
+        return accepted_rows(rows, " and ".join(self.sources.cheap_files))
+
+    @cached_property
+    def training(self) -> list[Row]:
+        """Those of the training files, then the cheap ones. `Splits` has indices into them."""
+        is_only_cheap = self.sources.cheap_files and not self.sources.has("train")
+        return ([] if is_only_cheap else self.given("train")) + self.cheap
+
+    def unlabelled(self, split: str) -> Dataset:
+        """An OOD set, whose labels are optional."""
+        rows = self._read(split, Needs(labels=False))
+        return to_dataset(
+            replace(row, labels=[None] * len(row.labels)) if row.origin == Origin.REJECTED else row for row in rows
+        )
+
+    def _read(self, split: str, needs: Needs) -> list[Row]:
+        require(
+            self.sources.has(split),
+            f"The DataModule needs a train_file, or a dataset with a split for {split!r}. "
+            "A checkpoint keeps no data set that was given as an object.",
+        )
+        if split in OWN_SPLITS and self._model_labels() is not None:
+            for path in self.sources.paths(split):
+                require(Path(path).exists(), f"{path} does not exist. Check the path, which --data.{split}_file gives.")
+        return self._reader.rows(self.sources.of(split), needs, self._known_labels(split), split == "train")
+
+    def _known_labels(self, split: str) -> Collection[str]:
+        """Those whose spelling a split's labels take."""
+        if (labels := self._model_labels()) is not None:
+            return labels
+        if split == "train" or not self.sources.has("train"):
+            return []
+        return sorted({label for row in self.given("train") for label in row.labels if label})

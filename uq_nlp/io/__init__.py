@@ -1,0 +1,1 @@
+"""All readers and writers of files. Nothing here imports PyTorch."""

@@ -1,0 +1,59 @@
+"""Which reader a file's ending and its task call for."""
+
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+from uq_nlp.errors import require
+from uq_nlp.io.columns import TEXT_NAMES, Columns, Needs, column_key
+from uq_nlp.io.conll import read_conll, read_conllu
+from uq_nlp.io.header import HeaderRule
+from uq_nlp.io.records import read_records
+from uq_nlp.io.row_columns import missing_groups
+from uq_nlp.io.rows import Row
+from uq_nlp.io.tables import TYPED_ENDINGS, dataset_table, open_table
+from uq_nlp.io.text import File, filled
+from uq_nlp.io.word_rows import read_word_rows, sentence_column
+from uq_nlp.tasks import Task
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+def rows_in(source: "File | tuple[str, Dataset]", task: Task, columns: Columns, needs: Needs) -> Iterator[Row]:
+    if not isinstance(source, File):
+        name, dataset = source
+        return read_records(dataset_table(dataset, name), task, columns, needs)
+    if not task.items_are_words or source.ending in TYPED_ENDINGS:
+        return read_records(open_table(source, header_rule(columns, task, needs)), task, columns, needs)
+    return read_word_lines(source, columns, needs)
+
+
+def header_rule(columns: Columns, task: Task, needs: Needs) -> HeaderRule:
+    """A header names the text's column, and has room for the other columns that must be there."""
+    texts = columns.text_names(task)
+    others = [*chain(*texts[1:]), *columns.label_names(task), columns.id or "", columns.group or ""]
+    return HeaderRule(texts[0], len(texts) + needs.labels, [] if columns.are_named else columns.numbers, others)
+
+
+def is_table_of_words(file: File, columns: Columns) -> bool:
+    """Whether tagged text is a table and not CoNLL. A TSV is if columns are named, or it names words and sentences."""
+    if file.ending != ".tsv" or columns.are_named:
+        return file.ending in (".csv", ".tsv", ".xlsx")
+    first = [column_key(cell) for _, line in islice(filled(file.lines()), 1) for cell in line.split("\t")]
+    return bool(set(first) & set(TEXT_NAMES[Task.TAGGING]) and sentence_column(first))
+
+
+def read_word_lines(file: File, columns: Columns, needs: Needs, tags: Collection[str] | None = None) -> Iterator[Row]:
+    """Yield the sentences of any file with a line for each word. ``tags`` are those of a model that is to tag them."""
+    if is_table_of_words(file, columns):
+        return read_word_rows(open_table(file, header_rule(columns, Task.TAGGING, needs)), columns, needs)
+    if needs.groups and columns.group:
+        raise missing_groups(f"{file} is CoNLL, and", columns.group)
+    require(
+        not (needs.labels and columns.id),
+        f"{file} is CoNLL, which has no id_column. Unset it, or use CSV or JSON Lines.",
+    )
+    if file.ending == ".conllu":
+        return read_conllu(file, columns, needs.labels)
+    return read_conll(file, columns, needs.labels, tags)

@@ -1,0 +1,131 @@
+"""A file's labels under the user's names for them, and the faults that only the labels as a whole can show."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
+from uq_nlp.io.columns import label_key, label_name
+from uq_nlp.io.rows import Row
+from uq_nlp.io.tables import as_label
+from uq_nlp.tasks import Task
+from uq_nlp.tasks.tags import OUTSIDE, read_tags
+
+QUOTE_LABELS = """Put each label and name of label_names in quotes, as in '{"-1": null, "0": "no"}'."""
+"""YAML would read 007 as 7, 1.10 as 1.1 and no as false."""
+
+
+@dataclass(frozen=True)
+class LabelNames:
+    """The option ``label_names``.
+
+    Attributes:
+        names: Each label's new name, or None for no label.
+        is_list: Whether it was a list, which is meant to name every number from 0.
+        key: What a label is looked up by.
+        names_types: Whether an entity type may stand for its tags.
+    """
+
+    names: Mapping[str, str | None]
+    is_list: bool
+    key: Callable[[str], str]
+    names_types: bool
+
+    @classmethod
+    def of(
+        cls, given: Mapping[str, str | None] | Sequence[str | None] | None, case_sensitive: bool, task: Task
+    ) -> "LabelNames | None":
+        if not given:
+            return None
+        pairs = given if isinstance(given, Mapping) else {str(number): name for number, name in enumerate(given)}
+        require(all(isinstance(label, str) for label in pairs), QUOTE_LABELS)
+        key = str if case_sensitive else label_key
+        names = {key(label_name(label)): as_label(name, "label_names") for label, name in pairs.items()}
+        return cls(names, not isinstance(given, Mapping), key, task.items_are_words)
+
+    def _types(self, labels: Collection[str]) -> dict[str, str]:
+        """The entity type of each of the labels that has one."""
+        tags = zip(labels, read_tags(list(labels)), strict=True)
+        return {label: tag.type for label, tag in tags if tag and tag.type and self.names_types}
+
+    def _new_name(self, label: str, entity_type: str | None) -> str | None:
+        if entity_type is None or self.key(label) in self.names or self.key(entity_type) not in self.names:
+            return self.names.get(self.key(label), label)
+        new_type = self.names[self.key(entity_type)]
+        if new_type is None or new_type == "O":
+            return "O"
+        return label[:2] + new_type if label[2:] == entity_type else new_type + label[-2:]
+
+    def applied(self, rows: list[Row], labelled: bool, file: str) -> list[Row]:
+        """If the rows must be ``labelled``, those that are left without a label are left out."""
+        labels = dict.fromkeys(label for row in rows for label in row.labels if label)
+        types = self._types(labels)
+        new = {label: self._new_name(label, types.get(label)) for label in labels}
+        for label in new:
+            if self.is_list and label.isdecimal() and label not in self.names:
+                raise InputError(
+                    f"{file}, {place_of(label, rows)}: label_names lists names for 0 to {len(self.names) - 1}, and the "
+                    f"""label is {label}. Name each number, as in '{{"1": "bad", "2": "good"}}'."""
+                )
+        rows = [replace(row, labels=[label and new[label] for label in row.labels]) for row in rows]
+        kept = [row for row in rows if any(row.labels) or not labelled]
+        if len(kept) < len(rows):
+            warn_of_data(f"{len(rows) - len(kept):,} rows of {file} have no label by label_names, and are left out.")
+        return kept
+
+    def note_unused(self, labels: Collection[str], file: str) -> None:
+        """A name for a label that does not occur may be mistyped."""
+        keys = set(map(self.key, [*labels, *self._types(labels).values()]))
+        if unused := [label for label in self.names if label not in keys]:
+            warn_of_data(f"label_names names {quoted(unused)}, but the labels of {file} are {quoted(sorted(labels))}.")
+
+
+def place_of(label: str, rows: Sequence[Row]) -> str:
+    """Where a label first stands."""
+    return next(row.places[row.labels.index(label)] for row in rows if label in row.labels)
+
+
+def stray_tags(counts: Counter[str]) -> list[str]:
+    """If most words outside ``O`` have entity tags, the labels that are none."""
+    tags = dict(zip(counts, read_tags(list(counts)), strict=True))
+    strays = [label for label, tag in tags.items() if tag is None]
+    inner = {label: tag for label, tag in tags.items() if tag not in (None, OUTSIDE)}
+    # A few parts of speech are named by the same letters as tags without a type.
+    typed = any(tag and tag.type for tag in inner.values())
+    if not typed and not {"B", "I"} <= {tag.place for tag in inner.values() if tag}:
+        return []
+    inner_types = {tag.type.casefold() for tag in inner.values() if tag and tag.type}
+    mostly = sum(counts[label] for label in inner) >= sum(counts[label] for label in strays)
+    return strays if mostly or (typed and len(strays) <= len(inner_types)) else []
+
+
+def check_tags(rows: Sequence[Row], counts: Counter[str], file: str) -> None:
+    """Refuse swapped columns, and a label that is no tag among entity tags, which would leave no entities."""
+    words = {word for row in rows for word in row.segments}
+    if len(counts) >= 20 and len(counts) > 2 * len(words):
+        raise InputError(
+            f"{file} has {len(counts):,} distinct labels ({quoted(counts, 3)}) for {len(words)} distinct words. "
+            "If the tags come first, set text_column and label_column."
+        )
+    if strays := stray_tags(counts):
+        usual = next(label for label, _ in counts.most_common() if label not in strays and label.upper() != "O")
+        raise InputError(
+            f"{file}, {place_of(strays[0], rows)}: {strays[0]!r} is no entity tag like {usual!r}. "
+            "Mend it, or rename it with label_names."
+        )
+
+
+def check_one_label_each(rows: Sequence[Row], counts: Counter[str], file: str) -> None:
+    """Refuse labels that are joined in a cell: parts that also stand alone, or both first and later in such cells."""
+    parts = {label: [label_key(part.strip(" []'\"")) for part in re.split("[#;,|+]", label)] for label in counts}
+    alone = {own[0] for own in parts.values() if len(own) == 1}
+    joined = {label: own for label, own in parts.items() if all(own) and len(set(own)) > 1}
+    moving = {own[0] for own in joined.values()} & {part for own in joined.values() for part in own[1:]}
+    for label, own in joined.items():
+        # The other marks also stand within the names of classes and subclasses.
+        if all(part in alone or part in moving for part in own) or (";" in label and alone.intersection(own)):
+            raise InputError(
+                f"{file}, {place_of(label, rows)}: {label!r} joins labels, and several labels for a row are not "
+                "supported. Keep one. If it is a class of its own, rename it with label_names."
+            )

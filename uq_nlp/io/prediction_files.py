@@ -1,0 +1,163 @@
+"""``predictions/<split>.parquet``: the one writer of `Outputs`, and their one reader."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.compute
+import pyarrow.parquet
+
+from uq_nlp.calibration import Decisions
+from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.io.files import whole_file
+from uq_nlp.outputs import OUT_OF_FOLD, SCORE, Outputs
+from uq_nlp.tasks import Task
+
+FORMAT_VERSION = 1
+"""That of these files and of ``metrics.json``."""
+OUT_OF_FOLD_FILE = f"{OUT_OF_FOLD}.parquet"
+UNFINISHED_FOLDS_FILE = "unfinished_folds.parquet"
+WORD_ORDER = [("sentence", "ascending"), ("position", "ascending")]
+ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
+
+
+def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None, settings: Mapping[str, Any]) -> None:
+    labels, widths = pyarrow.array(outputs.labels), np.full_like(outputs.sentence, len(outputs.labels))
+    names = {"id": outputs.id, "group": outputs.group or []}
+    columns = {
+        "sentence": outputs.sentence,
+        "position": outputs.position,
+        "text": pyarrow.array(outputs.text, pyarrow.string()),
+        **{name: pyarrow.array(values, pyarrow.string()) for name, values in names.items() if any(values)},
+        "label": pyarrow.array(outputs.gold, pyarrow.string()),
+        "prediction": labels.take(outputs.prediction),
+        "probs": _lists(outputs.probs.ravel(), widths),
+        "nll": pyarrow.array(outputs.nll, mask=~outputs.known),
+        **{SCORE + name: values for name, values in outputs.scores.items()},
+    }
+    if outputs.is_unseen is not None and outputs.is_unseen.any():
+        columns["unseen_class"] = outputs.is_unseen
+    if outputs.fold is not None:
+        columns["fold"] = outputs.fold
+        if outputs.logits is not None and decisions is None:
+            columns["logits"] = _lists(outputs.logits.ravel(), widths * outputs.logits.shape[1])
+    if decisions:
+        columns["calibrated_probs"] = _lists(decisions.scaled.probs.ravel(), widths)
+        columns["calibrated_prediction"] = labels.take(decisions.scaled.prediction)
+        columns["prediction_set"] = _lists(labels.take(decisions.members), decisions.sets.sum(-1))
+        columns |= {"familiarity": decisions.familiarity, "unfamiliar": decisions.unfamiliar}
+        if decisions.abstain is not None:
+            columns["abstain"] = decisions.abstain
+    metadata = {"format_version": FORMAT_VERSION, "labels": outputs.labels, "task": outputs.task, "settings": settings}
+    metadata["num_truncated"] = outputs.num_truncated
+    table = pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})
+    with whole_file(path) as scratch:
+        pyarrow.parquet.write_table(table, scratch)
+
+
+def _lists(values: Any, lengths: np.ndarray) -> pyarrow.ListArray:
+    return pyarrow.ListArray.from_arrays([0, *lengths.cumsum().tolist()], values)
+
+
+def own_metadata(path: Path) -> dict[str, Any]:
+    """What one of these files says of itself. Any other file says nothing."""
+    try:
+        schema = pyarrow.parquet.read_schema(path)
+    except pyarrow.ArrowException:
+        return {}
+    stored = schema.metadata or {}
+    if not ({b"format_version", b"labels", b"task"} <= stored.keys() and set(schema.names) >= ALWAYS):
+        return {}
+    keys = ("format_version", "labels", "task", "settings", "num_truncated")
+    metadata = {key: json.loads(stored[key.encode()]) for key in keys if key.encode() in stored}
+    version = metadata["format_version"]
+    require(version <= FORMAT_VERSION, f"{path} has format {version}, which is newer than this uq_nlp. Upgrade uq_nlp.")
+    return metadata
+
+
+def read_predictions(path: Path, label_column: str = "label") -> Outputs:
+    """The outputs as the model gave them. Rows may have been removed or reordered since, and labels changed."""
+    metadata = own_metadata(path)
+    require(metadata, f"{path} is damaged, or holds no predictions of uq_nlp. Delete it, or repeat the run.")
+    try:
+        table = pyarrow.parquet.read_table(path)
+        require(len(table), f"{path} holds no rows. Check it.")
+        require(label_column in table.column_names, f"{path} has no column {label_column!r}. Set label_column.")
+        task = Task(metadata["task"])
+        if task.items_are_words:
+            table = table.sort_by(WORD_ORDER)
+        probs = np.array(table["probs"].combine_chunks().flatten(), float).reshape(len(table), len(metadata["labels"]))
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {first_line(error)}.") from error
+
+    def texts(name: str) -> list[Any]:
+        return table[name].cast(pyarrow.string()).to_pylist() if name in table.column_names else [None] * len(table)
+
+    sentence = table["sentence"].to_numpy().copy() if task.items_are_words else np.arange(len(table))
+    position = table["position"].to_numpy().copy()
+    require(
+        not ((np.diff(sentence) == 0) & (np.diff(position) == 0)).any(),
+        f"In {path}, two words have the same 'sentence' and 'position'. Mend them.",
+    )
+    scores = {
+        name.removeprefix(SCORE): table[name].to_numpy().astype(float)
+        for name in table.column_names
+        if name.startswith(SCORE)
+    }
+    outputs = Outputs(
+        task=task,
+        labels=metadata["labels"],
+        sentence=sentence,
+        position=position,
+        text=[text or "" for text in texts("text")],
+        id=texts("id"),
+        gold=texts(label_column),
+        probs=probs,
+        nll=table["nll"].to_numpy().astype(float),
+        scores=scores,
+        num_truncated=metadata.get("num_truncated", 0),
+        group=texts("group"),
+        is_unseen=np.array([value == "true" for value in texts("unseen_class")]),
+    )
+    return outputs.with_nll_of_probs()
+
+
+def read_decisions(path: Path, outputs: Outputs) -> Decisions | None:
+    """Those that a test stored beside the outputs of `read_predictions`, if the model was calibrated."""
+    table = pyarrow.parquet.read_table(path)
+    if "calibrated_probs" not in table.column_names:
+        return None
+    if outputs.task.items_are_words:
+        table = table.sort_by(WORD_ORDER)
+    probs = np.array(table["calibrated_probs"].combine_chunks().flatten(), float).reshape(outputs.probs.shape)
+    members, sets = table["prediction_set"].combine_chunks(), np.zeros(probs.shape, bool)
+    ids = pyarrow.compute.index_in(members.flatten(), pyarrow.array(outputs.labels))
+    sets[members.value_parent_indices().to_numpy(), ids.to_numpy()] = True
+    # Release 0.1 flagged nothing.
+    columns: dict[str, Any] = {
+        "familiarity": np.ones(len(probs)),
+        "unfamiliar": np.zeros(len(probs), bool),
+        "abstain": None,
+    }
+    columns |= {name: table[name].to_numpy() for name in columns if name in table.column_names}
+    scaled = replace(outputs, probs=probs).with_nll_of_probs()
+    if "calibrated_prediction" in table.column_names:
+        chosen = pyarrow.compute.index_in(table["calibrated_prediction"], pyarrow.array(outputs.labels))
+        scaled = replace(scaled, chosen=chosen.to_numpy().astype(int))
+    return Decisions(scaled, sets, **columns)
+
+
+def read_out_of_fold(path: Path) -> Outputs:
+    """A run's cross-validated outputs, with each item's row in the training split, its fold and its logits."""
+    outputs = read_predictions(path)
+    try:
+        table = pyarrow.parquet.read_table(path, columns=["sentence", "fold", "logits"])
+        logits = np.array(table["logits"].combine_chunks().flatten()).reshape(len(table), -1, len(outputs.labels))
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise InputError(f"{path} is not as fit wrote it. Restore it, or fit anew.") from error
+    sentence, fold = (table[name].to_numpy().copy() for name in ("sentence", "fold"))
+    return replace(outputs, sentence=sentence, fold=fold, logits=logits)

@@ -1,0 +1,104 @@
+"""Rows from a table with a record for each text or sentence."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
+from uq_nlp.io.columns import SPAN_NAMES, Columns, Needs, column_key, label_name
+from uq_nlp.io.limits import check_words
+from uq_nlp.io.offsets import tagged_words
+from uq_nlp.io.row_columns import RowColumns, columns_for
+from uq_nlp.io.rows import Row
+from uq_nlp.io.tables import Record, Table, as_label, as_text
+from uq_nlp.tasks import Task
+
+
+def read_records(table: Table, task: Task, columns: Columns, needs: Needs) -> Iterator[Row]:
+    """Yield a row for each record."""
+    if not table.has_header:  # With one, a missing column is named before any fault in the rows.
+        table = table.loaded()
+    columns = columns_for(table, columns)
+    text_names, label_names = columns.text_names(task), columns.label_names(task)
+    if task.items_are_words and _has_offsets(table, columns):
+        text_names = [("text",)] if columns.text is None else text_names
+        if columns.label is None:
+            # A tool may export several of these columns, and fill one.
+            filled = {column_key(name) for _, record in table.records for name, value in record.items() if value}
+            label_names = tuple(sorted((*label_names, *SPAN_NAMES), key=lambda name: name not in filled))
+    texts = [table.need("text_column", *names) for names in text_names]
+    own = RowColumns.of(table, columns, label_names, needs)
+    require(own.label not in texts, "label_column must not be a text_column.")
+    return own.marks.settled(_rows(table, task, texts, own, needs), table.name)
+
+
+def _rows(table: Table, task: Task, texts: list[str], own: RowColumns, needs: Needs) -> Iterator[Row]:
+    empty, cut = [], []
+    for place, record in _unshifted(table, own.label) if table.has_header and own.label else table.records:
+        if not record:
+            continue
+        where = f"{table.name}, {place}"
+        for name in texts:
+            require(record.get(name) is not None, f"{where}: no value for {name!r}. Fill it in, or remove the row.")
+        gold = record.get(own.label) if own.label else None
+        if not task.items_are_words:
+            segments, labels = [as_text(record[name], where) or "" for name in texts], [as_label(gold, where)]
+            if not "".join(segments).strip():
+                empty.append(place)
+        elif isinstance(record[texts[0]], str):
+            segments, labels, cut_words = tagged_words(as_text(record[texts[0]], where) or "", gold, where)
+            cut += cut_words
+        else:
+            segments, labels = _words_and_labels(record[texts[0]], gold, where)
+        require(segments, f"{where}: tagging needs one or more words. Fill them in, or remove the row.")
+        check_words(len(segments), where)
+        row = own.row(record, segments, labels, place, where)
+        require(
+            None not in labels or own.may_lack_label(row.origin, needs),
+            f"{where}: a label is missing. Fill it in, or remove the row.",
+        )
+        yield row
+    if empty:
+        warn_of_data(f"{table.name} has rows with no text, which are kept: {quoted(empty)}.")
+    if cut:
+        warn_of_data(
+            f"In {table.name}, entities begin or end inside {len(cut):,} words, which are cut there: {quoted(cut, 3)}. "
+            "If that is not meant, check that offsets count code points from 0, and leave out the end."
+        )
+
+
+def _has_offsets(table: Table, columns: Columns) -> bool:
+    """Whether tagged records have a text and its entities, and no list of words."""
+    column = table.find(*columns.text_names(Task.TAGGING)[0])
+    words = next((record.get(column or "") for _, record in table.records), None)
+    if isinstance(words, list) and not any(isinstance(word, dict) for word in words):
+        return False
+    return isinstance(words, str) if columns.text is not None else table.find("text") is not None
+
+
+def _unshifted(table: Table, label: str) -> Iterator[tuple[str, Record]]:
+    """The records. One whose label is the rest of a text after a comma, with its own in the next cell, is refused."""
+    following = table.columns[table.columns.index(label) + 1 :][:1]
+    labels = set()
+    spaced = []
+    for place, record in table.records:
+        if (cell := record.get(label, "")).startswith(" "):
+            spaced += [(place, cell, record.get(name, "")) for name in following]
+        elif cell:
+            labels.add(label_name(cell))
+        yield place, record
+    for place, cell, beside in spaced:
+        if label_name(beside) in labels and label_name(cell) not in labels:
+            raise InputError(
+                f"{table.name}, {place}: the label is {cell!r}, and the label {beside!r} stands in the next column. "
+                "Put a text that holds the delimiter in double quotes."
+            )
+
+
+def _words_and_labels(words: Any, labels: Any, where: str) -> tuple[list[str], list[str | None]]:
+    require(isinstance(words, list), f"{where}: tagging needs a list of words, or a text. Check text_column.")
+    labels = [None] * len(words) if labels is None else labels
+    require(
+        isinstance(labels, list) and len(labels) == len(words),
+        f"{where}: {len(words)} words need a list of as many labels. Check the row, and label_column.",
+    )
+    return [as_text(word, where) or "" for word in words], [as_label(label, where) for label in labels]
