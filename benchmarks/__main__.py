@@ -107,6 +107,10 @@ def races(folder: Path, precision: str) -> Iterator[Race]:
         [Target(many, few, 11)],
     )
 
+    many, few = "near copies among 100,000 rows", "among 10,000"
+    contestants = {many: partial(parts.near_copies, 100_000), few: partial(parts.near_copies, 10_000)}
+    yield "near_copies", contestants, [Target(many, few, 13)]
+
     many, few = "evaluate 50,000 rows", "5,000 rows"
     contestants = {many: partial(parts.wide_table, folder, 50_000), few: partial(parts.wide_table, folder, 5_000)}
     yield "evaluate", contestants, [Target(many, few, 13)]

@@ -4,13 +4,16 @@ A simulated item has a rank u, uniform from the surest at 0 to 1. It is wrong wi
 (1 - accuracy) (k + 1) u^k, so the error among the surest share s is (1 - accuracy) s^k, which is known exactly.
 """
 
+import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
+import uq_nlp
 from uq_nlp.calibration.abstention import certify
+from uq_nlp.calibration.thresholds import answerable
 
 Sizes = Callable[[np.random.Generator, int], np.ndarray]
 
@@ -72,8 +75,29 @@ def simulate(setting: Setting, draws: int) -> list[Outcome]:
     ]
 
 
-if __name__ == "__main__":
+def resampled(ckpt_path: str, max_error: float = 0.15, draws: int = 1000) -> float:
+    """The share of resamples of a tagger's calibration sentences that certify no threshold."""
+    calibrator = uq_nlp.load(ckpt_path, max_error=max_error).calibrator
+    confidence, correct, unit = answerable(calibrator.items, calibrator.options, calibrator.thresholds)
+    rng, units, failures = np.random.default_rng(0), np.unique(calibrator.items.unit), 0
+    for _ in range(draws):
+        parts = [np.flatnonzero(unit == one) for one in rng.choice(units, len(units))]
+        chosen, new_unit = np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        failures += certify(confidence[chosen], correct[chosen], new_unit, max_error) is None
+    return failures / draws
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.abstention", description=__doc__)
+    parser.add_argument("tagger", nargs="?", help="A checkpoint, whose sentences are resampled at max_error .15.")
+    if tagger := parser.parse_args().tagger:
+        print(f"Nothing is answered in {resampled(tagger):.1%} of the resamples.")
+        return
     for name, setting in SETTINGS.items():
         outcomes = zip(("fixed sequence", "Bonferroni"), simulate(setting, 4000), strict=True)
         for rule, outcome in outcomes:
             print(f"{name}, {rule}: broken in {outcome.broken:.1%} of the draws, {outcome.answered:.1%} answered")
+
+
+if __name__ == "__main__":
+    main()

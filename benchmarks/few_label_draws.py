@@ -20,7 +20,7 @@ from uq_nlp.data import Batch, Schema, TextClassificationDataModule, Tokenizer
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.padding import budget_batches
-from uq_nlp.data.sentences import Sentence, to_dataset
+from uq_nlp.io.rows import Row, to_dataset
 from uq_nlp.methods import FrozenTransformer, Method
 from uq_nlp.methods.collector import Collector
 from uq_nlp.networks import Classifier
@@ -62,7 +62,7 @@ def _table(path: Path) -> pd.DataFrame:
 def _outputs(method: Method, table: pd.DataFrame) -> Outputs:
     assert method.schema is not None
     labels = table.get("label", [None] * len(table))
-    rows = to_dataset(Sentence([text], [label]) for text, label in zip(table.text, labels, strict=True))
+    rows = to_dataset(Row([text], [label]) for text, label in zip(table.text, labels, strict=True))
     collector = Collector(split := EncodedSplit("fresh", rows, method.schema, 256), keep_logits=True)
     for chosen in budget_batches([len(row.input_ids) for row in split.rows], 32):
         batch = collate([split[row] for row in chosen], method.schema.tokenizer.pad_id, method.schema.task)

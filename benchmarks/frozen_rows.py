@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from datasets import Dataset
 
 from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.calibration.cross_validation import fit_out_of_fold
@@ -13,9 +14,14 @@ from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import Encoding
 from uq_nlp.data.folds import make_folds
 from uq_nlp.data.label_texts import label_texts
+from uq_nlp.data.overlap import weights_of, with_originals
 from uq_nlp.data.padding import budget_batches
-from uq_nlp.data.sentences import Sentence, to_dataset
+from uq_nlp.data.splitter import Splitter, rows_at
+from uq_nlp.io.origins import with_names_as_cheap
+from uq_nlp.io.rows import Row
 from uq_nlp.methods import FrozenTransformer
+from uq_nlp.methods.embedding import Embedded
+from uq_nlp.methods.few_labels import names_fit
 from uq_nlp.networks.bayesian_head import BayesianHead
 from uq_nlp.outputs import Outputs
 from uq_nlp.tasks import Task
@@ -25,11 +31,18 @@ from uq_nlp.tasks import Task
 class EmbeddedRow:
     """A sentence, with its features ``[items, features]``."""
 
-    sentence: Sentence
+    sentence: Row
     features: torch.Tensor
 
     def labelled(self, labels: Sequence[str | None]) -> "EmbeddedRow":
         return replace(self, sentence=replace(self.sentence, labels=list(labels)))
+
+
+@dataclass(frozen=True)
+class Served:
+    head: BayesianHead
+    calibrator: Calibrator
+    out_of_fold: Outputs
 
 
 class Frozen:
@@ -42,8 +55,8 @@ class Frozen:
         self.names = [] if task.items_are_words else self.embed(label_texts(labels))
 
     @torch.no_grad()
-    def embed(self, sentences: Sequence[Sentence]) -> list[EmbeddedRow]:
-        rows = Encoding([one.segments for one in sentences], self.schema, 256).rows
+    def embed(self, sentences: Sequence[Row]) -> list[EmbeddedRow]:
+        rows = Encoding([one.segments for one in sentences], self.schema, self.schema.tokenizer.max_length).rows
         parts: dict[tuple[int, int], torch.Tensor] = {}
         for chosen in budget_batches([len(row.input_ids) for row in rows], 32):
             batch = collate([rows[at] for at in chosen], self.schema.tokenizer.pad_id, self.task)
@@ -54,11 +67,22 @@ class Frozen:
             for row, one in enumerate(sentences)
         ]
 
-    def fit(self, rows: Sequence[EmbeddedRow]) -> BayesianHead:
-        rows, head = [*rows, *(name for name in self.names if name.sentence.labels[0] in self.labels)], BayesianHead()
-        target = torch.tensor([self.labels.index(str(label)) for row in rows for label in row.sentence.labels])
-        head.fit(torch.cat([row.features for row in rows]), target, len(self.labels), self.method.prior_precision)
+    def fit(self, rows: Sequence[EmbeddedRow], weights: Sequence[float] | None = None) -> BayesianHead:
+        head, own = BayesianHead(), self._items(rows, weights)
+        names = self._items([name for name in self.names if name.sentence.labels[0] in self.labels])
+        if names is not None and own is not None and names_fit(names, own):
+            own += names
+        assert own is not None
+        head.fit(own.features, own.target, len(self.labels), self.method.prior_precision, own.weight)
         return head
+
+    def _items(self, rows: Sequence[EmbeddedRow], weights: Sequence[float] | None = None) -> Embedded | None:
+        if not rows:
+            return None
+        target = torch.tensor([self.labels.index(str(label)) for row in rows for label in row.sentence.labels])
+        sentence = torch.arange(len(rows)).repeat_interleave(torch.tensor([len(row.features) for row in rows]))
+        weight = torch.tensor(weights or [1.0] * len(rows))[sentence]
+        return Embedded(torch.cat([row.features for row in rows]), target, sentence, sentence, weight)
 
     def outputs(self, head: BayesianHead, rows: Sequence[EmbeddedRow]) -> Outputs:
         logits, scores = head(torch.cat([row.features for row in rows]))
@@ -71,14 +95,35 @@ class Frozen:
             [row.sentence.labels for row in rows]
         )
 
+    def _training_split(self, rows: Sequence[EmbeddedRow]) -> tuple[list[int], Dataset, list[float]]:
+        """Which of the rows train, those as a split, and their weights."""
+        given = with_names_as_cheap([row.sentence for row in rows])
+        splits = Splitter(self.task, 0).split(given, {}, True, [])
+        assert splits.parts is not None
+        split = rows_at(with_originals(given, splits.originals), splits.parts["train"], splits.unseen)
+        return list(splits.parts["train"]), split, weights_of(split) or [1.0] * len(split)
+
     def out_of_fold(self, rows: Sequence[EmbeddedRow]) -> Outputs:
-        parts = []
-        for fold in make_folds(to_dataset(row.sentence for row in rows), 5, 0):
-            own = self.outputs(self.fit([rows[at] for at in fold.train]), [rows[at] for at in fold.held_out])
+        """An item's ``sentence`` is its index among the rows."""
+        indices, split, weights = self._training_split(rows)
+        is_unseen, parts = np.array(split["is_unseen"][:]), []
+        for fold in make_folds(split, 5, 0):
+            head = self.fit([rows[indices[at]] for at in fold.train], [weights[at] for at in fold.train])
+            own = self.outputs(head, [rows[indices[at]] for at in fold.held_out])
+            held_out = fold.held_out[own.sentence]
+            fold_index = np.full_like(held_out, fold.index)
             parts.append(
-                replace(own, sentence=fold.held_out[own.sentence], fold=np.full_like(own.sentence, fold.index))
+                replace(own, sentence=np.array(indices)[held_out], fold=fold_index, is_unseen=is_unseen[held_out])
             )
         return Outputs.joined(parts)
 
     def calibrator(self, rows: Sequence[EmbeddedRow]) -> Calibrator:
         return fit_out_of_fold(self.out_of_fold(rows), ConformalOptions(), self.method.ood_score, {})
+
+    def served(self, rows: Sequence[EmbeddedRow], options: ConformalOptions) -> Served:
+        """What ``fit`` makes of the rows. The labels become theirs."""
+        self.labels = sorted({str(label) for row in rows for label in row.sentence.labels})
+        indices, _, weights = self._training_split(rows)
+        out_of_fold = self.out_of_fold(rows)
+        calibrator = fit_out_of_fold(out_of_fold, options, self.method.ood_score, {})
+        return Served(self.fit([rows[index] for index in indices], weights), calibrator, out_of_fold)

@@ -18,12 +18,12 @@ from uq_nlp.analysis import DriftMonitor, Suggestions, doubtful_labels
 from uq_nlp.cli import terminal
 from uq_nlp.data import DanPlusDataModule
 from uq_nlp.data.schema import label_set
-from uq_nlp.data.sentences import Sentence, to_sentences
-from uq_nlp.entities import Entities
+from uq_nlp.io.rows import Origin, Row, to_rows
 from uq_nlp.methods.transformer import ENGLISH, MULTILINGUAL
 from uq_nlp.outputs import Outputs
 from uq_nlp.results.measures import task_score
 from uq_nlp.tasks import Task
+from uq_nlp.tasks.entities import Entities
 
 DRAWS, CHANGED = 5, 0.05
 Rows = Sequence[EmbeddedRow]
@@ -142,7 +142,7 @@ def labelling(frozen: Frozen, pool: Rows, test: Rows, sizes: Sequence[int], sugg
             picks = [at for at, _ in suggestions.picks()]
         off_topic += [None in left[at].sentence.labels for at in picks]
         rows += [
-            replace(left[at], sentence=replace(left[at].sentence, suggested=suggests))
+            replace(left[at], sentence=replace(left[at].sentence, origin=Origin.PICKED if suggests else Origin.RANDOM))
             for at in picks
             if None not in left[at].sentence.labels
         ]
@@ -181,9 +181,9 @@ def monitor(frozen: Frozen, pool: Rows, test: Rows, near: Rows, draws: int) -> N
 
 
 def banking(folder: Path, split: str, only_audit: bool) -> None:
-    def read(name: str) -> list[Sentence]:
+    def read(name: str) -> list[Row]:
         table = pd.read_csv(folder / f"banking50_{name}.csv", dtype=str, keep_default_na=False).query("text != ''")
-        return [Sentence([row["text"]], [row.get("label") or None]) for _, row in table.iterrows()]
+        return [Row([row["text"]], [row.get("label") or None]) for _, row in table.iterrows()]
 
     frozen = Frozen(ENGLISH, Task.CLASSIFICATION, sorted({str(row.labels[0]) for row in read("train")}))
     pool, test, near = (frozen.embed(read(name)) for name in ("train", split, f"near_{split}"))
@@ -201,7 +201,7 @@ def banking(folder: Path, split: str, only_audit: bool) -> None:
 def danish(split: str, only_audit: bool) -> None:
     train, test = (DanPlusDataModule().read_split(name) for name in ("train", "test" if split == "test" else "val"))
     frozen = Frozen(MULTILINGUAL, Task.TAGGING, label_set([train]))
-    pool, fresh = frozen.embed(to_sentences(train)[::3]), frozen.embed(to_sentences(test))
+    pool, fresh = frozen.embed(to_rows(train)[::3]), frozen.embed(to_rows(test))
     audit_spans(frozen, pool)
     if only_audit:
         return

@@ -17,6 +17,7 @@ from benchmarks.race import Lap
 from uq_nlp import evaluate
 from uq_nlp.data import ClincPlusDataModule, DanPlusDataModule, TextClassificationDataModule
 from uq_nlp.data.schema import label_set
+from uq_nlp.io.near_copies import originals
 from uq_nlp.methods.transformer import ENGLISH
 from uq_nlp.metrics import KendallTau
 from uq_nlp.outputs import Outputs
@@ -108,3 +109,15 @@ def python(args: list[str], lap: Lap) -> None:
     while True:
         lap()
         subprocess.run([sys.executable, *args], check=True, capture_output=True)
+
+
+def near_copies(count: int, lap: Lap) -> None:
+    """Each text joins two of CLINC's, and every tenth is the one before it with a doubled letter."""
+    rows, random = ClincPlusDataModule().read_split("train")[:], np.random.default_rng(0)
+    pairs = random.integers(len(rows["segments"]), size=(count, 2)).tolist()
+    texts = [f"{rows['segments'][first][0]} {rows['segments'][second][0]}" for first, second in pairs]
+    for index in range(1, count, 10):
+        texts[index] = texts[index - 1][:5] + texts[index - 1][4:]
+    while True:
+        lap()
+        assert len(set(originals(texts, [None] * count))) < 0.92 * count

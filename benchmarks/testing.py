@@ -14,7 +14,7 @@ from uq_nlp.api.restoring import prepare, restored
 from uq_nlp.cli import terminal
 from uq_nlp.cli.parsing import Command
 from uq_nlp.data import TextDataModule
-from uq_nlp.data.sentences import select
+from uq_nlp.io.rows import select
 from uq_nlp.methods import Ensemble, Sampling, VariationalTransformer
 from uq_nlp.networks.dropout import QuickDropout, replace_dropout
 
