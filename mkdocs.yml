@@ -47,6 +47,7 @@ nav:
       - Glossary: glossary.md
   - Evidence:
       - Results: results.md
+      - Real files: real_files.md
       - Speed: speed.md
   - Reference:
       - Commands: commands.md

@@ -9,12 +9,12 @@ import numpy as np
 
 from uq_nlp.study.report import formats, measures
 from uq_nlp.study.report.measures import Measure, available, entropy_parts, summary
-from uq_nlp.study.report.runs import Corpus, Result, read_study
-from uq_nlp.study.report.tables import Cell, Table, by_method
+from uq_nlp.study.report.runs import Corpus, RunResult, read_study
+from uq_nlp.study.report.tables import Cell, StudyTable, by_method
 from uq_nlp.study.significance import ALPHA, holm, permutation_p
 
 BASELINE = "lstm"
-Pairs = Mapping[str, tuple[Sequence[Result], Sequence[Result]]]
+Pairs = Mapping[str, tuple[Sequence[RunResult], Sequence[RunResult]]]
 """For each row of a table, the runs before a change and those after it."""
 
 
@@ -34,7 +34,7 @@ def scaled(measure: Measure) -> Measure:
     return replace(measure, key=f"calibrated/{measure.key}")
 
 
-def changes(title: str, pairs: Pairs, columns: Sequence[Measure]) -> Table:
+def changes(title: str, pairs: Pairs, columns: Sequence[Measure]) -> StudyTable:
     """Differences of means. † marks those that the permutation test finds, with Holm's correction in each column."""
     cells = []
     for measure in columns:
@@ -43,20 +43,20 @@ def changes(title: str, pairs: Pairs, columns: Sequence[Measure]) -> Table:
         differences = [f"{np.mean(after) - np.mean(before):+.{measure.decimals}f}" for before, after in values]
         cells.append([Cell(text, confirmed=bool(mark)) for text, mark in zip(differences, found, strict=True)])
     rows = [[Cell(name), *row] for name, *row in zip(pairs, *cells, strict=True)]
-    return Table(title, ["Method", *(one.title + one.arrow for one in columns)], rows, 1)
+    return StudyTable(title, ["Method", *(one.title + one.arrow for one in columns)], rows, 1)
 
 
 def end_sizes(corpus: Corpus) -> list[int]:
     return list(dict.fromkeys([corpus.sizes[0], corpus.sizes[-1]]))
 
 
-def against_baseline(corpus: Corpus, size: int) -> Table:
+def against_baseline(corpus: Corpus, size: int) -> StudyTable:
     methods = corpus.at(size)
     pairs = {name: (methods[BASELINE], runs) for name, runs in methods.items() if name != BASELINE}
     return changes(f"{corpus.name}: {size:,} sentences, against {BASELINE}", pairs, headline_measures(corpus))
 
 
-def with_more_data(corpus: Corpus) -> Iterator[Table]:
+def with_more_data(corpus: Corpus) -> Iterator[StudyTable]:
     least, most = corpus.sizes[0], corpus.sizes[-1]
     pairs = {name: (runs, corpus.at(most)[name]) for name, runs in corpus.at(least).items() if name in corpus.at(most)}
     title = f"{corpus.name}: from {least:,} to {most:,} sentences"
@@ -70,7 +70,7 @@ def with_more_data(corpus: Corpus) -> Iterator[Table]:
     yield changes(f"{title}, after temperature scaling", pairs, columns)
 
 
-def settings(corpora: Sequence[Corpus]) -> dict[str, Mapping[str, Sequence[Result]]]:
+def settings(corpora: Sequence[Corpus]) -> dict[str, Mapping[str, Sequence[RunResult]]]:
     """Each method's runs, for each corpus at its least and greatest size."""
     return {f"{corpus.name}, {size:,}": corpus.at(size) for corpus in corpora for size in end_sizes(corpus)}
 
@@ -79,16 +79,16 @@ def method_names(corpora: Sequence[Corpus]) -> list[str]:
     return list(dict.fromkeys(name for corpus in corpora for name in corpus.methods))
 
 
-def scaled_ece(corpora: Sequence[Corpus]) -> Table:
+def scaled_ece(corpora: Sequence[Corpus]) -> StudyTable:
     columns, ece = settings(corpora), scaled(measures.ECE).on("test")
     rows = [
         [Cell(name), *(Cell(summary(ece.values(runs.get(name, [])), ece.decimals)) for runs in columns.values())]
         for name in method_names(corpora)
     ]
-    return Table("ECE after temperature scaling", ["Method", *columns], rows, 1)
+    return StudyTable("ECE after temperature scaling", ["Method", *columns], rows, 1)
 
 
-def model_shares(corpora: Sequence[Corpus]) -> Table:
+def model_shares(corpora: Sequence[Corpus]) -> StudyTable:
     """Mutual information's share of the mean entropy, on the test set and on the OOD set."""
     columns = settings(corpora)
     rows = []
@@ -97,10 +97,10 @@ def model_shares(corpora: Sequence[Corpus]) -> Table:
         texts = [" / ".join(f"{one[1] / sum(one):.0%}" for one in both if one) for both in parts]
         if any(texts):
             rows.append([Cell(name), *map(Cell, texts)])
-    return Table("Model uncertainty, test / OOD", ["Method", *columns], rows, 1)
+    return StudyTable("Model uncertainty, test / OOD", ["Method", *columns], rows, 1)
 
 
-def tables(corpora: Sequence[Corpus]) -> Iterator[Table]:
+def tables(corpora: Sequence[Corpus]) -> Iterator[StudyTable]:
     for corpus in corpora:
         for size in end_sizes(corpus):
             yield by_method(f"{corpus.name}: {size:,} sentences", corpus.at(size), headline_measures(corpus))

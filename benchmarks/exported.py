@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 
 import uq_nlp
-from uq_nlp.cli import terminal
 from uq_nlp.data import ClincPlusDataModule
+from uq_nlp.report import terminal
 
 DECISIONS = ("label", "prediction_set", "abstain", "unfamiliar")
 MAX_ERROR, THREADS, ROUNDS, REQUESTS = 0.02, 16, 5, 2000

@@ -15,7 +15,6 @@ from torch import Tensor
 from transformers.utils import logging
 
 from uq_nlp import api, methods
-from uq_nlp.cli import terminal
 from uq_nlp.data import Batch, Schema, TextClassificationDataModule, Tokenizer
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import EncodedSplit
@@ -25,6 +24,7 @@ from uq_nlp.methods import FrozenTransformer, Method
 from uq_nlp.methods.collector import Collector
 from uq_nlp.networks import Classifier
 from uq_nlp.outputs import Outputs
+from uq_nlp.report import terminal
 
 INTENTS, MAX_ERROR = 12, 0.05
 COLUMNS = ("Accuracy", "Answered", "Error", "Over 5%", "Coverage", "Flagged", "Far OOD answered", "Near OOD answered")

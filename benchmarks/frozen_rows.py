@@ -52,7 +52,7 @@ class Frozen:
         self.task, self.labels, self.method = task, list(labels), FrozenTransformer(backbone)
         self.schema = Schema(task, tuple(labels), Tokenizer.from_pretrained(backbone))
         self.method.build(self.schema)
-        self.names = [] if task.items_are_words else self.embed(label_texts(labels))
+        self.names = self.embed(label_texts(task.text_classes(labels)))
 
     @torch.no_grad()
     def embed(self, sentences: Sequence[Row]) -> list[EmbeddedRow]:
@@ -97,7 +97,7 @@ class Frozen:
 
     def _training_split(self, rows: Sequence[EmbeddedRow]) -> tuple[list[int], Dataset, list[float]]:
         """Which of the rows train, those as a split, and their weights."""
-        given = with_names_as_cheap([row.sentence for row in rows])
+        given = with_names_as_cheap([row.sentence for row in rows], self.task)
         splits = Splitter(self.task, 0).split(given, {}, True, [])
         assert splits.parts is not None
         split = rows_at(with_originals(given, splits.originals), splits.parts["train"], splits.unseen)

@@ -9,10 +9,10 @@ import transformers
 import uq_nlp
 from benchmarks.own_models import LANGUAGE_MODEL, QUIET, SENTIMENT
 from benchmarks.race import Lap
-from uq_nlp.cli import terminal
 from uq_nlp.data import ClincPlusDataModule, TextClassificationDataModule
 from uq_nlp.methods import FineTuned, LanguageModel, Method
 from uq_nlp.networks.label_scorer import LabelScorer
+from uq_nlp.report import terminal
 from uq_nlp.serving import Predictor
 
 REQUESTS, PROMPTED = 500, 8

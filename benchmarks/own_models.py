@@ -11,9 +11,9 @@ import torch
 import transformers
 
 import uq_nlp
-from uq_nlp.cli import terminal
 from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.methods import FineTuned, FrozenTransformer, LanguageModel
+from uq_nlp.report import terminal
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TAGGER = "dslim/bert-base-NER"

@@ -15,10 +15,10 @@ from benchmarks.frozen_rows import EmbeddedRow, Frozen, Served
 from uq_nlp.analysis import Suggestions, doubtful_labels
 from uq_nlp.calibration import ConformalOptions, Decisions
 from uq_nlp.calibration.cross_validation import cross_fitted
-from uq_nlp.cli import terminal
 from uq_nlp.io.origins import AT_RANDOM
 from uq_nlp.io.rows import Origin, Row
 from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.report import terminal
 from uq_nlp.results.rates import task_rates
 from uq_nlp.tasks import Task
 

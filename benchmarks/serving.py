@@ -16,10 +16,10 @@ import uq_nlp
 from benchmarks.labelling import clinc
 from benchmarks.own_models import QUIET
 from benchmarks.race import Lap
-from uq_nlp.cli import terminal
 from uq_nlp.data import ClincPlusDataModule, TokenClassificationDataModule
 from uq_nlp.methods import Transformer
 from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.report import terminal
 
 REQUESTS, FILE, BATCH = 200, 5000, 32
 FIRST_ANSWER = "import sys, uq_nlp; uq_nlp.load(sys.argv[1], 'cpu').predict(['when do you open'])"

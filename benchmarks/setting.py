@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from transformers.utils import logging
 
+from uq_nlp.api.configs import Command
 from uq_nlp.api.restoring import prepare
-from uq_nlp.cli import terminal
-from uq_nlp.cli.parsing import Command
 from uq_nlp.data import Batch, TextDataModule
 from uq_nlp.data.batching import collate
 from uq_nlp.methods import Method
+from uq_nlp.report import terminal
 
 CONFIGS = Path(__file__).parents[1] / "configs" / "clinc_plus"
 

@@ -9,14 +9,14 @@ import torch
 from benchmarks.race import Lap
 from benchmarks.setting import Setting, ready_batches
 from uq_nlp import api
+from uq_nlp.api.configs import Command
 from uq_nlp.api.measuring import test_in
 from uq_nlp.api.restoring import prepare, restored
-from uq_nlp.cli import terminal
-from uq_nlp.cli.parsing import Command
 from uq_nlp.data import TextDataModule
 from uq_nlp.io.rows import select
 from uq_nlp.methods import Ensemble, Sampling, VariationalTransformer
 from uq_nlp.networks.dropout import QuickDropout, replace_dropout
+from uq_nlp.report import terminal
 
 NUM_SAMPLES = 10
 

@@ -111,6 +111,5 @@ class Signalled(LSTM):
         self._send(str(self.current_epoch))
         return super().loss(batch)
 
-    def on_fit_end(self):
+    def on_train_end(self):
         self._send("end")
-        super().on_fit_end()

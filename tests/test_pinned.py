@@ -51,7 +51,10 @@ def test_a_seeded_run_gives_its_pinned_results(name, backbones):
     pinned, found = json.loads(PINNED.read_text())[name], results(name, backbones["bert"])
     assert len(pinned) > 150
     # Another processor rounds otherwise, and training carries that on.
-    assert {key: found.get(key, "missing") for key in pinned} == pytest.approx(pinned, rel=1e-3, abs=1e-3)
+    due = {
+        key: pytest.approx(one, rel=1e-3, abs=1e-3) if isinstance(one, float) else one for key, one in pinned.items()
+    }
+    assert {key: found.get(key, "missing") for key in pinned} == due
 
 
 if __name__ == "__main__":

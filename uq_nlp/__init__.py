@@ -6,6 +6,7 @@ from uq_nlp.lazy import lazy_names
 
 if TYPE_CHECKING:
     from uq_nlp.api import (
+        TextClassifier,
         audit,
         calibrate,
         cross_validate,
@@ -13,17 +14,22 @@ if TYPE_CHECKING:
         evaluate,
         export,
         fit,
+        inspect,
         monitor,
         predict,
+        run_study,
+        search,
         suggest,
         test,
         validate,
+        write_report,
     )
     from uq_nlp.calibration import Calibrator
     from uq_nlp.serving import load
 
 __all__ = [
     "Calibrator",
+    "TextClassifier",
     "audit",
     "calibrate",
     "cross_validate",
@@ -31,12 +37,16 @@ __all__ = [
     "evaluate",
     "export",
     "fit",
+    "inspect",
     "load",
     "monitor",
     "predict",
+    "run_study",
+    "search",
     "suggest",
     "test",
     "validate",
+    "write_report",
 ]
 __version__ = "0.3.0"
 

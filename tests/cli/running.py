@@ -25,7 +25,8 @@ ENTITIES = [
     f"--data.test_file={SAMPLES / 'entities_test.conll'}",
     f"--data.ood_files={json.dumps({'chat': str(SAMPLES / 'entities_chat.conll')})}",
 ]
-QUIET_CPU = ["--trainer.accelerator=cpu", "--trainer.enable_progress_bar=false"]
+QUIET_CPU = ["--trainer.accelerator=cpu", "--trainer.enable_progress_bar=false", "--trainer.logger=false"]
+"""TensorBoard's figures would take a third of a small fit's time."""
 
 
 def small_flags(name, backbone):

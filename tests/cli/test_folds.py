@@ -20,7 +20,7 @@ from uq_nlp.calibration import Calibrator
 from uq_nlp.calibration.cross_validation import cross_fitted, fit_out_of_fold
 from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.io.prediction_files import read_out_of_fold
-from uq_nlp.methods import Method
+from uq_nlp.methods import calibration
 
 TRAIN = [f"--data.train_file={SAMPLES / 'intents_train.csv'}", "--data.folds=3"]
 TAGGED = [f"--data.train_file={SAMPLES / 'entities_train.conll'}", "--data.folds=2"]
@@ -174,7 +174,7 @@ def test_one_trainer_cannot_fit_the_folds_and_a_trained_method_cannot_start_them
 
 
 def test_a_fit_that_dies_in_a_fold_goes_on_from_it(monkeypatch, refused):
-    unbroken, finish = fit(data=TRAIN), Method.finish_fit
+    unbroken, finish = fit(data=TRAIN), calibration.finish_fit
 
     def die_in_the_second_fold(method):
         if method.data.fold and method.data.fold.index == 1:
@@ -182,7 +182,7 @@ def test_a_fit_that_dies_in_a_fold_goes_on_from_it(monkeypatch, refused):
         finish(method)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Method, "finish_fit", die_in_the_second_fold)
+        patch.setattr(calibration, "finish_fit", die_in_the_second_fold)
         with pytest.raises(RuntimeError, match="went down"):
             fit("--output=broken", data=TRAIN)
     assert not Path("broken/out_of_fold.parquet").exists()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.making import METHODS
 from uq_nlp import data, methods
-from uq_nlp.cli.mistakes import CLASSES, Parser
+from uq_nlp.api.config_errors import CLASSES, Parser
 
 
 @pytest.mark.parametrize(

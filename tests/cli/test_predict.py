@@ -17,8 +17,9 @@ import uq_nlp as package
 from tests.cli.running import INTENTS, fit, metrics_of, uq_nlp
 from tests.making import SAMPLES, write
 from uq_nlp.errors import InputError
-from uq_nlp.io.inputs import NewText, read_inputs
+from uq_nlp.io.inputs import NewText
 from uq_nlp.io.queries import Query
+from uq_nlp.io.task_formats import FORMATS
 from uq_nlp.io.text import File
 
 TEXTS = ["when do you open, today?", "NA", "blåbær\u2028007"]
@@ -266,7 +267,7 @@ def test_reading_takes_no_more_memory_for_more_rows(tagger, name, header, row):
         file = File.at(write(name, header + row * rows))
         tracemalloc.start()
         try:
-            assert sum(1 for _ in read_inputs(file, NewText(schema.task, schema.labels))) == rows
+            assert sum(1 for _ in FORMATS[schema.task].read_inputs(file, NewText(schema.task, schema.labels))) == rows
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

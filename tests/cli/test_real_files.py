@@ -321,3 +321,25 @@ def test_predict_keeps_any_other_file(checkpoint, refused):
     write("sheet.csv", "text,row,suggested_by,margin,label\nhello,0,margin,0.1,a\n")
     for name in ("train.csv", "notes.txt", "sheet.csv", "run/predictions/test.parquet", "run/metrics.json"):
         refused("--output would replace", "predict", "--ckpt_path=served", "--input", TEST, "--output", name)
+
+
+def test_a_recall_cut_is_no_drift_and_leaves_the_likeliest_label_in_the_table(checkpoint):
+    flags = ["""--min_recall={"pay_fine": 0.3}""", "--max_error_confidence=0.6"]
+    plain, cut = (findings(checkpoint, TEST, *own)[0] for own in ([], flags))
+    assert (cut["p_values"], cut["classes"]) == (plain["p_values"], plain["classes"])
+    calibrator = package.load(checkpoint, "cpu").calibrator
+    lowest = calibrator.items.gold.prob[calibrator.items.target == calibrator.labels.index("pay_fine")].min()
+    table = package.predict(checkpoint, TEST, min_recall={"pay_fine": 0.3}, max_error_confidence=0.6).table
+    moved = table[table.probability_2 > table.confidence]
+    assert set(moved.prediction) == {"pay_fine"}
+    assert moved.confidence.min() >= lowest
+    assert not (table.prediction == table.alternative_2).any()
+
+
+def test_predict_keeps_a_column_that_was_empty_in_the_input_and_is_filled_in_the_output(checkpoint, refused):
+    pd.DataFrame({"text": ["hello", "renew my books"], "verdict": ""}).to_csv("new.csv", index=False)
+    flags = ["predict", "--ckpt_path", checkpoint, "--input=new.csv", "--output=out.csv"]
+    uq_nlp(*flags)
+    uq_nlp(*flags)
+    pd.read_csv("out.csv").assign(verdict="fine").to_csv("out.csv", index=False)
+    refused("where the input has none: 'verdict'", *flags)

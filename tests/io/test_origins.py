@@ -6,7 +6,7 @@ import random
 import pandas as pd
 import pytest
 
-from tests.making import ready, rows_of, write
+from tests.making import SAMPLES, ready, rows_of, write
 from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.errors import DataWarning, InputError
 
@@ -182,3 +182,12 @@ def test_without_positions_a_sorted_word_with_two_tags_is_refused():
     assert TokenClassificationDataModule(saved("sheet.csv", rows)).given_rows("train")[0].labels[4] == "B-LOC"
     with pytest.raises(InputError, match="'the' stands twice with different tags"):
         TokenClassificationDataModule(saved("sheet.csv", rows[::-1])).given_rows("train")
+
+
+def test_rows_that_may_have_taught_our_own_answers_only_train():
+    train, pool = SAMPLES / "intents_train.csv", rows_of("intents_test.csv")
+    answers = pool.rename(columns={"label": "prediction"}).assign(confidence=0.9, abstain=False, unfamiliar=False)
+    with pytest.warns(DataWarning, match="may have learnt from train_file"):
+        taught = ready(TextClassificationDataModule(train, cheap_file=saved("a.csv", answers), tokenizer="train"))
+    assert (list(taught.splits), taught.has_fair_rows) == (["train"], False)
+    assert TextClassificationDataModule(train, cheap_file=saved("b.csv", pool)).has_fair_rows

@@ -23,12 +23,14 @@ def assert_same(first, second, **tolerance):
 @pytest.mark.parametrize(("make", "measure"), [(intents, "accuracy"), (entities, "span_f1")])
 def test_learns_and_gives_scores_that_vary(backbones, name, make, measure):
     method = small(name, backbones["distilbert"])
-    data = data_for(method, make, train_size=48, batch_size=12)
-    trainer(max_epochs=40, limit_val_batches=0).fit(method, datamodule=data)
+    size, epochs = (240, 24) if make is intents else (48, 40)
+    data = data_for(method, make, train_size=size, batch_size=24 if make is intents else 12)
+    trainer(max_epochs=epochs, limit_val_batches=0).fit(method, datamodule=data)
     assert measured(method, dataloaders=data.dataloader("train")).metrics[f"train/{measure}"] > least_learned(method)
     evaluation = measured(method, datamodule=data)
     # Chance is 0.1 on the intents. A frozen random encoder says next to nothing of entities that it has not seen.
-    least = 0.14 if make is intents else 0.4 if method.takes_steps else 0.02
+    least = (0.4 if method.takes_steps else 0.2) if make is intents else (0.4 if method.takes_steps else 0.02)
+    print("ACC", name, evaluation.metrics[f"test/{measure}"])
     assert evaluation.metrics[f"test/{measure}"] > least
     scores = evaluation.tables["test"].scores
     assert scores.keys() == SOFTMAX_SCORES | METHODS[name]

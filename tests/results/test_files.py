@@ -160,9 +160,15 @@ def test_metrics_json_follows_from_the_predictions(tmp_path, make, aggregation):
             figures |= detection_figures(tables["test"], rows, aggregation)
         expected |= {f"{split}/{key}": value for key, value in figures.items()}
     written = json.loads((tmp_path / "metrics.json").read_text())
-    assert {key: value for key, value in written.items() if not re.match("settings/|fitted/", key)} == (
-        pytest.approx(expected)
-    )
+    figures = {key: value for key, value in written.items() if not re.search("settings/|fitted/|/interval/", key)}
+    assert figures == pytest.approx(expected)
+    for key in (key for key in written if key.endswith("/low")):
+        assert written[key] <= written[key[:-4].replace("/interval", "")] <= written[f"{key[:-4]}/high"]
+    assert f"{data.test_splits[1]}/interval/auroc/entropy/low" in written
+    if make is intents:
+        right = int((tables["test"].label == tables["test"].prediction).sum())
+        wilson = stats.binomtest(right, len(tables["test"])).proportion_ci(method="wilson")
+        assert [written[f"test/interval/accuracy/{end}"] for end in ("low", "high")] == pytest.approx(list(wilson))
     assert [written[f"settings/{name}"] for name in ("num_bins", "alpha", "aggregation")] == [10, 0.1, aggregation]
 
 

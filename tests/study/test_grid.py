@@ -6,8 +6,8 @@ import pytest
 from tests.cli.running import uq_nlp
 from tests.making import REPOSITORY, write
 from tests.study.making import study_file
-from uq_nlp.cli.study_runs import resolve
-from uq_nlp.study.grid import Run, dotted, read_grid
+from uq_nlp.study.fits import resolve
+from uq_nlp.study.grid import PlannedRun, dotted, read_grid
 from uq_nlp.study.progress import seconds_left
 from uq_nlp.study.records import Recipe
 from uq_nlp.study.yaml_file import read_yaml
@@ -105,7 +105,7 @@ def test_what_counts_as_a_change():
 
 def test_the_time_left_goes_by_the_most_similar_runs():
     def run(method, size):
-        return Run("c", method, size, 0, None)
+        return PlannedRun("c", method, size, 0, None)
 
     took = [(run("quick", 1), 10), (run("quick", 2), 30), (run("slow", 1), 200)]
     assert (

@@ -11,7 +11,7 @@ from tests.cli.running import uq_nlp
 from tests.making import write
 from tests.study.making import put, study_file
 from uq_nlp.errors import InputError
-from uq_nlp.study.layout import Layout
+from uq_nlp.study.layout import TableLayout
 from uq_nlp.study.records import write_plan
 from uq_nlp.study.report import write_report
 
@@ -30,7 +30,7 @@ def _reported(monkeypatch):
     for name, size in (("a", 50), ("b", 50), ("left_out", 50), ("a", 1000)):
         own = {"test/selective/error": size / 1e4, "test/calibrated/ece": ord(name[0]) / 1e4, "ood/auroc/max_prob": 0.5}
         put(f"c/{name}/{size}/0", **own)
-    write_plan(Path("out"), {}, Layout.of({"methods": {"b": ODD, "a": "Ours"}, "columns": COLUMNS}, "table"))
+    write_plan(Path("out"), {}, TableLayout.of({"methods": {"b": ODD, "a": "Ours"}, "columns": COLUMNS}, "table"))
     write_report("out")
 
 
@@ -67,7 +67,7 @@ def test_the_latex_compiles():
 @pytest.mark.parametrize("columns", [["ece"], ["test/eec"], ["test/calibrated/auroc"]])
 def test_a_mistyped_column_is_refused(columns):
     with pytest.raises(InputError, match="is no column"):
-        Layout.of({"columns": columns}, "table")
+        TableLayout.of({"columns": columns}, "table")
 
 
 def test_a_new_table_repeats_no_run():

@@ -8,7 +8,7 @@ import torch
 from tests.cli.running import metrics_of, printed_checkpoint, uq_nlp
 from tests.making import SAMPLES
 from tests.study.making import rows_of, study_file, written
-from uq_nlp.cli import report
+from uq_nlp import write_report
 
 LSTM, FRAGILE = {"model": "LSTM"}, {"model": "tests.outside.Fragile"}
 
@@ -97,7 +97,7 @@ def test_an_array_job_does_one_run_and_the_report_leaves_outdated_ones_out(monke
         assert "c/lstm/60/8" in written("out")
     assert {path.name for path in Path("out").iterdir()} == {"c", "study.json"}
     study("--index=0", seeds=[7, 8], overrides={"trainer.max_epochs": 1})
-    report.write(Path("out"))
+    write_report("out")
     assert [row["seed"] for row in rows_of("out")] == ["7"]
 
 

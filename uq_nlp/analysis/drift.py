@@ -79,7 +79,7 @@ class DriftMonitor:
             self._add_new(decisions.rows(items), scores[items], numbers[is_new], [*compress(rows, is_new)])
 
     def _add_new(self, decisions: Decisions, scores: np.ndarray, numbers: np.ndarray, rows: Sequence[Any]) -> None:
-        scaled = decisions.scaled
+        scaled = replace(decisions.scaled, chosen=None)  # The calibration items have their likeliest labels too.
         first = scaled.sentence_starts
         scores, is_unfamiliar = scores[first], decisions.unfamiliar[first]
         self._strangest.add(np.where(is_unfamiliar, scores, -np.inf), scaled.sentence_texts, rows)
@@ -94,7 +94,9 @@ class DriftMonitor:
             self._entities += len(confidence)
             self._entity_confidence += confidence.sum()
         if scaled.labelled.any():
-            numbered = replace(decisions, scaled=replace(scaled, sentence=np.repeat(numbers, scaled.sentence_lengths)))
+            numbered = replace(
+                decisions, scaled=replace(decisions.scaled, sentence=np.repeat(numbers, scaled.sentence_lengths))
+            )
             self._labelled.append(numbered.rows(np.isin(scaled.sentence, scaled.sentence[scaled.labelled])))
 
     def _add_to_sample(self, scaled: Outputs, scores: np.ndarray, numbers: np.ndarray) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from uq_nlp.analysis.selection import Pick
-from uq_nlp.io.columns import LABEL_NAMES, TEXT_NAMES, Columns, column_key
+from uq_nlp.io.columns import Columns, column_key
 from uq_nlp.io.origins import SUGGESTED, without_answers
 from uq_nlp.io.table_files import Cells, beside
 from uq_nlp.io.word_order import POSITION
@@ -24,13 +24,13 @@ def label_sheet(picks: Sequence[Pick], score: str, task: Task, columns: Columns,
         own: Cells = {"row": sentence.source[1], SUGGESTED: reason, score: value}
         given = without_answers(sentence.columns)
         reserved = [column_key(name) for name in (*texts, label)]
-        if not task.items_are_words:
+        if not task.place_columns:
             has_texts = [given.get(name) for name in texts] == sentence.segments
             missing = {} if has_texts else dict(zip(texts, sentence.segments, strict=True))
             yield beside(given, {**missing, **own, label: None}, reserved[-1:] if has_texts else reserved)
             continue
         reserved += chain(
-            TEXT_NAMES[task], LABEL_NAMES[task], filter(SENTENCE_COLUMN.fullmatch, map(column_key, given))
+            task.text_columns, task.label_columns, filter(SENTENCE_COLUMN.fullmatch, map(column_key, given))
         )
         if holds_lists:
             yield beside(given, {**own, texts[0]: sentence.segments, label: [None] * len(sentence.segments)}, reserved)

@@ -27,9 +27,9 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
     """
     given = outputs.of_gold(outputs.probs, 0.0)
     doubt, known = np.where(outputs.labelled, np.inf, -np.inf), outputs.known
-    doubt[known] = (
-        -given[known] if outputs.task.items_are_words else odds_against(outputs.probs[known], outputs.target[known])
-    )
+    doubt[known] = -given[known]
+    if outputs.task.text_classes(outputs.labels):
+        doubt[known] = odds_against(outputs.probs[known], outputs.target[known])
     wrong = probabilities_wrong(outputs)
     by_sentence = np.lexsort((-doubt, outputs.sentence))
     worst = by_sentence[outputs.sentence_starts]
@@ -41,7 +41,7 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
             break
         span = slice(starts[item], ends[item] + 1)
         finding: dict[str, Any] = {"row": int(outputs.sentence[item])}
-        if outputs.task.items_are_words:
+        if outputs.task.place_columns:
             finding |= {"span": " ".join(outputs.text[span]), "first_word": int(outputs.position[span.start])}
         given_label = " ".join(label or "_" for label in outputs.gold[span])
         model_label = " ".join(outputs.labels[label] for label in outputs.prediction[span])

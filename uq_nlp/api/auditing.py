@@ -78,7 +78,7 @@ def audit(
         rows, outputs = unseen_outputs(ckpt_path, train_file, allow_import, enable_progress_bar=progress)
     else:
         require(train_file is None, "--train_file goes with --ckpt_path.")
-        table = TableOptions(labels, label_column, None, task and Task(task), normalize, encoding)
+        table = TableOptions(labels, label_column, None, Task(task) if task else None, normalize, encoding)
         outputs = read_outputs(probabilities, "input", table, Needs(), only_fair=False)
         rows = rows_of(outputs, name_of(probabilities))
         outputs = replace(outputs, sentence=np.unique(outputs.sentence, return_inverse=True)[1])
@@ -95,10 +95,10 @@ def _findings(rows: Sequence[Row], outputs: Outputs) -> list[tuple[Row, Cells]]:
         row = rows[finding["row"]]
         place: dict[str, Any] = {"file": row.source[0]} if has_several_files else {}
         place["row"] = row.source[1] if row.source[0] else finding["row"]
-        if outputs.task.items_are_words and row.places:
+        if "first_word" in finding and row.places:
             place["place"] = row.places[finding["first_word"]]
         given = dict(row.columns)
-        if not given or outputs.task.items_are_words:
+        if not given or "span" in finding:
             given.setdefault("text", row.text)
         if row.origin == Origin.PICKED and SUGGESTED not in Marks.of(given).names:
             given[SUGGESTED] = str(Origin.PICKED)  # The table may become the next training file.

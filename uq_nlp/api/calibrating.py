@@ -27,6 +27,7 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.data.overlap import plain_keys
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.methods import Method
+from uq_nlp.methods.calibration import calibrate_on_validation
 
 NO_MODEL = "calibrate needs a trained model. Give --ckpt_path the path that fit printed, or use --model FineTuned."
 NO_ROWS = "calibrate needs labelled rows. Give --data.val_file."
@@ -38,7 +39,7 @@ class _Calibrate(Callback):
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Method)
-        pl_module.complete()
+        calibrate_on_validation(pl_module, pl_module.data)
 
 
 def calibrate(

@@ -14,14 +14,14 @@ from uq_nlp.api.restoring import prepare
 from uq_nlp.api.trainers import as_list, new_trainer, set_length
 from uq_nlp.calibration.cross_validation import was_fitted_to
 from uq_nlp.callbacks.out_of_fold import KeepOutOfFold
-from uq_nlp.checkpoints.checkpoint import KEY
+from uq_nlp.checkpoints.checkpoint import KEY, plain_values
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.folds import Fold
 from uq_nlp.errors import DataWarning, require
 from uq_nlp.io.prediction_files import OUT_OF_FOLD_FILE, read_out_of_fold
 from uq_nlp.io.rows import digest
 from uq_nlp.methods import Method
-from uq_nlp.methods.post_hoc import plain_values
+from uq_nlp.methods.calibration import calibrate_on_folds
 from uq_nlp.outputs import Outputs
 
 QUIET = {"logger": DummyLogger(), "enable_checkpointing": False, "limit_val_batches": 0}
@@ -49,12 +49,12 @@ class CrossValidation:
         self.start = None if method.fits_own_folds else copy.deepcopy((method, options))
         self.seed = seed
 
-    def keep_in(self, folder: Path, method: Method, data: TextDataModule, trainer: Trainer) -> None:
-        """Say where the outputs go, once the run has its folder and its length."""
+    def keep_in(self, folder: Path | None, method: Method, data: TextDataModule, trainer: Trainer) -> None:
+        """Say where the outputs go, once the run has its length. Without a folder, they stay in memory."""
         settings = {name: data.hparams.get(name) for name in ("folds", "split_seed", "batch_size", "max_length")}
         settings |= {"model": method.fingerprint(), "rows": digest(data.splits["train"]), "seed": self.seed}
         settings |= {name: getattr(trainer, name) for name in ("max_epochs", "max_steps", "precision")}
-        self._file = KeepOutOfFold(folder / OUT_OF_FOLD_FILE, plain_values(settings))
+        self._file = KeepOutOfFold(folder and folder / OUT_OF_FOLD_FILE, plain_values(settings))
         trainer.callbacks.append(self._file)  # type: ignore[attr-defined]
 
     def finish(self, method: Method, data: TextDataModule, trainer: Trainer, checkpoint: Path | None) -> None:
@@ -68,7 +68,7 @@ class CrossValidation:
             _fit_fold(*self.start, data, fold, trainer.max_epochs, self.seed, self._file)
         outputs = self._kept(trainer)
         assert outputs is not None
-        method.calibrate_on_folds(outputs)
+        calibrate_on_folds(method, outputs)
         if checkpoint and trainer.is_global_zero and method.calibrator:
             content = trainer.strategy.checkpoint_io.load_checkpoint(checkpoint, weights_only=True)
             content[KEY]["calibrator"] = method.calibrator.to_dict()

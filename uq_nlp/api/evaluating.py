@@ -67,7 +67,6 @@ def evaluate(
     """
     require(isinstance(ood, Mapping | None), "ood must map each set's name to its table, as in {'forum': table}.")
     check_ood_names(list(ood or {}))
-    require(task in (None, *Task), f"task must be classification or tagging, not {task!r}.")
     asked = {field.name: options.pop(field.name) for field in fields(ConformalOptions) if field.name in options}
     require(calibration is not None or not asked, f"{quoted(asked)} needs a calibration table. Give one.")
     conformal_options = ConformalOptions(**asked)

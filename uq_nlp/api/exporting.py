@@ -104,10 +104,9 @@ def export(
 def _probes(predictor: Predictor, lengths: Sequence[int]) -> Encoding:
     """Made-up sentences of so many words."""
     sentences = [[WORDS[(at + length) % len(WORDS)] for at in range(length)] for length in lengths]
-    if predictor.schema.task.items_are_words:
-        return predictor.encode(sentences)
-    count = len(predictor.card.columns.text_names(predictor.schema.task))
-    return predictor.encode([[" ".join(words)] * count for words in sentences])
+    task = predictor.schema.task
+    num_texts = len(predictor.card.columns.text_names(task))
+    return predictor.encode([task.segments_of(words, num_texts) for words in sentences])
 
 
 def _difference(original: Predictor, exported: Predictor) -> float:

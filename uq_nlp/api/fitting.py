@@ -10,6 +10,7 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from uq_nlp.api.cross_validating import CrossValidation
+from uq_nlp.api.defaults import as_datamodule, as_method
 from uq_nlp.api.restoring import CheckpointLike, prepare, restored
 from uq_nlp.api.run_folder import (
     Run,
@@ -21,7 +22,7 @@ from uq_nlp.api.run_folder import (
 )
 from uq_nlp.api.trainers import as_list, log_to, new_trainer, set_length
 from uq_nlp.callbacks import BestCheckpoint, Figures, LastCheckpoint
-from uq_nlp.callbacks.checkpoints import FinalCheckpoint
+from uq_nlp.callbacks.checkpoints import FinalCheckpoint, MemoryCheckpointIO
 from uq_nlp.checkpoints.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.folds import warn_of_unseen_labels
@@ -31,8 +32,8 @@ from uq_nlp.methods import Method
 
 
 def fit(
-    method: Method,
-    data: TextDataModule,
+    method: Method | str | None = None,
+    data: Any = None,
     *,
     seed: int | None = 0,
     output: str | Path | None = None,
@@ -44,9 +45,9 @@ def fit(
     """Train, keep the best weights and calibrate them, as ``uq-nlp fit`` does.
 
     Args:
-        method: What to train.
-        data: What to train on. Without a ``tokenizer``, it gets the method's, and likewise
-            ``folds`` if it has no validation rows.
+        method: What to train, or the name of its class. Unset: the command's default.
+        data: What to train on: a DataModule, or a path or DataFrame as its ``train_file``. Without a ``tokenizer``, it
+            gets the method's, and likewise ``folds`` if it has no validation rows.
         seed: Sets the initial weights, dropout and the batches' order. None leaves the generators as they are.
         output: The run's folder, which must hold no run yet. Unset: a new one under ``default_root_dir``.
         ckpt_path: A run's ``last.ckpt``, to resume it.
@@ -54,28 +55,63 @@ def fit(
         config: What ``config.yaml`` and the checkpoints say of the run. Unset: the arguments.
         trainer_options: Those of Lightning's Trainer. Without ``max_epochs`` or ``max_steps``, the method's own length.
     """
+    method, data = as_method(method), as_datamodule(data)
+    resumed = ckpt_path if isinstance(ckpt_path, Checkpoint | None) else Checkpoint.read(ckpt_path)
+    trainer, folds = _prepared(method, data, seed, resumed, resumable, config, trainer_options)
+    folder = Path(trainer.default_root_dir)
+    if not trainer.fast_dev_run:  # type: ignore[attr-defined]
+        folder = _start_run(trainer, method, data, output, resumed)
+        log_to(folder, trainer, trainer_options)
+        if folds:
+            folds.keep_in(folder, method, data, trainer)
+    best = _train(method, data, trainer, folds, resumed)
+    return Run(folder, best, method, data, trainer)
+
+
+def fit_in_memory(method: Method, data: TextDataModule, seed: int | None, **trainer_options: Any) -> Checkpoint:
+    """`fit` on one device, with no folder. It gives what ``best.ckpt`` would hold."""
+    memory = MemoryCheckpointIO()
+    options = {"logger": False, "enable_progress_bar": False, **trainer_options, "devices": 1}
+    options["plugins"] = [*as_list(options.get("plugins")), memory]
+    trainer, folds = _prepared(method, data, seed, None, False, None, options)
+    if folds:
+        folds.keep_in(None, method, data, trainer)
+    best = _train(method, data, trainer, folds, None)
+    require(best, "The fit kept no weights. Leave out enable_checkpointing and fast_dev_run.")
+    return Checkpoint.of(memory.load_checkpoint(str(best)))
+
+
+def _prepared(
+    method: Method,
+    data: TextDataModule,
+    seed: int | None,
+    resumed: Checkpoint | None,
+    resumable: bool,
+    config: Mapping[str, Any] | None,
+    options: Mapping[str, Any],
+) -> tuple[Trainer, CrossValidation | None]:
+    """Read the data and build the network, so that any fault is found before a file is written."""
     require(
         method.learns_from_rows or data.has_validation,
         f"{type(method).__name__} is not trained. Give the labelled rows to uq-nlp calibrate, as --data.val_file.",
     )
-    if ckpt_path is not None:
-        ckpt_path = ckpt_path if isinstance(ckpt_path, Checkpoint) else Checkpoint.read(ckpt_path)
-        data.use_folds(ckpt_path.data_options.get("folds") or 0)
+    if resumed:
+        data.use_folds(resumed.data_options.get("folds") or 0)
     wants_folds = method.default_folds and data.folds is None and not data.has_validation and data.has_fair_rows
     data.use_folds(method.default_folds if wants_folds else 0)
-    folds = CrossValidation(method, trainer_options, seed) if data.folds else None
-    trainer = new_trainer(trainer_options, _callbacks(trainer_options, resumable and method.takes_steps, bool(folds)))
+    folds = CrossValidation(method, options, seed) if data.folds else None
+    trainer = new_trainer(options, _callbacks(options, resumable and method.takes_steps, bool(folds)))
     require(
         0 not in (trainer.max_epochs, trainer.max_steps, trainer.limit_train_batches),
         "The trainer's settings allow no training step. Raise max_epochs, max_steps or limit_train_batches.",
     )
     if seed is not None:
         seed_everything(seed, workers=True, verbose=False)
-    resumed = None if ckpt_path is None else restored(ckpt_path, method, data, seed, (), {})[0]
-    if resumed is None:
-        refuse_slurm_checkpoints(Path(trainer.default_root_dir))
-    else:
+    if resumed:
+        restored(resumed, method, data, seed, (), {})
         resumed.require_resumable()
+    else:
+        refuse_slurm_checkpoints(Path(trainer.default_root_dir))
     prepare(method, data, "fit")
     for split in data.splits:
         if split not in ("calibration", "ood_val"):
@@ -87,23 +123,24 @@ def fit(
             warn_of_data("ood_val_file is not watched, as there are no validation rows. Give it as one of ood_files.")
         trainer.limit_val_batches = 0
     set_length(trainer, method, data)
-    folder = Path(trainer.default_root_dir)
-    if not trainer.fast_dev_run:  # type: ignore[attr-defined]
-        plain = {name: value for name, value in trainer_options.items() if isinstance(value, str | int | float)}
-        method.run_config = _settled(config or {"seed_everything": seed, "trainer": plain}, method, data, trainer)
-        folder = _start_run(trainer, method, data, output, resumed)
-        log_to(folder, trainer, trainer_options)
-        if folds:
-            folds.keep_in(folder, method, data, trainer)
+    plain = {name: value for name, value in options.items() if isinstance(value, str | int | float)}
+    method.run_config = _settled(config or {"seed_everything": seed, "trainer": plain}, method, data, trainer)
+    return trainer, folds
+
+
+def _train(
+    method: Method, data: TextDataModule, trainer: Trainer, folds: CrossValidation | None, resumed: Checkpoint | None
+) -> Path | None:
+    """Fit the served model and then the folds, and give the best checkpoint's path."""
     try:
         trainer.fit(method, datamodule=data, ckpt_path=resumed.path if resumed else None, weights_only=True)
     except MisconfigurationException as error:  # Such as a monitor that names no figure.
         raise InputError(f"The trainer's settings do not work: {first_line(error)[:200]}.") from error
-    best = getattr(trainer.checkpoint_callback, "best_model_path", "")
-    run = Run(folder, Path(best) if best else None, method, data, trainer)
+    path = getattr(trainer.checkpoint_callback, "best_model_path", "")
+    best = Path(path) if path else None
     if folds and not trainer.fast_dev_run:  # type: ignore[attr-defined]
-        folds.finish(method, data, trainer, run.checkpoint)
-    return run
+        folds.finish(method, data, trainer, best)
+    return best
 
 
 def _callbacks(options: Mapping[str, Any], resumable: bool, has_folds: bool) -> list[Callback]:

@@ -14,7 +14,6 @@ from uq_nlp.api.new_text import (
     input_rows,
     is_path,
     name_of,
-    note_of_cut_texts,
     opened_input,
     with_progress,
 )
@@ -145,8 +144,7 @@ def _chunks(predictor: Predictor, inputs: Iterator[Row], name: str, with_labels:
             outputs = _with_fair_labels(outputs, rows, name)
         yield Chunk(rows, outputs, len(queries) - len(rows))
     note_unfair(origins, name, must_have_fair=False)
-    if num_truncated:
-        warn_of_data(note_of_cut_texts(num_truncated, predictor))
+    predictor.note_cut_texts(num_truncated)
 
 
 def _with_fair_labels(outputs: Outputs, rows: Sequence[Row], name: str) -> Outputs:

@@ -15,15 +15,17 @@ from tqdm import tqdm
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.errors import quoted, require
 from uq_nlp.io.columns import Columns
-from uq_nlp.io.inputs import LINES, UNTOLD_ENDINGS, NewText, read_inputs, table_inputs
+from uq_nlp.io.inputs import LINES, UNTOLD_ENDINGS, NewText, table_inputs
 from uq_nlp.io.memory import table_in_memory
 from uq_nlp.io.rows import Row
+from uq_nlp.io.task_formats import FORMATS
 from uq_nlp.io.text import File
 from uq_nlp.serving import Predictor, load
 
 READ_ONCE = (LINES, *UNTOLD_ENDINGS, ".jsonl", ".conll", ".conllu")
 AS_AT_FIT = "(as at fit)"
 """For an option that None turns off."""
+ALLOW_IMPORT = "Modules outside uq_nlp and Lightning that the checkpoint may have imported, for a class of your own."
 Value = TypeVar("Value")
 
 
@@ -105,7 +107,7 @@ def opened_input(source: Any, options: TextOptions) -> Iterator[Any]:
 def input_rows(opened: Any, new: NewText) -> Iterator[Row]:
     """Those of a file, of a table in memory, or of a list of texts."""
     if isinstance(opened, File):
-        return read_inputs(opened, new)
+        return FORMATS[new.task].read_inputs(opened, new)
     if isinstance(opened, list | tuple) or getattr(opened, "ndim", None) == 1:
         opened = {"text": list(opened)}
     return table_inputs(table_in_memory(opened, name_of(opened)), new)
@@ -115,11 +117,3 @@ def with_progress(inputs: Iterable[Value], is_shown: bool = True) -> Iterable[Va
     """A count on standard error, once the work has taken a while. A log gets it seldom."""
     delay, interval = (2, 0.5) if sys.stderr.isatty() else (10, 30)
     return tqdm(inputs, "Read", unit=" rows", delay=delay, mininterval=interval, disable=not is_shown, leave=False)
-
-
-def note_of_cut_texts(count: int, predictor: Predictor) -> str:
-    items = "words" if predictor.schema.task.items_are_words else "texts"
-    return (
-        f"{count:,} {items} are longer than max_length ({predictor.card.max_length} tokens), so the model read only "
-        "their beginning."
-    )

@@ -7,10 +7,8 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uq_nlp.api.new_text import TextOptions, input_rows, is_path, note_of_cut_texts, opened_input, with_progress
+from uq_nlp.api.new_text import TextOptions, input_rows, is_path, opened_input, with_progress
 from uq_nlp.calibration import Calibrator
-from uq_nlp.calibration.decisions import Result
-from uq_nlp.errors import warn_of_data
 from uq_nlp.io.columns import Needs
 from uq_nlp.io.memory import data_frame
 from uq_nlp.io.table_files import Cells
@@ -19,6 +17,7 @@ from uq_nlp.serving.exported import is_exported
 from uq_nlp.serving.predictor import CHUNK_SIZE
 from uq_nlp.serving.result_files import Write, check_output, results_file
 from uq_nlp.serving.tables import AnswerTable
+from uq_nlp.tasks.task import Result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -73,13 +72,12 @@ def predict(
             check_output(str(output), predictor.card.data_files)
         rows, again = tee(with_progress(input_rows(opened, text_options.new_text(predictor)), progress))
         done, num_truncated = Answered(predictor.calibrator), 0
-        has_sentences, label_column = predictor.schema.task.items_are_words, predictor.card.columns.label
-        with _writing(done, output, has_sentences, str(label_column or "label")) as write:
+        part, label_column = predictor.schema.task.table_part(predictor.schema.labels), predictor.card.columns.label
+        with _writing(done, output, part, str(label_column or "label")) as write:
             for results in predictor.stream((row.query for row in rows), chunk_size=chunk_size):
                 write([row.columns for row in islice(again, len(results))], results)
                 num_truncated += sum(item["truncated"] for one in results for item in one.get("words", [one]))
-    if num_truncated:
-        warn_of_data(note_of_cut_texts(num_truncated, predictor))
+    predictor.note_cut_texts(num_truncated)
     return done
 
 
@@ -113,14 +111,14 @@ def decide(
     heads: list[Cells] = [
         {name: one[name] for name in ("id", "text", "sentence", "position") if name in one} for one in results
     ]
-    with _writing(done, output, has_sentences=False) as write:
+    with _writing(done, output, part=None) as write:
         write(heads, results)
     return done
 
 
 @contextmanager
 def _writing(
-    done: Answered, output: str | Path | None, has_sentences: bool, label_column: str | None = None
+    done: Answered, output: str | Path | None, part: str | None, label_column: str | None = None
 ) -> Iterator[Write]:
     """To the output or to memory, and into the counts."""
 
@@ -130,10 +128,10 @@ def _writing(
         return results
 
     if output is None:
-        table = AnswerTable(done.calibrator, has_sentences)
+        table = AnswerTable(done.calibrator, part)
         yield lambda given, results: done._rows.extend(table.rows(given, counted(results)))
         return
-    with results_file(str(output), done.calibrator, has_sentences, label_column) as write:
+    with results_file(str(output), done.calibrator, part, label_column) as write:
         yield lambda given, results: write(given, counted(results))
 
 
@@ -151,7 +149,7 @@ def _in_the_tables_order(outputs: Outputs, results: Iterable[Result]) -> list[Re
     places = outputs.places or list(enumerate(outputs.sentence.tolist()))
     heads: dict[str, Sequence[Any]] = {"id": outputs.id, "text": outputs.text}
     heads = {name: values for name, values in heads.items() if any(values)}
-    if outputs.task.items_are_words:
-        heads |= {"sentence": [name for _, name in places], "position": outputs.position.tolist()}
+    where = {"sentence": [name for _, name in places], "position": outputs.position.tolist()}
+    heads |= {name: where[name] for name in outputs.task.place_columns}
     named = [{name: values[item] for name, values in heads.items()} | result for item, result in enumerate(results)]
     return [named[item] for item in sorted(range(len(named)), key=places.__getitem__)]

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from uq_nlp.calibration.conformal import RankedLabels
-from uq_nlp.calibration.decisions import Decisions, Result
+from uq_nlp.calibration.decisions import Decisions
 from uq_nlp.calibration.familiarity import familiarity, sentence_scores
 from uq_nlp.calibration.items import CalibrationItems
 from uq_nlp.calibration.label_noise import probabilities_wrong
@@ -28,6 +28,7 @@ from uq_nlp.outputs import Outputs
 from uq_nlp.outputs.arrays import row_chunks
 from uq_nlp.outputs.probabilities import outputs_of
 from uq_nlp.tasks import Task
+from uq_nlp.tasks.task import Result
 
 FORMAT_VERSION = 2
 """That of a calibrator's own file."""
@@ -86,7 +87,7 @@ class Calibrator:
         )
         served = constrained(outputs.calibrated) if obeys_scheme else outputs.calibrated
         items = CalibrationItems.of(served, sentence_scores(outputs, ood_score))
-        if options.max_error is not None and not served.task.items_are_words:
+        if options.max_error is not None and served.task.text_classes(served.labels):
             items = replace(items, num_likely_wrong=int((probabilities_wrong(served) > 0.5).sum()))
         task, labels = selection.task, tuple(selection.labels)
         return cls(task, labels, scaling, ood_score, items, options, fingerprint or {}, obeys_scheme=obeys_scheme)
@@ -112,7 +113,7 @@ class Calibrator:
     def has_equal_classes(self) -> bool:
         """Whether the classes' counts are more alike than chance would leave them, as if someone had chosen them."""
         counts = np.bincount(self.items.target, minlength=len(self.labels))[: len(self.labels)]
-        if self.task.items_are_words or not counts.any():
+        if not self.task.text_classes(self.labels) or not counts.any():
             return False
         return bool(np.ptp(counts) <= 1 or counts.var(ddof=1) < EVEN * counts.mean())
 

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from uq_nlp.outputs import Outputs
 from uq_nlp.outputs.arrays import likeliest
+from uq_nlp.tasks.task import Result
 
 ALTERNATIVES = 3
-Result = dict[str, Any]
 
 
 @dataclass(frozen=True)

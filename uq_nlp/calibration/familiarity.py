@@ -16,7 +16,7 @@ def sentence_scores(outputs: Outputs, name: str) -> np.ndarray:
     if name not in (CONFIDENCE, *outputs.scores):
         raise InputError(f"There is no score {name!r}, only {quoted(outputs.scores)}.")
     values = outputs.scores[name] if name in outputs.scores else 1 - outputs.calibrated.confidence
-    if not outputs.task.items_are_words:
+    if not outputs.position.any():  # Each sentence is one item.
         return values
     return np.repeat(per_sentence(values, outputs.sentence), outputs.sentence_lengths)
 

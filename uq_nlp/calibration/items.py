@@ -73,7 +73,7 @@ class CalibrationItems:
             entities, true = (Entities.of(tags, sentence, scaled.all_labels) for tags in (prediction, target))
             exact = entities.found_in(true)
         runners_up = None
-        if not scaled.task.items_are_words:
+        if scaled.task.text_classes(scaled.labels):
             ids, probs = likeliest(scaled.probs[kept], 1 + RUNNERS_UP)
             runners_up = RunnersUp(ids[:, 1:], probs[:, 1:])
         return cls(gold, top, target, prediction, sentence, unit, ood_score, entities, exact, runners_up)

@@ -72,7 +72,7 @@ class ConformalOptions:
         if self.min_recall is None:
             return
         require(
-            not task.items_are_words,
+            task.text_classes(labels),
             "min_recall is for classified texts. A tagger's max_error also bounds the share of entities' words that "
             "are answered as O.",
         )

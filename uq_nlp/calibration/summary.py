@@ -33,7 +33,7 @@ def _on_sets(calibrator: Calibrator) -> Iterator[str]:
     sentences, units = len(items.sentence_scores), len(set(items.unit.tolist()))
     kind = "calibration" if calibrator.guarantee == "exact" else "cross-validated"
     source = f"{sentences:,} {kind} rows" + (f" in {units:,} groups" if units < sentences else "")
-    item = _items(calibrator)
+    item = calibrator.task.item_name
     scopes = {"overall": item, "class": f"each class's {item}", "sentence": "whole sentences"}
     covered = f"{percent(thresholds.coverage)} of {scopes[options.conformal_scope]}"
     if thresholds.others_coverage is not None and calibrator.has_entities:
@@ -58,16 +58,16 @@ def _on_max_error(calibrator: Calibrator) -> Iterator[str]:
     if thresholds.certificate is None:
         yield f"Those rows cannot support max_error {options.max_error}, so nothing is answered."
         return
-    answers = "entities" if calibrator.has_entities else _items(calibrator)
+    answers = calibrator.task.answer_name(calibrator.labels)
     total = len(items if items.entities is None else items.entities)
     yield (
         f"{_with_confidence(calibrator)}, at most {percent(options.max_error)} of the answered {answers} are wrong. "
         f"In those rows, {thresholds.certificate.answered:,} of {total:,} are answered."
     )
     if thresholds.background and thresholds.background_rate:
-        name = thresholds.background.name
+        name, kind = thresholds.background.name, calibrator.task.item_name
         yield (
-            f"Of the {_items(calibrator)} that are not {name!r}, at most {percent(thresholds.background_rate)} are "
+            f"Of the {kind} that are not {name!r}, at most {percent(thresholds.background_rate)} are "
             f"answered as {name!r}, on average."
         )
 
@@ -88,10 +88,6 @@ def _with_confidence(calibrator: Calibrator) -> str:
     items = calibrator.items
     is_exact = calibrator.guarantee == "exact" and len(set(items.unit.tolist())) == len(items)
     return f"With {'' if is_exact else 'about '}{percent(calibrator.options.max_error_confidence)} confidence"
-
-
-def _items(calibrator: Calibrator) -> str:
-    return "words" if calibrator.task.items_are_words else "texts"
 
 
 def percent(share: float) -> str:

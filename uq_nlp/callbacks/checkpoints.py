@@ -1,12 +1,13 @@
 """``best.ckpt`` and ``last.ckpt``."""
 
+import copy
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
-from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.plugins.io import CheckpointIO, TorchCheckpointIO
 from torch import Tensor
 
 from uq_nlp.checkpoints.checkpoint import check_intact
@@ -111,3 +112,19 @@ class WholeCheckpointIO(TorchCheckpointIO):
     def load_checkpoint(self, path: str | Path, *args: Any, **kwargs: Any) -> dict[str, Any]:
         check_intact(Path(path))
         return super().load_checkpoint(path, *args, **kwargs)
+
+
+class MemoryCheckpointIO(CheckpointIO):
+    """Keeps a fit's checkpoints in memory, for a fit that is to write nothing."""
+
+    def __init__(self) -> None:
+        self._checkpoints: dict[str, dict[str, Any]] = {}
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        self._checkpoints[str(path)] = copy.deepcopy(checkpoint)
+
+    def load_checkpoint(self, path: str | Path, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return self._checkpoints[str(path)]
+
+    def remove_checkpoint(self, path: str | Path) -> None:
+        self._checkpoints.pop(str(path), None)

@@ -1,5 +1,7 @@
 """The entry that this package adds to a Lightning checkpoint."""
 
+import json
+import re
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,6 +43,11 @@ class Checkpoint:
             content = torch.load(path, map_location="cpu", weights_only=True)
         except Exception as error:  # What torch raises depends on where the file goes wrong.
             raise InputError(f"{path} is damaged, or is no checkpoint of uq_nlp. {advice}") from error
+        return cls.of(content, path)
+
+    @classmethod
+    def of(cls, content: dict[str, Any], path: Path = Path("best.ckpt")) -> "Checkpoint":
+        """From what is in memory."""
         return cls(path, content, own_entry(content), "optimizer_states" in content)
 
     @property
@@ -145,3 +152,14 @@ def class_path(cls: type) -> str:
     """A class's import path. Ours go by their public one, which outlasts any moving of files."""
     module = ".".join(cls.__module__.split(".")[:2]) if cls.__module__.startswith("uq_nlp.") else cls.__module__
     return f"{module}.{cls.__qualname__}"
+
+
+def plain_values(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON has them. Any other value becomes text that is the same in every process."""
+
+    def described(value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return sorted(map(str, value))
+        return re.sub(" at 0x[0-9a-fA-F]+", "", str(value))
+
+    return json.loads(json.dumps(dict(arguments), default=described))

@@ -15,7 +15,7 @@ Config = dict[str, Any]
 
 
 def with_earlier_rows(
-    config: Config, data_of: Callable[[Config], TextDataModule], earlier: Mapping[str, str]
+    config: Config, data_of: Callable[[Config], TextDataModule], earlier: Mapping[str, str], say: Callable[[str], None]
 ) -> tuple[dict[str, Any], dict[str, Dataset]]:
     """The data's arguments that give a folder's ``earlier`` rows, if any do, and the whole splits under them.
 
@@ -32,7 +32,7 @@ def with_earlier_rows(
     if earlier and "split_version" in config["data"]["init_args"]:
         changes = next(filter(has_earlier_rows, ({}, {"split_version": 2}, {"split_version": 1})), {})
     for name, value in changes.items():
-        print(f"This folder's runs had the rows of data.{name} {value}, so its new runs get them too.")
+        say(f"This folder's runs had the rows of data.{name} {value}, so its new runs get them too.")
     return changes, data_of(with_data_arguments(config, changes)).whole_splits()
 
 

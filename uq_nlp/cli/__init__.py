@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from uq_nlp import __version__
-from uq_nlp.cli.signals import stopping_on_signals
+from uq_nlp.api.signals import stopping_on_signals
 from uq_nlp.errors import InputError
 
 COMMANDS = {

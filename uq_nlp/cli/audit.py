@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 
 from uq_nlp.api.auditing import Audited, audit
-from uq_nlp.cli import printing
-from uq_nlp.cli.options import ALLOW_IMPORT, CommandParser
+from uq_nlp.api.new_text import ALLOW_IMPORT
+from uq_nlp.cli.options import CommandParser
 from uq_nlp.io.rows import Row
 from uq_nlp.io.table_files import Cells
+from uq_nlp.report import printing
 
 SHOWN = 10
 
@@ -34,7 +35,7 @@ def _parser(command: str) -> CommandParser:
 def run(command: str, args: list[str]) -> None:
     options = _parser(command).parse_args(args)
     if options.ckpt_path:
-        from uq_nlp.cli.terminal import quieten_libraries  # Only a checkpoint needs PyTorch.
+        from uq_nlp.report.terminal import quieten_libraries  # Only a checkpoint needs PyTorch.
 
         quieten_libraries()
     done = audit(**vars(options), progress=sys.stdout.isatty())

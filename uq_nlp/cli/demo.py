@@ -7,13 +7,14 @@ from typing import Any
 import torch
 import yaml
 
-from uq_nlp.cli import study, terminal
+from uq_nlp.cli import study
 from uq_nlp.cli.options import CommandParser, at_least
 from uq_nlp.data import Tokenizer
 from uq_nlp.errors import InputError
 from uq_nlp.io.files import is_own, local_path, refuse_others, write_text
 from uq_nlp.methods.transformer import ENGLISH
 from uq_nlp.networks import TransformerEncoder
+from uq_nlp.report import terminal
 
 SAMPLES = files("uq_nlp") / "samples"
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from uq_nlp.api.evaluating import CALIBRATOR_FILE, evaluate
 from uq_nlp.calibration import ConformalOptions
-from uq_nlp.cli import printing, terminal
 from uq_nlp.cli.options import CommandParser, given_fields
 from uq_nlp.errors import require
+from uq_nlp.report import printing, terminal
 from uq_nlp.results import Settings
 
 

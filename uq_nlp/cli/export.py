@@ -1,12 +1,13 @@
 """``export``: a checkpoint in, a folder for serving out."""
 
 from uq_nlp.api import export
+from uq_nlp.api.new_text import ALLOW_IMPORT
 from uq_nlp.api.restoring import stored_data
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.calibration.summary import promises
 from uq_nlp.checkpoints.checkpoint import Checkpoint
-from uq_nlp.cli import printing, terminal
-from uq_nlp.cli.options import ALLOW_IMPORT, CommandParser, given_fields
+from uq_nlp.cli.options import CommandParser, given_fields
+from uq_nlp.report import printing, terminal
 
 
 def run(command: str, args: list[str]) -> None:

@@ -3,15 +3,13 @@
 import argparse
 from typing import Any, Literal
 
-from uq_nlp.cli import COMMANDS, printing, terminal
-from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
+from uq_nlp.api.config_errors import Parser, ParserError, explain, own_cause
+from uq_nlp.api.inspecting import inspect
+from uq_nlp.cli import COMMANDS
 from uq_nlp.data import TextDataModule
-from uq_nlp.data.sampling import subsample
-from uq_nlp.data.shift import Profile, shift_table
 from uq_nlp.errors import require
-from uq_nlp.io.files import csv_text, is_own, local_path, refuse_other_figures, refuse_others, write_text
-from uq_nlp.plots.shift import shift_figures
-from uq_nlp.plots.style import save
+from uq_nlp.io.files import local_path
+from uq_nlp.report import printing, terminal
 
 HEADER = (
     "set",
@@ -53,27 +51,15 @@ def _parse(command: str, args: list[str]) -> Any:
 def run(command: str, args: list[str]) -> None:
     terminal.quieten_libraries()
     options = _parse(command, args)
-    data: TextDataModule = options.data
-    sizes = sorted(set(options.train_sizes or [data.train_size]) - {None, "all"})
-    require(all(size > 0 for size in sizes), "--train_sizes must be at least 1.")
-    splits = data.whole_splits()
-    train = splits.pop("train")
-    others = {f"{size} drawn": subsample(train, size, data.subsample_seed) for size in sizes} | splits
-    table = shift_table(train, others)
-    rows = [[name, *own.values()] for name, own in table.items()]
-    printing.print_table(HEADER, rows)
+    sizes = options.train_sizes and [size for size in options.train_sizes if size != "all"]
+    table = inspect(options.data, options.output, train_sizes=sizes)
+    printing.print_table(HEADER, table.astype(object).where(table.notna(), None).itertuples())
     print("Each set stands against train. JS is the Jensen-Shannon divergence, from 0 to 1.")
     print("A subsample's should be near 0. An OOD set should lie further off than held-out text does.")
-    if "test" in table and (seen := table["test"]["rows_in_train"]):
-        print(f"Test rows that also occur in training, which can flatter a model: {seen} of {len(splits['test']):,}.")
+    if "test" in table.index and (seen := table.rows_in_train["test"]):
+        print(
+            f"Test rows that also occur in training, which can flatter a model: {seen} of {table.sentences['test']:,}."
+        )
     if options.output:
         folder = local_path(options.output)
-        figures = dict(shift_figures({name: Profile.of(one) for name, one in {"train": train, **others}.items()}))
-        if not is_own(folder / "shift.csv", "set,sentences,mean_length"):
-            refuse_others([folder / "shift.csv"])
-        drawn = (folder / "figures" / f"{name}.{kind}" for name in figures for kind in ("pdf", "png"))
-        refuse_other_figures(drawn, (folder / "shift.csv").exists())
-        write_text(folder / "shift.csv", csv_text([["set", *table["train"]], *rows]))
-        for name, figure in figures.items():
-            save(figure, folder / "figures" / name)
         print(f"Results: {folder / 'shift.csv'} and {folder / 'figures'}")

@@ -16,8 +16,6 @@ from uq_nlp.calibration import ConformalOptions
 from uq_nlp.cli import COMMANDS
 from uq_nlp.errors import InputError
 
-ALLOW_IMPORT = "Modules outside uq_nlp and Lightning that the checkpoint may have imported, for a class of your own."
-
 
 class CommandParser(argparse.ArgumentParser):
     """Raises where argparse would print its usage and exit."""

@@ -33,6 +33,5 @@ def run(command: str, args: list[str]) -> None:
     if options.output != "-":
         said = f"Wrote the predictions for {done.num_rows:,} inputs to {options.output}."
         if done.calibrator.options.may_abstain:
-            part = "a word or more of " if done.calibrator.task.items_are_words else ""
-            said += f" The model abstains on {part}{done.num_abstained:,}."
+            said += f" The model abstains on {done.calibrator.task.part_of_input}{done.num_abstained:,}."
         print(said, file=sys.stderr)

@@ -104,7 +104,7 @@ class TextDataModule(LightningDataModule, ABC):
         self.train_size, self.subsample_seed = train_size, subsample_seed
         self.split_seed, self.calibration_size = split_seed, calibration_size
         self.batch_size, self.max_length, self.num_workers = batch_size, max_length, num_workers
-        self._vocab_size = vocab_size or (2000 if self.task.items_are_words else 8000)
+        self._vocab_size = vocab_size or self.task.vocab_size
         names = [ood_labels] if isinstance(ood_labels, str) else ood_labels
         self._held_out = HeldOutLabels(names, self.task) if names else None
         self.splits = DatasetDict()
@@ -300,8 +300,7 @@ class TextDataModule(LightningDataModule, ABC):
         if self.tokenizer_name != TRAIN:
             return Tokenizer.from_pretrained(str(self.tokenizer_name))
         texts = (" ".join(segments) for segments in train["segments"][:])
-        # Case marks names and parts of speech, but in classification it mostly thins out scarce data.
-        return Tokenizer.train(texts, self._vocab_size, not self.task.items_are_words, merge_digits=self.is_public)
+        return Tokenizer.train(texts, self._vocab_size, not self.task.keeps_case, merge_digits=self.is_public)
 
     @property
     def schema(self) -> Schema:
@@ -397,10 +396,10 @@ def check_size(name: str, size: float, may_be_zero: bool = False) -> None:
 
 
 def _storable(value: Any) -> Any:
-    """Paths as strings, and data sets as None: ``torch.load(weights_only=True)`` refuses a checkpoint with either."""
+    """Paths as strings, and tables as None: ``torch.load(weights_only=True)`` refuses a checkpoint with either."""
     from datasets import Dataset, DatasetDict
 
-    if isinstance(value, Dataset | DatasetDict):
+    if isinstance(value, Dataset | DatasetDict) or hasattr(type(value), "columns"):
         return None
     if isinstance(value, list):
         return [_storable(entry) for entry in value]

@@ -15,7 +15,6 @@ from torch.utils.data import BatchSampler, DistributedSampler
 from uq_nlp.data.encoding import EncodedSplit, TokenRow
 from uq_nlp.data.padding import ITEM_ATTRIBUTES, budget_batches, padded
 from uq_nlp.errors import require
-from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.tasks import Task
 
 # Training sorts this many batches' rows at a time: few enough to vary the batches, enough to need little padding.
@@ -62,18 +61,14 @@ class Batch(UserDict[str, Tensor]):
 
 def collate(rows: Sequence[TokenRow], pad_id: int, task: Task) -> Batch:
     """Pad rows on the right and join them in a batch."""
-    arrays = {name: torch.from_numpy(values) for name, values in padded(rows, pad_id).items()}
+    given = padded(rows, pad_id)
+    given["labels"] = task.batch_labels(given)
+    arrays = {name: torch.from_numpy(values) for name, values in given.items()}
     batch = Batch({name: values for name, values in arrays.items() if name not in ITEM_ATTRIBUTES})
     vars(batch).update({name: arrays[name] for name in ITEM_ATTRIBUTES})
     batch.segments = [row.segments for row in rows]
     if rows[0].weight is not None:
         batch.weight = torch.tensor([row.weight for row in rows])[batch.row]
-    if task.items_are_words:
-        batch["labels"] = torch.full_like(batch["input_ids"], IGNORE_INDEX).index_put_(
-            (batch.row, batch.first_piece), batch.target
-        )
-    else:
-        batch["labels"] = batch.target.clone()
     return batch
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from datasets import Dataset
 
 from uq_nlp.data.own_files import FileDataModule, TextClassificationDataModule, TokenClassificationDataModule
+from uq_nlp.data.sources import as_sources
 from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.io.rows import to_dataset
 from uq_nlp.io.tables import TABLE_READERS
@@ -14,9 +15,8 @@ from uq_nlp.io.text import endings
 
 def datamodule_for(**options: Any) -> type[FileDataModule]:
     """Tagging if the rows read only as tagged sentences, or if as texts they would all be single words."""
-    file = options.get("train_file") or options.get("val_file") or options.get("cheap_file")
-    file = file[0] if isinstance(file, list) else file
-    if file and endings(str(file))[0] not in TABLE_READERS:
+    given = [source for name in ("train_file", "val_file", "cheap_file") for source in as_sources(options.get(name))]
+    if given and isinstance(given[0], str) and endings(given[0])[0] not in TABLE_READERS:
         return TokenClassificationDataModule
     data = TextClassificationDataModule(**options)
     try:
@@ -24,6 +24,8 @@ def datamodule_for(**options: Any) -> type[FileDataModule]:
     except InputError as error:
         if _has_tagged_sentences(options):
             return TokenClassificationDataModule
+        if "text_column" not in str(error):
+            raise
         raise InputError(
             f"{error} If the file is for tagging, add --data TokenClassificationDataModule first."
         ) from error

@@ -10,6 +10,7 @@ from uq_nlp.data.overlap import weights_of
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.tasks import Task
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -64,7 +65,7 @@ class Encoding:
         require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
         if targets is None:
             targets = [[IGNORE_INDEX] * len(schema.task.item_texts(own)) for own in segments]
-        encode = self._tagged_rows if schema.task.items_are_words else self._classified_rows
+        encode = {Task.CLASSIFICATION: self._classified_rows, Task.TAGGING: self._tagged_rows}[schema.task]
         self.rows = list(encode(segments, targets))
 
     def __len__(self) -> int:
@@ -124,7 +125,7 @@ class EncodedSplit(Encoding):
             self.rows = [replace(row, weight=weights[row.sentence]) for row in self.rows]
         self.num_items = sum(len(row.items) for row in self.rows)
         if self.truncated:
-            items = "words" if schema.task.items_are_words else "texts"
+            items = schema.task.item_name
             self._warn(f"{len(self.truncated)} of its {items} exceed max_length ({max_length} tokens) and are cut.")
 
     def _warn(self, message: str) -> None:

@@ -7,15 +7,20 @@ from pathlib import Path
 
 from datasets import Dataset
 
-from uq_nlp.data.sources import Sources
+from uq_nlp.data.sources import CHEAP, Sources
 from uq_nlp.data.splitter import Splitter
-from uq_nlp.errors import require
+from uq_nlp.errors import require, warn_of_data
 from uq_nlp.io.columns import Needs
 from uq_nlp.io.origins import accepted_rows
 from uq_nlp.io.reader import Reader
 from uq_nlp.io.rows import Origin, Row, to_dataset
 
 OWN_SPLITS = ("train", "val", "test", "ood_val")
+TAUGHT = (
+    "cheap_file holds the answers of a model that may have learnt from train_file, and would hand its labels on to "
+    "every fold. So those rows too only train. To calibrate, give a val_file that the model has never seen. If it has "
+    "seen none of train_file, keep only the text and the label in cheap_file."
+)
 
 
 class FileRows:
@@ -57,20 +62,23 @@ class FileRows:
 
     @cached_property
     def cheap(self) -> list[Row]:
-        if not self.sources.cheap_files:
+        if not self.sources.has(CHEAP):
             return []
         reader = self._reader
         if self._cheap_column is not None:
             reader = replace(reader, columns=replace(reader.columns, label=self._cheap_column))
-        paths = [Path(path) for path in self.sources.cheap_files]
-        rows = reader.rows(paths, Needs(is_cheap=True), self._known_labels("cheap"))
-        return accepted_rows(rows, " and ".join(self.sources.cheap_files))
+        rows = reader.rows(self.sources.of(CHEAP), Needs(is_cheap=True), self._known_labels("cheap"))
+        return accepted_rows(rows, self.sources.name_of(CHEAP))
 
     @cached_property
     def training(self) -> list[Row]:
         """Those of the training files, then the cheap ones. `Splits` has indices into them."""
-        is_only_cheap = self.sources.cheap_files and not self.sources.has("train")
-        return ([] if is_only_cheap else self.given("train")) + self.cheap
+        is_only_cheap = self.sources.has(CHEAP) and not self.sources.has("train")
+        rows = [] if is_only_cheap else self.given("train")
+        if any(row.is_own_answer for row in self.cheap) and any(row.is_fair for row in rows):
+            warn_of_data(TAUGHT)
+            rows = [replace(row, origin=Origin.PICKED) if row.is_fair else row for row in rows]
+        return rows + self.cheap
 
     def unlabelled(self, split: str) -> Dataset:
         """An OOD set, whose labels are optional."""
@@ -83,7 +91,7 @@ class FileRows:
         require(
             self.sources.has(split),
             f"The DataModule needs a train_file, or a dataset with a split for {split!r}. "
-            "A checkpoint keeps no data set that was given as an object.",
+            "A checkpoint keeps no DataFrame or data set that was given as an object.",
         )
         if split in OWN_SPLITS and self._model_labels() is not None:
             for path in self.sources.paths(split):

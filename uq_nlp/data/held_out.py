@@ -10,7 +10,6 @@ from uq_nlp.errors import quoted, require
 from uq_nlp.io.columns import label_name
 from uq_nlp.io.rows import select
 from uq_nlp.tasks import Task
-from uq_nlp.tasks.tags import read_tags
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -30,8 +29,7 @@ class HeldOutLabels:
         return self.names & {name for label in labels if label for name in (label, self._entity_type(label))}
 
     def _entity_type(self, label: str) -> str:
-        [tag] = read_tags([label])
-        return tag.type if tag and self.task.items_are_words else label
+        return self.task.entity_types([label]).get(label, label)
 
     def check(self, splits: Iterable[Dataset]) -> None:
         """Refuse a name that stands for no label of the splits."""

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from uq_nlp.errors import quoted, warn_of_data
 from uq_nlp.io.columns import is_number
 from uq_nlp.tasks import Task
-from uq_nlp.tasks.tags import read_tags
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -29,15 +28,6 @@ def note_doubtful_labels(labels: Counter[str], task: Task) -> None:
             )
     if lone := [label for label, count in labels.items() if count == 1]:
         warn_of_data(f"These labels stand only once in the training data, so check them: {quoted(lone)}.")
-    if not task.items_are_words or task.has_entities(list(labels)):
-        return
-    unread = "There will be no entity measures or entities"
-    if all(map(is_number, labels)):
-        warn_of_data(
-            f"The tags are numbers. {unread} unless label_names names them in order, as in '[O, B-PER, I-PER]'."
-        )
-    elif "O" in labels or any(tag and tag.place == "B" and tag.type for tag in read_tags(list(labels))):
-        warn_of_data(
-            f"The tags ({quoted(labels, 4)}) are in no known scheme of entities. {unread} unless label_names renames "
-            """them, as in '{"PER": "I-PER"}'."""
-        )
+    if doubt := task.doubt_about(list(labels)):
+        example = "'[O, B-PER, I-PER]'" if all(map(is_number, labels)) else """'{"PER": "I-PER"}'"""
+        warn_of_data(f"{doubt} If they are to be entity tags, name them with label_names, as in {example}.")

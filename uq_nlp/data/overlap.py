@@ -25,7 +25,7 @@ def copy_keys(split: "Dataset") -> list[str]:
 
 def originals_of(rows: Sequence[Row], task: Task) -> list[int]:
     """For each row, the index of the first of its copies and near copies. Classified texts must share their label."""
-    kinds: list[Hashable] = [None if task.items_are_words else row.labels[0] for row in rows]
+    kinds: list[Hashable] = [task.class_of(row.labels) for row in rows]
     return originals([row.text for row in rows], kinds)
 
 

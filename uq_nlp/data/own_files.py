@@ -20,7 +20,7 @@ from uq_nlp.data.labels import note_doubtful_labels
 from uq_nlp.data.overlap import warn_of_overlap
 from uq_nlp.data.placement import Placement
 from uq_nlp.data.sampling import subsample
-from uq_nlp.data.sources import Sources, absolute_paths
+from uq_nlp.data.sources import CHEAP, Sources, as_sources, stored_paths
 from uq_nlp.data.split_names import check_ood_names
 from uq_nlp.data.splits import Folds, Halves, Splits
 from uq_nlp.data.splitter import Splitter, rows_at
@@ -36,6 +36,8 @@ HELD_OUT_SHARE = 0.15
 
 class FileDataModule(TextDataModule):
     """Data from files or a data set. Missing validation or test rows are split from the training rows, stratified.
+
+    In Python, a DataFrame may stand in the place of any file.
 
     Args:
         train_file: The labelled rows to train on. Its ending gives the format. Several are given as '[a.csv, b.csv]'.
@@ -108,18 +110,19 @@ class FileDataModule(TextDataModule):
         self._ood_names = [*(ood_files or {}), *ood_splits]
         check_ood_names(self._ood_names, held_out=self._held_out is not None)
         if isinstance(dataset, str) and Path(dataset).expanduser().is_dir():
-            [dataset] = absolute_paths(dataset)
+            [dataset] = as_sources(dataset)
             self.hparams["dataset"] = dataset
         given = {"train": train_file, "val": val_file, "test": test_file, "ood_val": ood_val_file}
-        files = {split: absolute_paths(paths) for split, paths in given.items()}
-        cheap_files = absolute_paths(cheap_file)
-        for split, paths in {**files, "cheap": cheap_files}.items():
+        files = {split: as_sources(sources) for split, sources in {**given, "cheap": cheap_file}.items()}
+        for split, sources in files.items():
+            paths = [source for source in sources if isinstance(source, str)]
             require(len(set(paths)) == len(paths), f"{split}_file names a file twice. Remove the copy.")
-            # A checkpoint finds its data again from any working folder.
-            self.hparams[f"{split}_file"] = paths if len(paths) > 1 else next(iter(paths), None)
-        ood_paths = {name: absolute_paths(path) for name, path in (ood_files or {}).items()}
-        self.hparams["ood_files"] = {name: path for name, [path] in ood_paths.items()} or None
-        self._sources = Sources(files | ood_paths, cheap_files, dataset, dataset_config, dataset_splits, encoding)
+            self.hparams[f"{split}_file"] = stored_paths(sources)
+        files[CHEAP] = files.pop("cheap")
+        ood_sources = {name: as_sources(source) for name, source in (ood_files or {}).items()}
+        ood_paths = {name: stored_paths(sources) for name, sources in ood_sources.items()}
+        self.hparams["ood_files"] = {name: path for name, path in ood_paths.items() if path} or None
+        self._sources = Sources(files | ood_sources, dataset, dataset_config, dataset_splits, encoding)
         self._reader = Reader(
             task=self.task,
             columns=Columns(text_column, label_column, id_column, group_column),
@@ -171,7 +174,7 @@ class FileDataModule(TextDataModule):
 
     @property
     def has_training(self) -> bool:
-        return self._is_given("train") or bool(self._sources.cheap_files)
+        return self._is_given("train") or self._is_given(CHEAP)
 
     @property
     def has_test(self) -> bool:

@@ -1,5 +1,6 @@
 """Which files, or which splits of a data set, a user has given for each split."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,14 +12,16 @@ from datasets import Dataset, DatasetDict
 from uq_nlp.data.hub import load_splits
 from uq_nlp.io.reader import Source
 
+CHEAP = "cheap rows"
+"""In place of a split: the rows whose labels only train."""
+
 
 @dataclass(frozen=True)
 class Sources:
     """A file that is named wins over a split of the data set.
 
     Attributes:
-        files: The paths for ``train``, ``val``, ``test``, ``ood_val`` and each OOD set.
-        cheap_files: Those whose labels only train.
+        files: The paths or DataFrames for ``train``, ``val``, ``test``, ``ood_val``, each OOD set, and `CHEAP`.
         dataset: As `FileDataModule` takes it.
         dataset_config: Likewise.
         dataset_splits: Likewise.
@@ -26,8 +29,7 @@ class Sources:
         as_files: Whether its plain CSV and JSON files are read as any others.
     """
 
-    files: Mapping[str, Sequence[str]]
-    cheap_files: Sequence[str]
+    files: Mapping[str, Sequence[Any]]
     dataset: str | Dataset | DatasetDict | None
     dataset_config: str | None
     dataset_splits: Mapping[str, str | None]
@@ -42,19 +44,36 @@ class Sources:
 
     def has(self, split: str) -> bool:
         """Whether a split has rows of its own."""
-        return bool(self.paths(split)) or split in self._dataset_parts
+        return bool(self.files.get(split)) or split in self._dataset_parts
 
-    def paths(self, split: str) -> Sequence[str]:
-        return self.files.get(split, [])
+    def paths(self, split: str) -> list[str]:
+        return [source for source in self.files.get(split, []) if isinstance(source, str)]
 
     def of(self, split: str) -> list[Source]:
-        return [Path(path) for path in self.paths(split)] or self._dataset_parts[split]
+        given = self.files.get(split, [])
+        sources: list[Source] = [
+            Path(one) if isinstance(one, str) else (f"The table for {split}", one) for one in given
+        ]
+        return sources or self._dataset_parts[split]
 
     def name_of(self, split: str) -> str:
-        return " and ".join(self.paths(split)) or "the data set"
+        names = [one if isinstance(one, str) else f"the table for {split}" for one in self.files.get(split, [])]
+        return " and ".join(names) or "the data set"
 
 
-def absolute_paths(given: Sequence[str | Path] | str | Path | None) -> list[str]:
-    """One path, several or none, as they are found from any working folder."""
-    paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    return [str(Path(path).expanduser().absolute()) for path in paths if path]
+def as_sources(given: Any) -> list[Any]:
+    """One, several or none. A path becomes one that is found from any working folder, and a DataFrame stays."""
+    sources = []
+    for source in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(source, str | os.PathLike):
+            sources += [str(Path(source).expanduser().absolute())] if str(source) else []
+        elif source is not None:
+            sources.append(source)
+    return sources
+
+
+def stored_paths(sources: Sequence[Any]) -> str | list[str] | None:
+    """What a config keeps of them. With a DataFrame among them, the others alone would pass for the whole."""
+    if not sources or not all(isinstance(source, str) for source in sources):
+        return None
+    return list(sources) if len(sources) > 1 else sources[0]

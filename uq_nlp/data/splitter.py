@@ -83,8 +83,8 @@ class Splitter:
 
         Where all classes have as many rows, someone has chosen them, and the estimate does not hold.
         """
-        counts = Counter(row.labels[0] for row in rows if row.is_fair)
-        if self.task.items_are_words or len(set(counts.values())) < 2:
+        counts = Counter(self.task.class_of(row.labels) for row in rows if row.is_fair)
+        if len(set(counts.values())) < 2:
             return []
         texts = defaultdict(set)
         for row in (*rows, *others):

@@ -1,5 +1,6 @@
 """Text to token ids, with a pretrained vocabulary or one made from the training text."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
 
 from uq_nlp.errors import InputError, first_line, require
+from uq_nlp.io.loaded import kept
 from uq_nlp.io.sentence_models import default_prompt
 
 TRAIN = "train"
@@ -43,16 +45,18 @@ class Tokenizer:
     @classmethod
     def from_pretrained(cls, name: str) -> "Tokenizer":
         """Load the tokenizer of a Hub model or a folder."""
+        return kept("tokenizer", name, lambda: cls._load(name), copy.copy)
+
+    @classmethod
+    def _load(cls, name: str) -> "Tokenizer":
         loaded = pretrained_tokenizer(name)
         backend = loaded.backend_tokenizer
         backend.no_padding()
         backend.no_truncation()
         pad_id = loaded.pad_token_id or 0
         unk_id = pad_id if loaded.unk_token_id is None else loaded.unk_token_id
-        max_length, has_type_ids = (
-            min(loaded.model_max_length, DEFAULT_MAX_LENGTH),
-            "token_type_ids" in loaded.model_input_names,
-        )
+        max_length = min(loaded.model_max_length, DEFAULT_MAX_LENGTH)
+        has_type_ids = "token_type_ids" in loaded.model_input_names
         return cls(name, backend.to_str(), pad_id, unk_id, max_length, has_type_ids, default_prompt(name))
 
     @classmethod

@@ -9,11 +9,8 @@ from uq_nlp.tasks import Task
 
 NO_COLUMN = ""
 """As the label column: read no labels."""
-TEXT_NAMES = {Task.CLASSIFICATION: ("text",), Task.TAGGING: ("words", "tokens", "word", "token")}
-LABEL_NAMES = {Task.CLASSIFICATION: ("label",), Task.TAGGING: ("labels", "tags", "label", "tag")}
-SPAN_NAMES = ("spans", "entities")
-USUAL_WORD_NAMES = {*TEXT_NAMES[Task.TAGGING], "form", "text"}
-USUAL_LABEL_NAMES = {*LABEL_NAMES[Task.TAGGING], "ner", "ner_tag", "ner_tags", "pos", "upos"}
+USUAL_WORD_NAMES = {*Task.TAGGING.text_columns, "form", "text"}
+USUAL_LABEL_NAMES = {*Task.TAGGING.label_columns, "ner", "ner_tag", "ner_tags", "pos", "upos"}
 USUAL_NAMES = USUAL_WORD_NAMES | USUAL_LABEL_NAMES
 """Where columns are given by index, these show that the first row is a header."""
 
@@ -30,15 +27,15 @@ class Columns:
     def text_names(self, task: Task) -> list[tuple[str, ...]]:
         """For each text of a row, the names that its column may have."""
         if self.text is None:
-            return [TEXT_NAMES[task]]
+            return [task.text_columns]
         names = self.text if isinstance(self.text, list) else [self.text]
         require(names, "text_column is an empty list. Name a column.")
-        require(not task.items_are_words or len(names) == 1, "In tagging, text_column must name one column.")
+        require(len(names) <= (task.most_text_columns or len(names)), f"In {task}, text_column must name one column.")
         return [(str(name),) for name in names]
 
     def label_names(self, task: Task) -> tuple[str, ...]:
         """The names that the label's column may have."""
-        return LABEL_NAMES[task] if self.label is None else (str(self.label),)
+        return task.label_columns if self.label is None else (str(self.label),)
 
     @property
     def _given(self) -> list[str]:

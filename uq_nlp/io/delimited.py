@@ -31,7 +31,7 @@ def read_delimited(file: File, rule: HeaderRule) -> tuple[list[str], Rows]:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     """How a file's lines make rows.
 
     Attributes:
@@ -152,7 +152,7 @@ def _form(cell: str) -> str:
     return re.sub("[0-9]+", "0", cell.strip())
 
 
-def _layout(file: File, rule: HeaderRule) -> Layout:
+def _layout(file: File, rule: HeaderRule) -> Dialect:
     lines: list[str] = []
     starts: list[int] = []
     for number, line in file.lines():
@@ -167,7 +167,7 @@ def _layout(file: File, rule: HeaderRule) -> Layout:
         delimiter = next((one for one in delimiters if _is_even(lines, one)), delimiters[0])
         first = _as_header(file, lines, starts[0], delimiter)
         if rule.is_data(first.names):
-            return Layout(file, [str(index) for index in range(len(first.names))], 0, delimiter)
+            return Dialect(file, [str(index) for index in range(len(first.names))], 0, delimiter)
     above: dict[str, list[list[str]]] = {delimiter: [] for delimiter in delimiters}
     for start in starts[:1] if rule.numbers else starts:
         readings = [_as_header(file, lines, start, delimiter) for delimiter in above]
@@ -179,7 +179,7 @@ def _layout(file: File, rule: HeaderRule) -> Layout:
     return _widest([_as_header(file, lines, starts[0], delimiter) for delimiter in delimiters])
 
 
-def _as_header(file: File, lines: list[str], start: int, delimiter: str) -> Layout:
+def _as_header(file: File, lines: list[str], start: int, delimiter: str) -> Dialect:
     """The layout if the row that begins at a line is the header."""
     reader = csv.reader(lines[start:], delimiter=delimiter, strict=True, skipinitialspace=True)
     try:
@@ -188,13 +188,13 @@ def _as_header(file: File, lines: list[str], start: int, delimiter: str) -> Layo
         names, length = lines[start].removesuffix("\n").split(delimiter), 1
     text = "".join(lines[start : start + length])
     spaced = delimiter != "\t" and f"{delimiter} " in re.sub('"[^"]*"', '""', text)
-    return Layout(file, names, start + length, delimiter, spaced, text.startswith('"') or '\t"' in text)
+    return Dialect(file, names, start + length, delimiter, spaced, text.startswith('"') or '\t"' in text)
 
 
-def _widest(readings: list[Layout]) -> Layout:
+def _widest(readings: list[Dialect]) -> Dialect:
     layout = max(readings, key=lambda reading: len(reading.names))
     if len(layout.names) == 1 and layout.delimiter != "\t":
-        return Layout(layout.file, layout.names, layout.skipped, NO_DELIMITER)
+        return Dialect(layout.file, layout.names, layout.skipped, NO_DELIMITER)
     return layout
 
 

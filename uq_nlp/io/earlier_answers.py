@@ -47,13 +47,13 @@ class EarlierAnswers:
         """Take note of the columns of some new inputs, which the new output will have."""
         for record in inputs if self._columns else []:
             self._labels -= self._labels_in(record)
-            self._met.update(column_key(name).removeprefix("input_") for name in record)
+            self._met.update(column_key(name).removeprefix("input_") for name in record if _is_filled(record[name]))
 
     def check_nothing_is_lost(self) -> None:
         """Once all the inputs have been met."""
         lost = sorted(name for name in self._columns if column_key(name).removeprefix("input_") not in self._met)
         if lost:
-            raise self._refusal(f"has columns that the input lacks: {quoted(lost, 3)}")
+            raise self._refusal(f"has values in columns where the input has none: {quoted(lost, 3)}")
         if self._labels:
             raise self._refusal("has labels that the input lacks")
 

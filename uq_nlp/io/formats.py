@@ -2,31 +2,40 @@
 
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import Any
 
 from uq_nlp.errors import require
-from uq_nlp.io.columns import TEXT_NAMES, Columns, Needs, column_key
+from uq_nlp.io.columns import Columns, Needs, column_key
 from uq_nlp.io.conll import read_conll, read_conllu
 from uq_nlp.io.header import HeaderRule
-from uq_nlp.io.records import read_records
+from uq_nlp.io.memory import table_in_memory
+from uq_nlp.io.records import read_tagged_records, read_text_records
 from uq_nlp.io.row_columns import missing_groups
 from uq_nlp.io.rows import Row
-from uq_nlp.io.tables import TYPED_ENDINGS, dataset_table, open_table
+from uq_nlp.io.tables import TYPED_ENDINGS, Table, open_table
 from uq_nlp.io.text import File, filled
 from uq_nlp.io.word_rows import read_word_rows, sentence_column
 from uq_nlp.tasks import Task
 
-if TYPE_CHECKING:
-    from datasets import Dataset
+Opened = File | tuple[str, Any]
+"""A file, or what messages call a table in memory, and that table."""
 
 
-def rows_in(source: "File | tuple[str, Dataset]", task: Task, columns: Columns, needs: Needs) -> Iterator[Row]:
-    if not isinstance(source, File):
-        name, dataset = source
-        return read_records(dataset_table(dataset, name), task, columns, needs)
-    if not task.items_are_words or source.ending in TYPED_ENDINGS:
-        return read_records(open_table(source, header_rule(columns, task, needs)), task, columns, needs)
-    return read_word_lines(source, columns, needs)
+def read_texts(source: Opened, columns: Columns, needs: Needs) -> Iterator[Row]:
+    return read_text_records(_table(source, columns, Task.CLASSIFICATION, needs), columns, needs)
+
+
+def read_tagged(source: Opened, columns: Columns, needs: Needs) -> Iterator[Row]:
+    if isinstance(source, File) and source.ending not in TYPED_ENDINGS:
+        return read_word_lines(source, columns, needs)
+    return read_tagged_records(_table(source, columns, Task.TAGGING, needs), columns, needs)
+
+
+def _table(source: Opened, columns: Columns, task: Task, needs: Needs) -> Table:
+    if isinstance(source, File):
+        return open_table(source, header_rule(columns, task, needs))
+    name, rows = source
+    return table_in_memory(rows, name)
 
 
 def header_rule(columns: Columns, task: Task, needs: Needs) -> HeaderRule:
@@ -41,7 +50,7 @@ def is_table_of_words(file: File, columns: Columns) -> bool:
     if file.ending != ".tsv" or columns.are_named:
         return file.ending in (".csv", ".tsv", ".xlsx")
     first = [column_key(cell) for _, line in islice(filled(file.lines()), 1) for cell in line.split("\t")]
-    return bool(set(first) & set(TEXT_NAMES[Task.TAGGING]) and sentence_column(first))
+    return bool(set(first) & set(Task.TAGGING.text_columns) and sentence_column(first))
 
 
 def read_word_lines(file: File, columns: Columns, needs: Needs, tags: Collection[str] | None = None) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from uq_nlp.io.columns import label_key, label_name
 from uq_nlp.io.rows import Row
 from uq_nlp.io.tables import as_label
 from uq_nlp.tasks import Task
-from uq_nlp.tasks.tags import OUTSIDE, read_tags
+from uq_nlp.tasks.tags import stray_tags
 
 QUOTE_LABELS = """Put each label and name of label_names in quotes, as in '{"-1": null, "0": "no"}'."""
 """YAML would read 007 as 7, 1.10 as 1.1 and no as false."""
@@ -24,13 +24,13 @@ class LabelNames:
         names: Each label's new name, or None for no label.
         is_list: Whether it was a list, which is meant to name every number from 0.
         key: What a label is looked up by.
-        names_types: Whether an entity type may stand for its tags.
+        task: It says whether an entity type may stand for its tags.
     """
 
     names: Mapping[str, str | None]
     is_list: bool
     key: Callable[[str], str]
-    names_types: bool
+    task: Task
 
     @classmethod
     def of(
@@ -42,12 +42,7 @@ class LabelNames:
         require(all(isinstance(label, str) for label in pairs), QUOTE_LABELS)
         key = str if case_sensitive else label_key
         names = {key(label_name(label)): as_label(name, "label_names") for label, name in pairs.items()}
-        return cls(names, not isinstance(given, Mapping), key, task.items_are_words)
-
-    def _types(self, labels: Collection[str]) -> dict[str, str]:
-        """The entity type of each of the labels that has one."""
-        tags = zip(labels, read_tags(list(labels)), strict=True)
-        return {label: tag.type for label, tag in tags if tag and tag.type and self.names_types}
+        return cls(names, not isinstance(given, Mapping), key, task)
 
     def _new_name(self, label: str, entity_type: str | None) -> str | None:
         if entity_type is None or self.key(label) in self.names or self.key(entity_type) not in self.names:
@@ -60,7 +55,7 @@ class LabelNames:
     def applied(self, rows: list[Row], labelled: bool, file: str) -> list[Row]:
         """If the rows must be ``labelled``, those that are left without a label are left out."""
         labels = dict.fromkeys(label for row in rows for label in row.labels if label)
-        types = self._types(labels)
+        types = self.task.entity_types(list(labels))
         new = {label: self._new_name(label, types.get(label)) for label in labels}
         for label in new:
             if self.is_list and label.isdecimal() and label not in self.names:
@@ -76,7 +71,7 @@ class LabelNames:
 
     def note_unused(self, labels: Collection[str], file: str) -> None:
         """A name for a label that does not occur may be mistyped."""
-        keys = set(map(self.key, [*labels, *self._types(labels).values()]))
+        keys = set(map(self.key, [*labels, *self.task.entity_types(list(labels)).values()]))
         if unused := [label for label in self.names if label not in keys]:
             warn_of_data(f"label_names names {quoted(unused)}, but the labels of {file} are {quoted(sorted(labels))}.")
 
@@ -84,20 +79,6 @@ class LabelNames:
 def place_of(label: str, rows: Sequence[Row]) -> str:
     """Where a label first stands."""
     return next(row.places[row.labels.index(label)] for row in rows if label in row.labels)
-
-
-def stray_tags(counts: Counter[str]) -> list[str]:
-    """If most words outside ``O`` have entity tags, the labels that are none."""
-    tags = dict(zip(counts, read_tags(list(counts)), strict=True))
-    strays = [label for label, tag in tags.items() if tag is None]
-    inner = {label: tag for label, tag in tags.items() if tag not in (None, OUTSIDE)}
-    # A few parts of speech are named by the same letters as tags without a type.
-    typed = any(tag and tag.type for tag in inner.values())
-    if not typed and not {"B", "I"} <= {tag.place for tag in inner.values() if tag}:
-        return []
-    inner_types = {tag.type.casefold() for tag in inner.values() if tag and tag.type}
-    mostly = sum(counts[label] for label in inner) >= sum(counts[label] for label in strays)
-    return strays if mostly or (typed and len(strays) <= len(inner_types)) else []
 
 
 def check_tags(rows: Sequence[Row], counts: Counter[str], file: str) -> None:

@@ -168,7 +168,9 @@ def originals(texts: Sequence[str], kinds: Sequence[Hashable]) -> list[int]:
     for index in sorted(range(len(keys)), key=lambda index: (len(keys[index]), keys[index], str(kinds[index]))):
         first_of_key.setdefault(keys[index], index)
         kinds_of_key.setdefault(keys[index], {})[kinds[index]] = None
-    known, firsts, joined = NearCopies(), [], {}
+    known = NearCopies()
+    firsts: list[int] = []
+    joined: dict[int, int] = {}
     for key, index in first_of_key.items():
         sketch = Sketch.of(key)
         found = (known.find(sketch, kind) for kind in kinds_of_key[key])

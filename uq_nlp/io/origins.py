@@ -10,6 +10,7 @@ from uq_nlp.errors import InputError, require, warn_of_data
 from uq_nlp.io.columns import column_key
 from uq_nlp.io.near_copies import letters_and_digits
 from uq_nlp.io.rows import Origin, Row
+from uq_nlp.tasks import Task
 
 SUGGESTED = "suggested_by"
 """The column that says why a row is on a sheet."""
@@ -145,12 +146,12 @@ def own_answers(file: str) -> InputError:
     )
 
 
-def with_names_as_cheap(rows: Sequence[Row]) -> list[Row]:
+def with_names_as_cheap(rows: Sequence[Row], task: Task) -> list[Row]:
     """A list of the labels' names is no sample of real text, nor is a name that stands in for a class's rows.
 
     Someone does write "yes" for the class ``yes``. So a name among real rows is one, unless most classes have theirs.
     """
-    are_names = [row.is_fair and _is_its_name(row) for row in rows]
+    are_names = [row.is_fair and _is_its_name(row, task.class_of(row.labels)) for row in rows]
     named = {row.labels[0] for row, is_name in zip(rows, are_names, strict=True) if is_name}
     real = {label for row, is_name in zip(rows, are_names, strict=True) if not is_name for label in row.labels if label}
     listed = named if 2 * len(named) > len(named | real) else named - real
@@ -160,8 +161,7 @@ def with_names_as_cheap(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def _is_its_name(row: Row) -> bool:
-    label = row.labels[0] if len(row.labels) == 1 else None
+def _is_its_name(row: Row, label: str | None) -> bool:
     if label is None or len(row.text) > 2 * len(label) + 10:
         return False
     name = letters_and_digits(label).replace(" ", "")

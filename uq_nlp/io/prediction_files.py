@@ -21,7 +21,6 @@ FORMAT_VERSION = 1
 """That of these files and of ``metrics.json``."""
 OUT_OF_FOLD_FILE = f"{OUT_OF_FOLD}.parquet"
 UNFINISHED_FOLDS_FILE = "unfinished_folds.parquet"
-WORD_ORDER = [("sentence", "ascending"), ("position", "ascending")]
 ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
 
 
@@ -88,8 +87,7 @@ def read_predictions(path: Path, label_column: str = "label") -> Outputs:
         require(len(table), f"{path} holds no rows. Check it.")
         require(label_column in table.column_names, f"{path} has no column {label_column!r}. Set label_column.")
         task = Task(metadata["task"])
-        if task.items_are_words:
-            table = table.sort_by(WORD_ORDER)
+        table = _in_order(table, task)
         probs = np.array(table["probs"].combine_chunks().flatten(), float).reshape(len(table), len(metadata["labels"]))
     except (pyarrow.ArrowException, ValueError) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}.") from error
@@ -97,7 +95,7 @@ def read_predictions(path: Path, label_column: str = "label") -> Outputs:
     def texts(name: str) -> list[Any]:
         return table[name].cast(pyarrow.string()).to_pylist() if name in table.column_names else [None] * len(table)
 
-    sentence = table["sentence"].to_numpy().copy() if task.items_are_words else np.arange(len(table))
+    sentence = table["sentence"].to_numpy().copy() if task.place_columns else np.arange(len(table))
     position = table["position"].to_numpy().copy()
     require(
         not ((np.diff(sentence) == 0) & (np.diff(position) == 0)).any(),
@@ -126,13 +124,16 @@ def read_predictions(path: Path, label_column: str = "label") -> Outputs:
     return outputs.with_nll_of_probs()
 
 
+def _in_order(table: pyarrow.Table, task: Task) -> pyarrow.Table:
+    return table.sort_by([(name, "ascending") for name in task.place_columns]) if task.place_columns else table
+
+
 def read_decisions(path: Path, outputs: Outputs) -> Decisions | None:
     """Those that a test stored beside the outputs of `read_predictions`, if the model was calibrated."""
     table = pyarrow.parquet.read_table(path)
     if "calibrated_probs" not in table.column_names:
         return None
-    if outputs.task.items_are_words:
-        table = table.sort_by(WORD_ORDER)
+    table = _in_order(table, outputs.task)
     probs = np.array(table["calibrated_probs"].combine_chunks().flatten(), float).reshape(outputs.probs.shape)
     members, sets = table["prediction_set"].combine_chunks(), np.zeros(probs.shape, bool)
     ids = pyarrow.compute.index_in(members.flatten(), pyarrow.array(outputs.labels))

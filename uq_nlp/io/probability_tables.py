@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
-from uq_nlp.io.columns import Columns, Needs, column_key, is_number, label_key, label_name
-from uq_nlp.io.labels import stray_tags
+from uq_nlp.io.columns import Columns, Needs, column_key, label_key, label_name
 from uq_nlp.io.origins import ANSWER_LABELS, mark_key, note_unfair, own_answers, with_names_as_cheap
 from uq_nlp.io.prediction_files import own_metadata, read_predictions
 from uq_nlp.io.probability_columns import LISTS, PredictionColumns
@@ -22,7 +21,6 @@ from uq_nlp.io.spelling import respellings
 from uq_nlp.outputs import LENGTH, SCORE, Outputs
 from uq_nlp.outputs.probabilities import checked, probability_scores
 from uq_nlp.tasks import Task
-from uq_nlp.tasks.tags import are_entity_tags
 
 PROB_COLUMN = re.compile(r"\s*(?:prob|proba|probability)[/_:](.+)", re.IGNORECASE | re.DOTALL)
 OTHER_COLUMNS = {
@@ -109,7 +107,11 @@ def _of_columns(source: Any, split: str, options: TableOptions, needs: Needs, on
     gold = _usable(gold, given, own, task, needs, only_fair)
     texts = (given.texts(find("text")), given.names(find("id")), gold, given.names(group_column))
     text, row_id, gold, group = ([values[row] for row in order.tolist()] for values in texts)
-    names = given.names(find("sentence")) if task.items_are_words else []
+    places = None
+    if task.place_columns:
+        names = given.names(find("sentence"))
+        places = [(row, str(names[row])) for row in order.tolist()]
+        probs = probs[order]
     outputs = Outputs(
         task=task,
         labels=labels,
@@ -118,11 +120,11 @@ def _of_columns(source: Any, split: str, options: TableOptions, needs: Needs, on
         text=text,
         id=row_id,
         gold=gold,
-        probs=probs[order] if task.items_are_words else probs,
+        probs=probs,
         nll=np.full(len(order), np.nan),
         scores={name: values[order] for name, values in scores.items()},
         group=group,
-        places=[(row, str(names[row])) for row in order.tolist()] if task.items_are_words else None,
+        places=places,
     )
     return outputs.with_nll_of_probs(), given.table.name
 
@@ -139,7 +141,7 @@ def _usable(
     rows = list(own.marks.settled(rows, name))
     if not only_fair:
         return [None if row.origin == Origin.REJECTED else row.labels[0] for row in rows]
-    rows = rows if task.items_are_words else with_names_as_cheap(rows)
+    rows = with_names_as_cheap(rows, task)
     note_unfair(Counter(row.origin for row in rows if row.labels[0]), name, must_have_fair=needs.labels)
     return [row.labels[0] if row.is_fair else None for row in rows]
 
@@ -149,12 +151,11 @@ def _gold(given: PredictionColumns, column: str | None, labels: list[str], task:
     gold = given.labels(column)
     changes = respellings(gold, labels, given.table.name)
     gold = [label and changes.get(label, label) for label in gold]
-    if task.items_are_words:
-        for stray in stray_tags(Counter(filter(None, [*gold, *labels])))[:1]:
-            where = given.where(gold.index(stray)) if stray in gold else given.table.name
-            raise InputError(f"{where}: {stray!r} is no entity tag, where the other labels are. Mend it.")
-        if not are_entity_tags(labels) and ("O" in labels or all(map(is_number, labels))):
-            warn_of_data("The classes are not named as entity tags, such as B-LOC, so there are no entity measures.")
+    for stray in task.stray_labels(Counter(filter(None, [*gold, *labels])))[:1]:
+        where = given.where(gold.index(stray)) if stray in gold else given.table.name
+        raise InputError(f"{where}: {stray!r} is no entity tag, where the other labels are. Mend it.")
+    if doubt := task.doubt_about(labels):
+        warn_of_data(f"{doubt} If they are to be entity tags, name the classes so, as in B-LOC.")
     return gold
 
 
@@ -238,7 +239,7 @@ def _task(given: PredictionColumns) -> Task:
 
 def _places(given: PredictionColumns, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's sentence and position, and the order that sorts the rows by them."""
-    if not task.items_are_words:
+    if not task.place_columns:
         rows = np.arange(len(given.places))
         return rows, np.zeros_like(rows), rows
     column = given.table.find("sentence")

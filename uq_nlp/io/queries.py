@@ -31,12 +31,11 @@ class Query:
     def of(cls, given: Any, where: str, task: Task, num_texts: int, pretokenized: bool) -> "Query":
         if isinstance(given, Query):
             return given
-        if task.items_are_words:
-            return cls.to_tag(given, where, pretokenized)
-        return cls.to_classify(given, where, num_texts)
+        make = {Task.CLASSIFICATION: cls.to_classify, Task.TAGGING: cls.to_tag}[task]
+        return make(given, where, num_texts, pretokenized)
 
     @classmethod
-    def to_classify(cls, given: Any, where: str, num_texts: int) -> "Query":
+    def to_classify(cls, given: Any, where: str, num_texts: int, pretokenized: bool) -> "Query":
         """From a text, or from as many as the model has text columns."""
         head, value = _id_and_value(given, where, TEXT_KEYS[-1:])
         texts = [as_text(one, where) or "" for one in (value if isinstance(value, list) else [value])]
@@ -48,7 +47,7 @@ class Query:
         return cls(head | {"text": "\n".join(texts)}, [] if empty else texts)
 
     @classmethod
-    def to_tag(cls, given: Any, where: str, pretokenized: bool) -> "Query":
+    def to_tag(cls, given: Any, where: str, num_texts: int, pretokenized: bool) -> "Query":
         """From raw text or a list of words."""
         head, value = _id_and_value(given, where, TEXT_KEYS)
         if isinstance(value, list):

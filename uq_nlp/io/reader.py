@@ -4,24 +4,20 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.columns import Columns, Needs
-from uq_nlp.io.formats import rows_in
-from uq_nlp.io.labels import LabelNames, check_one_label_each, check_tags
+from uq_nlp.io.formats import Opened
+from uq_nlp.io.labels import LabelNames
 from uq_nlp.io.limits import MAX_LABELS
 from uq_nlp.io.origins import Marks, own_answers, with_names_as_cheap
 from uq_nlp.io.rows import Origin, Row
 from uq_nlp.io.spelling import respelled
+from uq_nlp.io.task_formats import FORMATS
 from uq_nlp.io.text import File
 from uq_nlp.tasks import Task
 
-if TYPE_CHECKING:
-    from datasets import Dataset
-
-Source: TypeAlias = "Path | File | tuple[str, Dataset]"
-"""A file, or what messages call a data set, and its rows."""
+Source = Path | Opened
 
 
 @dataclass(frozen=True)
@@ -57,19 +53,19 @@ class Reader:
         """
         rows: list[Row] = []
         given: set[str] = set()
-        names = []
+        names, formats = [], FORMATS[self.task]
         for source in sources:
             source = File.at(source, self.encoding) if isinstance(source, Path) else source
             name = source.name if isinstance(source, File) else source[0]
-            own = _gathered(rows_in(source, self.task, self.columns, needs), name)
+            own = _gathered(formats.read_rows(source, self.columns, needs), name)
             own = self._with_origins(own, needs, name)
             own = _without_skipped(own, name) if needs.labels else own
             given.update(label for row in own for label in row.labels if label)
             own = self.label_names.applied(own, needs.labels, name) if self.label_names else own
             require(own, f"{name} holds no rows. Check it.")
-            if self.checks_labels and (needs.labels or self.task.items_are_words):
+            if self.checks_labels and (needs.labels or formats.checks_optional_labels):
                 counts = Counter(label for row in own for label in row.labels if label)
-                (check_tags if self.task.items_are_words else check_one_label_each)(own, counts, name)
+                formats.check_labels(own, counts, name)
             rows += own
             names.append(name)
         if self.label_names and has_all_labels:
@@ -85,7 +81,7 @@ class Reader:
     def _with_origins(self, rows: list[Row], needs: Needs, file: str) -> list[Row]:
         """Our own answers are labels only in a cheap file."""
         if needs.is_cheap:
-            return [row if row.origin == Origin.REJECTED else replace(row, origin=Origin.CHEAP) for row in rows]
+            return [_as_cheap(row) for row in rows]
         if not any(row.origin == Origin.CHEAP for row in rows):
             return _with_ungrouped_as_picked(rows, self.columns.group, file) if needs.groups else rows
         if needs.labels:
@@ -95,7 +91,7 @@ class Reader:
 
     def _as_classes(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
         rows = rows if self.case_sensitive_labels else respelled(rows, known_labels, file)
-        return rows if self.task.items_are_words else with_names_as_cheap(rows)
+        return with_names_as_cheap(rows, self.task)
 
 
 def _gathered(found: Iterable[Row], name: str) -> list[Row]:
@@ -110,6 +106,12 @@ def _gathered(found: Iterable[Row], name: str) -> list[Row]:
                 "limit. Is label_column the right column?"
             )
     return rows
+
+
+def _as_cheap(row: Row) -> Row:
+    if row.origin == Origin.REJECTED:
+        return row
+    return replace(row, origin=Origin.CHEAP, is_own_answer=row.origin == Origin.CHEAP)
 
 
 def _without_skipped(rows: list[Row], file: str) -> list[Row]:

@@ -1,10 +1,10 @@
 """Rows from a table with a record for each text or sentence."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
-from uq_nlp.io.columns import SPAN_NAMES, Columns, Needs, column_key, label_name
+from uq_nlp.io.columns import Columns, Needs, column_key, label_name
 from uq_nlp.io.limits import check_words
 from uq_nlp.io.offsets import tagged_words
 from uq_nlp.io.row_columns import RowColumns, columns_for
@@ -12,58 +12,92 @@ from uq_nlp.io.rows import Row
 from uq_nlp.io.tables import Record, Table, as_label, as_text
 from uq_nlp.tasks import Task
 
+Items = tuple[list[str], list[str | None]]
+"""A sentence's segments, and its items' labels."""
 
-def read_records(table: Table, task: Task, columns: Columns, needs: Needs) -> Iterator[Row]:
-    """Yield a row for each record."""
-    if not table.has_header:  # With one, a missing column is named before any fault in the rows.
-        table = table.loaded()
-    columns = columns_for(table, columns)
-    text_names, label_names = columns.text_names(task), columns.label_names(task)
-    if task.items_are_words and _has_offsets(table, columns):
+
+def read_text_records(table: Table, columns: Columns, needs: Needs) -> Iterator[Row]:
+    """Yield a row for each record, which has one or more texts and a label."""
+    table, columns = _ready(table, columns)
+    empty = []
+
+    def items(texts: list[Any], gold: Any, place: str) -> Items:
+        where = f"{table.name}, {place}"
+        segments = [as_text(text, where) or "" for text in texts]
+        if not "".join(segments).strip():
+            empty.append(place)
+        return segments, [as_label(gold, where)]
+
+    task = Task.CLASSIFICATION
+    yield from _rows(table, columns, columns.text_names(task), columns.label_names(task), needs, items)
+    if empty:
+        warn_of_data(f"{table.name} has rows with no text, which are kept: {quoted(empty)}.")
+
+
+def read_tagged_records(table: Table, columns: Columns, needs: Needs) -> Iterator[Row]:
+    """Yield a row for each record, which has lists of words and tags, or a text and its entities' offsets."""
+    table, columns = _ready(table, columns)
+    text_names, label_names = columns.text_names(Task.TAGGING), columns.label_names(Task.TAGGING)
+    if _has_offsets(table, columns):
         text_names = [("text",)] if columns.text is None else text_names
         if columns.label is None:
             # A tool may export several of these columns, and fill one.
             filled = {column_key(name) for _, record in table.records for name, value in record.items() if value}
-            label_names = tuple(sorted((*label_names, *SPAN_NAMES), key=lambda name: name not in filled))
-    texts = [table.need("text_column", *names) for names in text_names]
-    own = RowColumns.of(table, columns, label_names, needs)
-    require(own.label not in texts, "label_column must not be a text_column.")
-    return own.marks.settled(_rows(table, task, texts, own, needs), table.name)
+            label_names = tuple(sorted((*label_names, *Task.TAGGING.span_columns), key=lambda name: name not in filled))
+    cut: list[str] = []
 
-
-def _rows(table: Table, task: Task, texts: list[str], own: RowColumns, needs: Needs) -> Iterator[Row]:
-    empty, cut = [], []
-    for place, record in _unshifted(table, own.label) if table.has_header and own.label else table.records:
-        if not record:
-            continue
+    def items(texts: list[Any], gold: Any, place: str) -> Items:
         where = f"{table.name}, {place}"
-        for name in texts:
-            require(record.get(name) is not None, f"{where}: no value for {name!r}. Fill it in, or remove the row.")
-        gold = record.get(own.label) if own.label else None
-        if not task.items_are_words:
-            segments, labels = [as_text(record[name], where) or "" for name in texts], [as_label(gold, where)]
-            if not "".join(segments).strip():
-                empty.append(place)
-        elif isinstance(record[texts[0]], str):
-            segments, labels, cut_words = tagged_words(as_text(record[texts[0]], where) or "", gold, where)
-            cut += cut_words
+        if isinstance(texts[0], str):
+            words, labels, cut_words = tagged_words(as_text(texts[0], where) or "", gold, where)
+            cut.extend(cut_words)
         else:
-            segments, labels = _words_and_labels(record[texts[0]], gold, where)
-        require(segments, f"{where}: tagging needs one or more words. Fill them in, or remove the row.")
-        check_words(len(segments), where)
-        row = own.row(record, segments, labels, place, where)
-        require(
-            None not in labels or own.may_lack_label(row.origin, needs),
-            f"{where}: a label is missing. Fill it in, or remove the row.",
-        )
-        yield row
-    if empty:
-        warn_of_data(f"{table.name} has rows with no text, which are kept: {quoted(empty)}.")
+            words, labels = _words_and_labels(texts[0], gold, where)
+        require(words, f"{where}: tagging needs one or more words. Fill them in, or remove the row.")
+        check_words(len(words), where)
+        return words, labels
+
+    yield from _rows(table, columns, text_names, label_names, needs, items)
     if cut:
         warn_of_data(
             f"In {table.name}, entities begin or end inside {len(cut):,} words, which are cut there: {quoted(cut, 3)}. "
             "If that is not meant, check that offsets count code points from 0, and leave out the end."
         )
+
+
+def _ready(table: Table, columns: Columns) -> tuple[Table, Columns]:
+    if not table.has_header:  # With one, a missing column is named before any fault in the rows.
+        table = table.loaded()
+    return table, columns_for(table, columns)
+
+
+def _rows(
+    table: Table,
+    columns: Columns,
+    text_names: Sequence[Sequence[str]],
+    label_names: Sequence[str],
+    needs: Needs,
+    items: Callable[[list[Any], Any, str], Items],
+) -> Iterator[Row]:
+    texts = [table.need("text_column", *names) for names in text_names]
+    own = RowColumns.of(table, columns, label_names, needs)
+    require(own.label not in texts, "label_column must not be a text_column.")
+
+    def row_of(place: str, record: Record) -> Row:
+        where = f"{table.name}, {place}"
+        for name in texts:
+            require(record.get(name) is not None, f"{where}: no value for {name!r}. Fill it in, or remove the row.")
+        gold = record.get(own.label) if own.label else None
+        segments, labels = items([record[name] for name in texts], gold, place)
+        row = own.row(record, segments, labels, place, where)
+        require(
+            None not in labels or own.may_lack_label(row.origin, needs),
+            f"{where}: a label is missing. Fill it in, or remove the row.",
+        )
+        return row
+
+    records = _unshifted(table, own.label) if table.has_header and own.label else table.records
+    return own.marks.settled((row_of(place, record) for place, record in records if record), table.name)
 
 
 def _has_offsets(table: Table, columns: Columns) -> bool:

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from datasets import Dataset
+    from datasets import Dataset, Features
 
     from uq_nlp.io.queries import Query
 
@@ -42,6 +43,7 @@ class Row:
         columns: Its whole record, if it has one.
         source: Its file's name, and its index among the rows there.
         query: If it is new text, the same as a predictor takes it.
+        is_own_answer: Whether its cheap label is the answer of one of our models.
     """
 
     segments: list[str]
@@ -55,6 +57,7 @@ class Row:
     columns: Mapping[str, Any] = field(default_factory=dict)
     source: tuple[str, int] = ("", 0)
     query: "Query | None" = None
+    is_own_answer: bool = False
 
     @property
     def text(self) -> str:
@@ -68,7 +71,7 @@ class Row:
 
 def to_dataset(rows: Iterable[Row]) -> "Dataset":
     """Gather rows in a `datasets.Dataset`."""
-    from datasets import Dataset, Features, List, Value  # An exported model reads its input without it.
+    from datasets import Features, List, Value  # An exported model reads its input without it.
 
     text = Value("string")
     features = Features(
@@ -77,7 +80,16 @@ def to_dataset(rows: Iterable[Row]) -> "Dataset":
     listed = list(rows)
     columns = {name: [getattr(row, name) for row in listed] for name in features}
     columns["origin"] = [str(origin) for origin in columns["origin"]]
-    return Dataset.from_dict(columns, features=features)
+    return _dataset(columns, features)
+
+
+def _dataset(columns: Mapping[str, list[Any]], features: "Features") -> "Dataset":
+    """`Dataset.from_dict` would pickle all the rows, only for a fingerprint by which to find cached files."""
+    import pyarrow
+    from datasets import Dataset, DatasetInfo
+
+    table = pyarrow.table(dict(columns), schema=features.arrow_schema)
+    return Dataset(table, DatasetInfo(features=features), fingerprint=uuid.uuid4().hex)
 
 
 def to_rows(split: "Dataset") -> list[Row]:
@@ -86,7 +98,7 @@ def to_rows(split: "Dataset") -> list[Row]:
 
 def select(split: "Dataset", rows: Iterable[int]) -> "Dataset":
     """A copy of some rows, in the split's order."""
-    return split.from_dict(split[sorted(rows)], features=split.features)
+    return _dataset(split[sorted(rows)], split.features)
 
 
 def digest(split: "Dataset") -> str:

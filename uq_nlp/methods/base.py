@@ -1,4 +1,4 @@
-"""What all methods share: calibration, evaluation, and a complete checkpoint."""
+"""What all methods share: their outputs for a split, and all that it takes to make them again."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,6 @@ from torch.utils.data import DataLoader
 
 from uq_nlp import __version__
 from uq_nlp.calibration import Calibrator, ConformalOptions
-from uq_nlp.calibration.cross_validation import fit_out_of_fold
 from uq_nlp.calibration.options import ConformalScope, ConformalScore
 from uq_nlp.checkpoints.checkpoint import (
     FORMAT_VERSION,
@@ -25,12 +24,13 @@ from uq_nlp.checkpoints.checkpoint import (
     class_path,
     fit_buffers_to,
     own_entry,
+    plain_values,
 )
 from uq_nlp.data import Batch, Schema, TextDataModule
 from uq_nlp.errors import require
+from uq_nlp.methods.calibration import Calibration
 from uq_nlp.methods.collector import Collector, collectors_for
 from uq_nlp.methods.connected import Connected
-from uq_nlp.methods.post_hoc import calibrator_for, fit_calibrator, held_out_outputs, plain_values
 from uq_nlp.methods.training import mean_nll
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.outputs.arrays import Aggregation
@@ -79,6 +79,8 @@ class Method(Connected):
     """Whether `fit_statistics` has run for the present weights. It has not in validation during training."""
     calibrator: Calibrator | None = None
     """That of the present weights. A fit ends by making it."""
+    calibrator_holds = True
+    """Whether it serves the present evaluation. It does not during a fit, or if the arguments have changed."""
     selection: Outputs | None = None
     """The outputs for the validation rows that have set its scaling, and none of its thresholds."""
     out_of_fold: Outputs | None = None
@@ -114,6 +116,12 @@ class Method(Connected):
         super().connect(datamodule)
         assert self.schema is not None
         self.conformal_options.check_fits(self.schema.task, self.schema.labels)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        if not any(isinstance(callback, Calibration) for callback in callbacks):
+            callbacks.append(Calibration())  # After those that write checkpoints, which Lightning would put last.
 
     # What a method overrides
 
@@ -221,64 +229,7 @@ class Method(Connected):
         if self.strict_loading:
             check_fits(checkpoint, self)
 
-    # Before and after training
-
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        self.statistics_fitted, self.calibrator, self.out_of_fold = False, None, None
-        self.splits_at_fit = self.data.stored_splits()
-
-    def on_fit_end(self) -> None:
-        """Go back to the best weights, and complete their checkpoint with the statistics and the calibration."""
-        monitored = [
-            callback for callback in self.trainer.checkpoint_callbacks[1:] if getattr(callback, "monitor", None)
-        ]
-        for path in filter(None, (getattr(callback, "best_model_path", "") for callback in monitored)):
-            self._complete_checkpoint(path)
-        self._complete_checkpoint(getattr(self.trainer.checkpoint_callback, "best_model_path", ""))
-
-    def _complete_checkpoint(self, path: str) -> None:
-        """Without a path, it is the present weights that get statistics and a calibration."""
-        strategy = self.trainer.strategy
-        self.statistics_fitted = False
-        if path:
-            strategy.barrier()
-            checkpoint = strategy.load_checkpoint(path)
-            self.load_state_dict(checkpoint["state_dict"])
-        self.to(strategy.root_device).eval().finish_fit()
-        self.cpu()
-        if path:
-            checkpoint["state_dict"] = self.state_dict()
-            self.on_save_checkpoint(checkpoint)
-            strategy.barrier()
-            strategy.save_checkpoint(checkpoint, path)
-            strategy.barrier()
-
-    @torch.no_grad()
-    def finish_fit(self) -> None:
-        """Fit the statistics to the final weights, then calibrate as the data asks. All ranks must call this."""
-        self._fit_missing_statistics()
-        if not self.data.folds:
-            self.complete()
-        elif self.data.fold is not None:
-            self.out_of_fold = held_out_outputs(self, self.data)
-        elif self.fits_own_folds:
-            self.calibrate_on_folds(self.predict_folds())
-
-    @torch.no_grad()
-    def complete(self) -> None:
-        """Fit the statistics if the weights lack them, and calibrate on the validation data, on all ranks."""
-        self._fit_missing_statistics()
-        self.calibrator, self.selection = fit_calibrator(self, self.data)
-
-    def calibrate_on_folds(self, outputs: Outputs) -> None:
-        self.out_of_fold = outputs
-        self.calibrator = fit_out_of_fold(outputs, self.conformal_options, self.ood_score, self.fingerprint())
-
-    def _fit_missing_statistics(self) -> None:
-        if self.lacks_statistics:
-            self.fit_statistics(self.data.dataloader("train"))
-        self.statistics_fitted = True
+    # What its statistics and its calibration rest on
 
     @property
     def lacks_statistics(self) -> bool:
@@ -314,10 +265,7 @@ class Method(Connected):
             not self.lacks_statistics or self.trainer.state.fn == "fit",
             f"These weights lack {type(self).__name__}'s statistics. Use a finished fit's best.ckpt, or calibrate.",
         )
-        calibrator = None
-        if self.calibrator and self.trainer.state.fn != "fit":
-            calibrator = calibrator_for(self, self.calibrator, self._datamodule)
-            self.calibrator = calibrator or self.calibrator
+        calibrator = self.calibrator if self.calibrator_holds else None
         self._collectors = collectors_for(loaders, self.schema, calibrator)
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:

@@ -15,6 +15,7 @@ from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.outputs import LENGTH, SCORE, Outputs
 from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.outputs.collecting import collected
 from uq_nlp.prediction import Prediction
 from uq_nlp.scores import Predictive
 
@@ -23,7 +24,7 @@ CHUNK_LOGITS = 2**18
 Value = TypeVar("Value")
 
 
-class Items(Protocol):
+class PlacedItems(Protocol):
     """What a collector reads of a `uq_nlp.data.Batch`."""
 
     @property
@@ -48,7 +49,7 @@ class Collector:
         self._unscaled: list[tuple[Tensor, Tensor]] = []
         self._columns: dict[str, list[Tensor]] = defaultdict(list)
 
-    def add(self, batch: Items, prediction: Prediction) -> None:
+    def add(self, batch: PlacedItems, prediction: Prediction) -> None:
         """Score one batch."""
         shape = (len(batch.sentence), len(self.split.schema.labels))
         require(
@@ -92,13 +93,8 @@ class Collector:
         ranks = gather(own) if all_ranks else [own]
         if not (ranks := [columns for columns in ranks if columns]):
             return None
-        columns = {name: np.concatenate([part[name] for part in ranks]) for name in ranks[0]}
-        for name, values in columns.items():
-            require(len(values) == len(columns["nll"]), f"sample() must give {name} for every batch, or for none.")
-        # A distributed sampler repeats rows so that the ranks get as many.
-        place = columns["sentence"] * (columns["position"].max() + 1) + columns["position"]
-        order = np.unique(place, return_index=True)[1]
-        return self._describe({name: values[order] for name, values in columns.items()})
+        schema, scaling = self.split.schema, self.calibrator.scaling if self.calibrator else None
+        return collected(ranks, schema.task, schema.labels, self.split.sentences[:], len(self.split.truncated), scaling)
 
     def warn_if_partial(self, table: Outputs | None) -> None:
         """Batches run from the longest rows down, so a limit on them leaves no fair sample."""
@@ -107,30 +103,6 @@ class Collector:
                 f"In {self.split.name}, only {scored} of {self.split.num_items} items were scored, those of its "
                 "longest rows, so its figures are biased. Limit the batches only to try a command out."
             )
-
-    def _describe(self, columns: dict[str, np.ndarray]) -> Outputs:
-        schema, sentences = self.split.schema, self.split.sentences[:]
-        places = list(zip(columns["sentence"].tolist(), columns["position"].tolist(), strict=True))
-        texts = [schema.task.item_texts(segments) for segments in sentences["segments"]]
-        table = Outputs(
-            task=schema.task,
-            labels=schema.labels,
-            sentence=columns["sentence"],
-            position=columns["position"],
-            text=[texts[row][at] for row, at in places],
-            id=[sentences["id"][row] for row, _ in places],
-            gold=[sentences["labels"][row][at] for row, at in places],
-            probs=columns["probs"],
-            nll=columns["nll"],
-            scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},
-            num_truncated=len(self.split.truncated),
-            group=[sentences["group"][row] for row, _ in places],
-            logits=columns.get("logits"),
-            is_unseen=np.array(sentences["is_unseen"])[columns["sentence"]],
-        )
-        if self.calibrator is None:
-            return table
-        return table.with_calibrated(columns["calibrated_probs"], columns["calibrated_nll"], self.calibrator.scaling)
 
 
 def _as_array(values: Tensor) -> np.ndarray:

@@ -63,8 +63,8 @@ class FewLabelTransformer(Transformer):
         """The labels' names as rows. A name cannot stand for a word in its sentence, or for a pair of texts."""
         data = self.data
         train = data.encoded("train")
-        is_one_text = not data.task.items_are_words and len(train.sentences[0]["segments"]) == 1
-        texts = label_texts(data.labels) if self.use_label_names and is_one_text else []
+        is_one_text = len(train.sentences[0]["segments"]) == 1
+        texts = label_texts(data.task.text_classes(data.labels)) if self.use_label_names and is_one_text else []
         return EncodedSplit("label names", to_dataset(texts), data.schema, train.max_length) if texts else None
 
     def embed_names(self) -> Embedded | None:

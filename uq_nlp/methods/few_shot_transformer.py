@@ -56,7 +56,7 @@ class FewShotTransformer(FewLabelTransformer):
     @property
     def min_steps(self) -> int:  # type: ignore[override]
         """The class means of a sentence encoder are a better start than those of words."""
-        return 150 if self.schema and self.schema.task.items_are_words else 100
+        return 150 if self.schema and self.network.readout == "ends" else 100
 
     def build_network(self, schema: Schema) -> Classifier:
         network = super().build_network(schema)

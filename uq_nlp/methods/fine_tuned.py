@@ -15,7 +15,7 @@ from uq_nlp.data.encoding import Encoding
 from uq_nlp.errors import quoted, require
 from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.methods.embedding import embed
-from uq_nlp.methods.existing import ExistingModel, check_on_padded_row
+from uq_nlp.methods.given_models import GivenModel, check_on_padded_row
 from uq_nlp.methods.sampling import seeded_noise
 from uq_nlp.networks.class_distance import ClassDistance
 from uq_nlp.networks.dropout import QuickDropout, dropout_mode, replace_dropout
@@ -58,7 +58,7 @@ class Member(nn.Module):
         return own, torch.searchsorted(own.sentence, batch.row) + batch.position
 
 
-class FineTuned(ExistingModel):
+class FineTuned(GivenModel):
     """A Hugging Face sequence or token classifier, with its own head, labels and tokenizer. It is not trained.
 
     Given the rows that it trained on as train_file, it also scores the distance of its features from theirs.

@@ -14,14 +14,14 @@ from uq_nlp.errors import require
 from uq_nlp.methods.collector import Collector
 from uq_nlp.methods.embedding import Embedded
 from uq_nlp.methods.few_labels import FewLabelTransformer, names_fit
-from uq_nlp.methods.stepless import Stepless
+from uq_nlp.methods.without_training import WithoutTraining
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.bayesian_head import BayesianHead
 from uq_nlp.outputs import Outputs
 from uq_nlp.prediction import Prediction
 
 
-class FrozenTransformer(Stepless, FewLabelTransformer):
+class FrozenTransformer(WithoutTraining, FewLabelTransformer):
     """Logistic regression with a Laplace posterior, on the features of an encoder that stays as it was pretrained.
 
     The folds share the one pass of the encoder. Options of training, such as learning rates, have no effect.

@@ -14,15 +14,16 @@ from uq_nlp.data.tokenizer import pretrained_tokenizer
 from uq_nlp.errors import require
 from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.io.near_copies import text_key
-from uq_nlp.methods.existing import ExistingModel, check_on_padded_row
+from uq_nlp.methods.given_models import GivenModel, check_on_padded_row
 from uq_nlp.methods.prompt import DEFAULT_TEMPLATE, Prompt
 from uq_nlp.networks.label_scorer import LabelScorer, PromptTokens, causal_config
+from uq_nlp.tasks import Task
 
 FEWEST_TOKENS = 16
 """A prompt must leave this many for the text."""
 
 
-class LanguageModel(ExistingModel):
+class LanguageModel(GivenModel):
     """A label's logit is the log probability that a local language model answers a prompt with its name.
 
     Args:
@@ -77,7 +78,9 @@ class LanguageModel(ExistingModel):
         return Prompt.of(self.template, labels, self.descriptions, self.examples)
 
     def schema_for(self, datamodule: TextDataModule) -> Schema:
-        require(not datamodule.task.items_are_words, "LanguageModel classifies texts, and cannot tag. Use FineTuned.")
+        require(
+            datamodule.task == Task.CLASSIFICATION, "LanguageModel classifies texts, and cannot tag. Use FineTuned."
+        )
         causal_config(self.backbone)
         labels = datamodule.read_labels()
         tokenizer = Tokenizer.from_pretrained(self.backbone).within_a_prompt(self._prompt(labels).space)

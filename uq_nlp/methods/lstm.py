@@ -58,6 +58,4 @@ class LSTM(Method):
             dropout=self.dropout,
             piece_dropout=self.piece_dropout,
         )
-        return Classifier(
-            encoder, encoder.width, "ends" if schema.task.items_are_words else "max", len(schema.labels), self.dropout
-        )
+        return Classifier(encoder, encoder.width, schema.task.readout("max"), len(schema.labels), self.dropout)

@@ -111,15 +111,15 @@ class Transformer(Method):
             warn_of_data(message)
 
     def build_network(self, schema: Schema) -> Classifier:
-        backbone, tagging = self.backbone or schema.tokenizer.name, schema.task.items_are_words
+        backbone, readout = self.backbone or schema.tokenizer.name, schema.task.readout("mean")
         if self._encoder_config is None:
             encoder = TransformerEncoder.from_pretrained(backbone)
             require(
-                not tagging or encoder.reads_ahead,
+                readout == "mean" or encoder.reads_ahead,
                 f"The backbone {backbone!r} is a decoder, which would tag a word without the words after it. "
                 "Choose an encoder.",
             )
-            self._sentence_modules = SentenceModules() if tagging else SentenceModules.of(backbone)
+            self._sentence_modules = SentenceModules.of(backbone) if readout == "mean" else SentenceModules()
         else:
             encoder = TransformerEncoder.from_config(self._encoder_config)
         if self._sentence_modules != SentenceModules():
@@ -130,7 +130,7 @@ class Transformer(Method):
                 encoder.pooling.load_pretrained(backbone)
         encoder.freeze(self.freeze_vocabulary, self.frozen_layers)
         width = encoder.width if encoder.pooling is None else encoder.pooling.width
-        return Classifier(encoder, width, "ends" if tagging else "mean", len(schema.labels), self.dropout)
+        return Classifier(encoder, width, readout, len(schema.labels), self.dropout)
 
     def _check_precision(self) -> None:
         if (precision := self.trainer.precision) != "32-true":

@@ -9,19 +9,8 @@ from torch import Tensor
 from uq_nlp.errors import quoted, require
 from uq_nlp.metrics.base import RowMetric, check_label_ids, labelled_positions
 from uq_nlp.outputs.arrays import IGNORE_INDEX
-from uq_nlp.tasks.entities import Entities
+from uq_nlp.tasks.entities import Entities, span_f1
 from uq_nlp.tasks.tags import read_tags
-
-
-def span_counts(predicted: Entities, gold: Entities) -> Tensor:
-    """The numbers of exactly right, of predicted and of gold entities."""
-    return torch.tensor([predicted.found_in(gold).sum(), len(predicted), len(gold)], dtype=torch.float64)
-
-
-def span_f1(counts: Tensor) -> Tensor:
-    """F1 from `span_counts`. NaN if there is no entity on either side."""
-    right, predicted, gold = counts
-    return 2 * right / (predicted + gold)
 
 
 class SpanF1(RowMetric):
@@ -57,7 +46,8 @@ class SpanF1(RowMetric):
         for name, ids in (("prediction", prediction[labelled]), ("target", target[labelled])):
             check_label_ids(name, ids, len(self.labels))
             sides.append(Entities.of(ids.long().cpu().numpy(), sentence, self.labels))
-        self.keep(span_counts(*sides)[None])
+        predicted, gold = sides
+        self.keep(torch.tensor([predicted.counts(gold)], dtype=torch.float64))
 
     def value(self, rows: Tensor) -> Tensor:
         return span_f1(rows.sum(0))

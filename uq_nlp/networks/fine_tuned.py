@@ -92,6 +92,5 @@ def labels_of(config: Any) -> list[str]:
 def _auto_class(config: Any) -> Any:
     import transformers
 
-    if task_of(config) == Task.TAGGING:
-        return transformers.AutoModelForTokenClassification
-    return transformers.AutoModelForSequenceClassification
+    head = next(ending for ending, task in HEADS.items() if task == task_of(config))
+    return getattr(transformers, f"AutoModel{head}")

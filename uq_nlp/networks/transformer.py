@@ -1,5 +1,6 @@
 """A pretrained Hugging Face encoder."""
 
+import copy
 import re
 import warnings
 from functools import cached_property
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from uq_nlp.errors import InputError, first_line, quoted, require
+from uq_nlp.io.loaded import kept
 from uq_nlp.networks import probes
 from uq_nlp.networks.hugging_face import HuggingFaceModel, pretrained_config, pretrained_model, random_model
 from uq_nlp.networks.pooling import SentencePooling
@@ -34,6 +36,22 @@ class TransformerEncoder(HuggingFaceModel):
     @classmethod
     def from_pretrained(cls, backbone: str) -> "TransformerEncoder":
         """Load a Hub model or a folder, and refuse one whose states are not a function of a row's own tokens."""
+        before = torch.get_rng_state()
+
+        def load() -> tuple[TransformerEncoder, Tensor, Tensor]:
+            return cls._load(backbone), before, torch.get_rng_state()
+
+        encoder, then, after = kept("encoder", backbone, load, copy.deepcopy)
+        if torch.equal(then, after):
+            return encoder
+        # Some of its weights started at random, so it serves only the seed that drew them.
+        if not torch.equal(then, before):
+            return cls._load(backbone)
+        torch.set_rng_state(after)
+        return encoder
+
+    @classmethod
+    def _load(cls, backbone: str) -> "TransformerEncoder":
         config = pretrained_config(backbone)
         model, missing = pretrained_model(backbone, config, _auto_class)
         try:

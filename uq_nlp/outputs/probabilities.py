@@ -1,13 +1,14 @@
 """Anyone's probabilities: their checks, the scores that they give alone, and `Outputs` from an array of them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.outputs import Outputs
 from uq_nlp.outputs.arrays import SUM_TOLERANCE, row_chunks
+from uq_nlp.outputs.outputs import Outputs
 from uq_nlp.tasks import Task
 
 
@@ -72,15 +73,61 @@ def outputs_of(
         all(values.shape == (count,) and not np.isnan(values).any() for values in own.values()),
         f"Each score must be {count} numbers.",
     )
-    index = _sentence_index(sentence, count) if task.items_are_words else np.arange(count)
+    index = task.sentence_indices(sentence, count)
     position, none = np.arange(count) - np.searchsorted(index, index), [None] * count
     nll, all_scores = np.full(count, np.nan), probability_scores(probs) | own
-    return Outputs(task, labels, index, position, text or [""] * count, none, none, probs, nll, all_scores)
+    return Outputs(
+        task=task,
+        labels=labels,
+        sentence=index,
+        position=position,
+        text=text or [""] * count,
+        id=none,
+        gold=none,
+        probs=probs,
+        nll=nll,
+        scores=all_scores,
+    )
 
 
-def _sentence_index(sentence: Any, count: int) -> np.ndarray:
-    require(sentence is not None and len(sentence) == count, "In tagging, give sentence=, with each word's sentence.")
-    numbers: dict[Any, int] = {}
-    index = np.array([numbers.setdefault(name, len(numbers)) for name in np.asarray(sentence).tolist()], int)
-    require((np.diff(index) >= 0).all(), "The words of a sentence must stand together. Sort the rows by sentence.")
-    return index
+def from_arrays(
+    probs: Any, gold: Any = None, *, labels: Any = None, text: Any = None, sentence: Any = None, groups: Any = None
+) -> Outputs:
+    """Any model's outputs, from its probabilities and the true labels.
+
+    Args:
+        probs: ``[items, classes]``.
+        gold: ``[items]``, each one's label. None or NaN where there is none.
+        labels: The classes in the order of the columns, as scikit-learn's ``classes_``. Unset: 0, 1 and so on.
+        text: ``[items]``, the texts or words.
+        sentence: ``[items]``, a name for each word's sentence. It makes the task tagging.
+        groups: ``[items]``, a name that dependent items share.
+
+    >>> from_arrays([[0.9, 0.1], [0.4, 0.6]], [0, 0]).correct.tolist()
+    [True, False]
+    """
+    labels = getattr(probs, "columns", range(np.shape(probs)[-1])) if labels is None else labels
+    names = [str(_name_of(label)) for label in labels]
+    task = Task.CLASSIFICATION if sentence is None else Task.TAGGING
+    outputs = outputs_of(probs, task, names, sentence, {}, normalize=False)
+    given: dict[str, Any] = {}
+    for column, values in {"gold": gold, "text": text, "group": groups}.items():
+        if values is not None:
+            require(len(values) == len(outputs.probs), f"{column} must have an entry for each row of probs.")
+            given[column] = [_name_of(value) for value in values]
+    if "text" in given:
+        given["text"] = [one or "" for one in given["text"]]
+    outputs = replace(outputs, **given).with_nll_of_probs()
+    require(
+        gold is None or outputs.known.any() or not outputs.labelled.any(),
+        f"No gold label is among {quoted(names)}. Give labels=, in the order of the columns of probs.",
+    )
+    return outputs
+
+
+def _name_of(value: Any) -> str | None:
+    """A column of whole numbers that has a gap holds floats."""
+    value = value.item() if hasattr(value, "item") else value
+    if value is None or str(value) == "<NA>" or value != value:
+        return None
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

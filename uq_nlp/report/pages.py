@@ -20,7 +20,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """The first ``names`` columns hold text, and the others numbers."""
 
     title: str

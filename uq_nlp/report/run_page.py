@@ -45,7 +45,6 @@ def write_page(folder: Path, tested: Tested) -> list[str]:
         model=str(tested.metrics["settings/model"]).rpartition(".")[2],
         is_calibrated=main.decisions is not None,
         has_entities=main.outputs.task.has_entities(main.outputs.labels),
-        is_tagging=main.outputs.task.items_are_words,
         measures=run_tables.measures(tested),
         weakest=run_tables.classes("From the lowest recall up", main.classes[:CLASSES_IN_SIGHT], main),
         other_classes=run_tables.classes("", main.classes[CLASSES_IN_SIGHT:], main),

@@ -7,9 +7,9 @@ import torch
 
 from uq_nlp.analysis import confused_pairs
 from uq_nlp.metrics.calibration import Bins
-from uq_nlp.report.pages import Cell, Table
+from uq_nlp.report.pages import Cell, PageTable
 from uq_nlp.report.tested import Split, Tested
-from uq_nlp.results.intervals import Rate, Z
+from uq_nlp.results.intervals import Rate, Z, auroc_margin
 from uq_nlp.results.rates import ClassRates
 
 RATES = {
@@ -34,7 +34,7 @@ def _rate(rate: Rate | None) -> Cell:
     return _estimate(rate.value, *rate.interval) if rate else Cell("")
 
 
-def measures(tested: Tested) -> Table:
+def measures(tested: Tested) -> PageTable:
     splits, bins = [tested.main, *tested.others], tested.metrics["settings/num_bins"]
     rows = {title: [_rate(split.rates.get(name)) for split in splits] for name, title in RATES.items()}
     rows["Labels in a set"] = [
@@ -44,7 +44,7 @@ def measures(tested: Tested) -> Table:
     rows["ECE (and by chance alone)"] = [_calibration_error(split, bins) for split in splits]
     rows[f"AUROC by {tested.ood_score}"] = [Cell(""), *(_auroc(tested, split) for split in tested.others)]
     filled = [[Cell(title), *cells] for title, cells in rows.items() if any(cell.text for cell in cells)]
-    return Table("With 95% intervals", ["Measure", *(split.name for split in splits)], filled, 1)
+    return PageTable("With 95% intervals", ["Measure", *(split.name for split in splits)], filled, 1)
 
 
 def _mean(values: np.ndarray, unit: np.ndarray) -> Cell:
@@ -65,21 +65,16 @@ def _calibration_error(split: Split, num_bins: int) -> Cell:
 
 
 def _auroc(tested: Tested, split: Split) -> Cell:
-    """With DeLong's variance."""
-    aggregation = tested.metrics["settings/aggregation"]
-    scores = [one.outputs.sentence_scores(aggregation).get(tested.ood_score) for one in (tested.main, split)]
-    if scores[0] is None or scores[1] is None or min(len(scores[0]), len(scores[1])) < 2:
+    value = tested.metrics.get(f"{split.name}/auroc/{tested.ood_score}")
+    if value is None:
         return Cell("")
-    usual, strange = np.sort(scores[0]), np.sort(scores[1])
-    below = [
-        (np.searchsorted(one, other) + np.searchsorted(one, other, "right")) / (2 * len(one))
-        for one, other in ((usual, strange), (strange, usual))
-    ]
-    value, error = below[0].mean(), Z * math.sqrt(sum(shares.var(ddof=1) / len(shares) for shares in below))
-    return _estimate(value, max(value - error, 0), min(value + error, 1))
+    aggregation = tested.metrics["settings/aggregation"]
+    usual, strange = (one.outputs.sentence_scores(aggregation)[tested.ood_score] for one in (tested.main, split))
+    margin = auroc_margin(usual, strange)
+    return Cell("") if margin is None else _estimate(value, max(value - margin, 0), min(value + margin, 1))
 
 
-def classes(title: str, chosen: list[ClassRates], split: Split) -> Table:
+def classes(title: str, chosen: list[ClassRates], split: Split) -> PageTable:
     columns = {"Recall": "recall"}
     if split.decisions is not None:
         columns["Coverage"] = "coverage"
@@ -94,7 +89,7 @@ def classes(title: str, chosen: list[ClassRates], split: Split) -> Table:
         ]
         for one in chosen
     ]
-    return Table(title, ["Class", "True", *columns], rows, 1)
+    return PageTable(title, ["Class", "True", *columns], rows, 1)
 
 
 def _short_rate(rate: Rate) -> Cell:
@@ -102,10 +97,10 @@ def _short_rate(rate: Rate) -> Cell:
     return Cell("" if rate.value is None else f"{rate.value:.3f} ({low:.2f} to {high:.2f})")
 
 
-def confusions(split: Split) -> Table:
+def confusions(split: Split) -> PageTable:
     rows = [
         [Cell(given), Cell(taken), Cell(f"{count:,}"), Cell(f"{share:.1%}")]
         for given, taken, count, share in confused_pairs(split.served)[:CONFUSIONS]
     ]
-    counted = "words" if split.outputs.task.items_are_words else "texts"
-    return Table(f"The commonest, in {counted}", ["Label", "Taken for", "Times", "Share of the label"], rows, 2)
+    counted = split.outputs.task.item_name
+    return PageTable(f"The commonest, in {counted}", ["Label", "Taken for", "Times", "Share of the label"], rows, 2)

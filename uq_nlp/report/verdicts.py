@@ -22,7 +22,7 @@ def verdicts(tested: Tested) -> Iterator[str]:
         yield from _on_confidence(main)
     for split in tested.splits:
         if cut := split.outputs.num_truncated:
-            items = "words" if split.outputs.task.items_are_words else "texts"
+            items = split.outputs.task.item_name
             yield f"In {split.name}, {cut:,} {items} are longer than max_length, so it read only their beginning."
     if tested.metrics.get("fitted/guarantee") == "none":
         yield NO_PROMISE
@@ -85,10 +85,8 @@ def _share(rate: Rate) -> str:
 
 
 def _unit(split: Split) -> str:
-    outputs = split.outputs
-    if outputs.task.has_entities(outputs.labels):
-        return "predicted entities"
-    return "words" if outputs.task.items_are_words else "texts"
+    name = split.outputs.task.answer_name(split.outputs.labels)
+    return "predicted entities" if name == "entities" else name
 
 
 def _on_accuracy(split: Split) -> str:
@@ -97,7 +95,7 @@ def _on_accuracy(split: Split) -> str:
     if split.name == OUT_OF_FOLD:
         where = f"On {count:,} training rows, each predicted by a model that had not seen it"
     if "span_recall" not in rates:
-        items = "words" if split.outputs.task.items_are_words else "texts"
+        items = split.outputs.task.item_name
         said = f"{where}, it is right on {_share(rates['accuracy'])} of the {items}."
         if "commonest_share" in rates:
             said += f" The commonest class has {rates['commonest_share'].value:.1%} of them."
@@ -133,7 +131,7 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
     main, metrics = tested.main, tested.metrics
     rates, max_error = main.rates, metrics.get("settings/max_error")
     if "coverage" in rates:
-        covered = "entities' words" if main.outputs.task.has_entities(main.outputs.labels) else _unit(main)
+        covered = main.outputs.task.covered_name(main.outputs.labels)
         yield (
             f"Its prediction sets should hold the label of {percent(_promised_coverage(tested))} of the {covered}. "
             f"Here they hold that of {_share(rates['coverage'])}."

@@ -53,3 +53,14 @@ class Rate:
             effective = min(share * (1 - share) / variance * (Z / stdtrit(len(totals) - 1, 0.975)) ** 2, self.count)
         low, high = wilson(share, effective)
         return float(low), float(high)
+
+
+def auroc_margin(usual: np.ndarray, strange: np.ndarray) -> float | None:
+    """Half the width of the AUROC's interval, from the scores of both kinds of sentence (DeLong et al. 1988)."""
+    if min(len(usual), len(strange)) < 2:
+        return None
+    variance = 0.0
+    for one, other in ((np.sort(usual), strange), (np.sort(strange), usual)):
+        shares_below = (np.searchsorted(one, other) + np.searchsorted(one, other, "right")) / (2 * len(one))
+        variance += shares_below.var(ddof=1) / len(other)
+    return Z * variance**0.5

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any, get_args
 
 import numpy as np
@@ -19,15 +18,13 @@ from uq_nlp.metrics.classification import macro_f1, squared_errors
 from uq_nlp.metrics.detection import DetectionCurve
 from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
-from uq_nlp.metrics.spans import span_counts, span_f1
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.outputs.arrays import Aggregation, per_sentence, row_chunks
-from uq_nlp.results.rates import class_rates, task_rates
-from uq_nlp.tasks.entities import Entities
-from uq_nlp.tasks.tags import in_entity
+from uq_nlp.results.intervals import Rate, auroc_margin
+from uq_nlp.results.rates import class_rates, decided_rates, task_rates
 
-CLASS = "class"
-"""What follows the split in the keys of each class's figures."""
+CLASS, INTERVAL = "class", "interval"
+"""What follows the split in the keys of each class's figures, and in those of the ends of a 95% interval."""
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
 
@@ -80,9 +77,9 @@ class Evaluation:
 
     @property
     def scalars(self) -> dict[str, float]:
-        """The `metrics` for a logger: those that are defined, without each class's."""
+        """The `metrics` for a logger: those that are defined, without each class's and the intervals."""
         defined = {key: value for key, value in self.metrics.items() if value is not None}
-        return {key: value for key, value in defined.items() if key.split("/")[1] != CLASS}
+        return {key: value for key, value in defined.items() if key.split("/")[1] not in (CLASS, INTERVAL)}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -137,25 +134,51 @@ class Evaluation:
         }
 
     def _figures(self, split: str) -> Figures:
-        table = self.tables[split]
+        table, decisions = self.tables[split], self.decisions.get(split)
+        rates = _rates(table, decisions)
         yield from _counts(table)
+        yield from ((key, rate.value) for key, rate in rates.items())
         if table.labelled.any():
-            yield from _task_and_calibration(table, self.settings)
+            yield from _probability_measures(table, self.settings)
             yield from _mass_sets(table, self.settings)
-            yield from _spans(table, self.settings)
             yield from _ranking(table, self.settings)
-        if split in self.decisions:
-            yield from _calibrated(self.decisions[split].scaled, self.settings)
-            yield from _decided(self.decisions[split])
-            yield from _entities_decided(self.decisions[split])
-        if table.labelled.any() and self.tested:
-            yield from _classes(table, self.decisions.get(split))
+        if decisions and table.labelled.any():
+            figures = _probability_measures(decisions.scaled, self.settings)
+            yield from ((f"calibrated/{key}", value) for key, value in figures if key != "num_entities")
+        if decisions:
+            yield "conformal/width", _mean(decisions.sets.sum(-1))
         for name, values in table.scores.items():
             yield f"mean/{name}", _mean(values)
         for name, curve in self.detection.get(split, {}).items():
             yield f"auroc/{name}", curve.auroc()
             yield f"aupr/{name}", curve.aupr()
             yield f"fpr95/{name}", curve.fpr95()
+        if self.tested:  # A validation does without these, which only a test's files keep.
+            yield from _classes(table, decisions)
+            yield from self._intervals(split, rates)
+
+    def _intervals(self, split: str, rates: Mapping[str, Rate]) -> Figures:
+        intervals = {key: rate.interval for key, rate in rates.items() if rate.count}
+        for name, curve in self.detection.get(split, {}).items():
+            usual, strange = (self.sentence_scores[one][name] for one in (str(self.tested), split))
+            if (margin := auroc_margin(usual, strange)) is not None:
+                value = curve.auroc().item()
+                intervals[f"auroc/{name}"] = (max(value - margin, 0), min(value + margin, 1))
+        for key, (low, high) in intervals.items():
+            yield f"{INTERVAL}/{key}/low", low
+            yield f"{INTERVAL}/{key}/high", high
+
+
+def _rates(table: Outputs, decisions: Decisions | None) -> dict[str, Rate]:
+    """The figures that are shares, and so have an interval."""
+    rates: dict[str, Rate] = {}
+    if table.labelled.any():
+        own = task_rates(table)
+        rates = {key: own[key] for key in ("accuracy", "span_f1", "commonest_share") if key in own}
+    if table.labelled.any() and decisions:
+        served = task_rates(decisions.scaled)
+        rates |= {f"calibrated/{key}": served[key] for key in ("accuracy", "span_f1") if key in served}
+    return rates | (decided_rates(decisions) if decisions else {})
 
 
 def task_score(table: Outputs) -> tuple[str, float]:
@@ -174,27 +197,32 @@ def _counts(table: Outputs) -> Figures:
 
 
 def _classes(table: Outputs, decisions: Decisions | None) -> Figures:
+    if not table.labelled.any():
+        return
     served = decisions.scaled if decisions else table
-    if share := task_rates(served).get("commonest_share"):
-        yield "commonest_share", share.value
     for rates in sorted(class_rates(served, decisions), key=lambda rates: rates.label):
         for name in ("recall", "coverage", "answered_wrongly"):
             if (rate := getattr(rates, name)).count:
                 yield f"{CLASS}/{rates.label}/{name}", rate.value
 
 
-def _task_and_calibration(table: Outputs, settings: Settings) -> Figures:
+def _probability_measures(table: Outputs, settings: Settings) -> Figures:
     columns = (table.probs, table.target, table.prediction, table.confidence, table.correct)
     # A slice spares a copy of all the probabilities.
     labelled = slice(None) if table.labelled.all() else table.labelled
     probs, target, prediction, confidence, correct = _tensors(*(column[labelled] for column in columns))
-    yield "accuracy", correct.double().mean()
     yield "macro_f1", macro_f1(prediction, target)
     yield "nll", _mean(table.nll[table.known])
     yield "brier", torch.cat([squared_errors(*part) for part in row_chunks(probs, target)]).mean()
     yield "ece", calibration_error(confidence, correct, settings.num_bins)
     yield "sce", classwise_calibration_error(probs, target, settings.num_bins)
     yield "ace", classwise_calibration_error(probs, target, settings.num_bins, equal_mass=True)
+    if table.entities is not None:
+        predicted, gold, least = table.entities
+        confidence, exact = _tensors(least, predicted.found_in(gold))
+        yield "num_entities", len(gold)
+        yield "span_ece", calibration_error(confidence, exact, settings.num_bins)
+        yield "span_aurc", aurc(-confidence, ~exact)
 
 
 def _mass_sets(table: Outputs, settings: Settings) -> Figures:
@@ -205,72 +233,16 @@ def _mass_sets(table: Outputs, settings: Settings) -> Figures:
     yield "width", _mean(width)
 
 
-def _spans(table: Outputs, settings: Settings) -> Figures:
-    if table.entities is None:
-        return
-    predicted, gold, least = table.entities
-    confidence, exact = _tensors(least, predicted.found_in(gold))
-    yield "num_entities", len(gold)
-    yield "span_f1", span_f1(span_counts(predicted, gold))
-    yield "span_ece", calibration_error(confidence, exact, settings.num_bins)
-    yield "span_aurc", aurc(-confidence, ~exact)
-
-
 def _ranking(table: Outputs, settings: Settings) -> Figures:
     labelled, known = table.labelled, table.known
     sentence, nll = table.sentence[known], table.nll[known]
     sentence_nll = per_sentence(nll, sentence)
     for name, values in table.scores.items():
-        if table.task.items_are_words:
+        if "token_tau" in table.task.own_measures:
             yield f"token_tau/{name}", kendall_tau(*_tensors(values[known], nll))
         sentence_values = per_sentence(values[known], sentence, settings.aggregation)
         yield f"sequence_tau/{name}", kendall_tau(*_tensors(sentence_values, sentence_nll))
         yield f"aurc/{name}", aurc(*_tensors(values[labelled], ~table.correct[labelled]))
-
-
-def _calibrated(table: Outputs, settings: Settings) -> Figures:
-    if table.labelled.any():
-        figures = chain(_task_and_calibration(table, settings), _spans(table, settings))
-        yield from ((f"calibrated/{key}", value) for key, value in figures if not key.startswith("num_"))
-
-
-def _decided(decisions: Decisions) -> Figures:
-    table = decisions.scaled
-    labelled = table.labelled
-    yield "unfamiliar", _mean(per_sentence(decisions.unfamiliar, table.sentence))
-    if labelled.any():
-        covered = table.of_gold(decisions.sets, False)[labelled]
-        yield "conformal/coverage", _mean(covered)
-        if table.task.items_are_words:
-            missed = per_sentence((~covered).astype(float), table.sentence[labelled], "max")
-            yield "conformal/sentence_coverage", 1 - _mean(missed)
-    yield "conformal/width", _mean(decisions.sets.sum(-1))
-    yield "conformal/empty", _mean(decisions.sets.sum(-1) == 0)
-    if decisions.abstain is not None:
-        yield "selective/answered", _mean(~decisions.abstain)
-        if labelled.any():
-            yield "selective/error", _mean(~table.correct[labelled & ~decisions.abstain])
-
-
-def _entities_decided(decisions: Decisions) -> Figures:
-    table = decisions.scaled
-    if not table.task.has_entities(table.labels):
-        return
-    if table.labelled.any():
-        entity_words = table.labelled & in_entity(table.target, table.all_labels)
-        yield "conformal/entity_coverage", _mean(table.of_gold(decisions.sets, False)[entity_words])
-    if decisions.abstain is None:
-        return
-    answered_words = (~decisions.abstain).astype(float)
-    yield (
-        "selective/entity_answered",
-        _mean(Entities.of(table.prediction, table.sentence, table.labels).least(answered_words)),
-    )
-    if table.entities:
-        predicted, gold, _ = table.entities
-        exact = predicted.found_in(gold)[predicted.least(answered_words[table.wholly_labelled]) > 0]
-        yield "selective/entity_error", _mean(~exact)
-        yield "selective/entity_recall", int(exact.sum()) / len(gold) if len(gold) else None
 
 
 def _fitted(calibrator: Calibrator | None) -> Figures:

@@ -36,14 +36,14 @@ class Answers:
         if outputs.entities is None:
             labels = np.array(outputs.labels, object)[outputs.prediction]
             columns = (labels, outputs.confidence, outputs.correct, answered, outputs.unit)
-            return cls(
-                *(values[outputs.labelled & (not outputs.task.has_entities(outputs.labels))] for values in columns)
-            )
-        (predicted, gold, confidence), whole = outputs.entities, outputs.wholly_labelled
+            kept = outputs.labelled
+            if outputs.task.has_entities(outputs.labels):  # No sentence is wholly labelled.
+                kept = np.zeros_like(kept)
+            return cls(*(values[kept] for values in columns))
+        predicted, gold, confidence = outputs.entities
         label, unit = _types_and_units(outputs, predicted, outputs.prediction)
-        return cls(
-            label, confidence, predicted.found_in(gold), predicted.least(answered[whole].astype(float)) > 0, unit
-        )
+        is_answered = predicted.least(answered[outputs.wholly_labelled].astype(float)) > 0
+        return cls(label, confidence, predicted.found_in(gold), is_answered, unit)
 
 
 def _types_and_units(outputs: Outputs, entities: Entities, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,20 +149,56 @@ def task_rates(outputs: Outputs) -> dict[str, Rate]:
     return rates
 
 
-def decision_rates(decisions: Decisions) -> dict[str, Rate]:
-    """The share flagged, coverage, and under ``max_error`` the share answered and its error. For entities, theirs."""
-    outputs, has_entities = decisions.scaled, decisions.scaled.task.has_entities(decisions.scaled.labels)
-    first = outputs.sentence_starts
-    covered = outputs.labelled & (in_entity(outputs.target, outputs.all_labels) if has_entities else True)
-    rates = {
-        "unfamiliar": Rate.of(decisions.unfamiliar[first], outputs.unit[first]),
-        "coverage": Rate.of(outputs.of_gold(decisions.sets, False)[covered], _dependent(outputs)[covered]),
-    }
+def decided_rates(decisions: Decisions) -> dict[str, Rate]:
+    """Those of sets, the flag and abstention, under their keys in ``metrics.json``."""
+    outputs = decisions.scaled
+    labelled, first = outputs.labelled, outputs.sentence_starts
+    is_covered = outputs.of_gold(decisions.sets, False)
+    rates = {"unfamiliar": Rate.of(decisions.unfamiliar[first], outputs.unit[first])}
+    if labelled.any():
+        rates["conformal/coverage"] = Rate.of(is_covered[labelled], _dependent(outputs)[labelled])
+    if labelled.any() and "conformal/sentence_coverage" in outputs.task.own_measures:
+        _, starts = np.unique(outputs.sentence[labelled], return_index=True)
+        are_covered = np.logical_and.reduceat(is_covered[labelled], starts)
+        rates["conformal/sentence_coverage"] = Rate.of(are_covered, outputs.unit[labelled][starts])
+    rates["conformal/empty"] = Rate.of(decisions.sets.sum(-1) == 0, outputs.unit)
+    if decisions.abstain is not None:
+        rates["selective/answered"] = Rate.of(~decisions.abstain, outputs.unit)
+    if decisions.abstain is not None and labelled.any():
+        answered = labelled & ~decisions.abstain
+        rates["selective/error"] = Rate.of(~outputs.correct[answered], outputs.unit[answered])
+    if outputs.task.has_entities(outputs.labels):
+        rates |= _entity_rates(decisions, is_covered)
+    return rates
+
+
+def _entity_rates(decisions: Decisions, is_covered: np.ndarray) -> dict[str, Rate]:
+    outputs, rates = decisions.scaled, {}
+    if outputs.labelled.any():
+        words = outputs.labelled & in_entity(outputs.target, outputs.all_labels)
+        rates["conformal/entity_coverage"] = Rate.of(is_covered[words], outputs.unit[words])
     if decisions.abstain is None:
         return rates
-    rates["answered"] = Rate.of(~decisions.abstain, outputs.unit)
-    if has_entities:
-        found = Entities.of(outputs.prediction, outputs.sentence, outputs.labels)
-        rates["answered"] = Rate.of(found.least((~decisions.abstain).astype(float)), outputs.unit[found.first])
+    is_answered = (~decisions.abstain).astype(float)
+    found = Entities.of(outputs.prediction, outputs.sentence, outputs.labels)
+    rates["selective/entity_answered"] = Rate.of(found.least(is_answered), outputs.unit[found.first])
+    if outputs.entities is None:
+        return rates
     answers = Answers.of(outputs, decisions.abstain)
-    return rates | {"error": Rate.of(~answers.is_right[answers.is_answered], answers.unit[answers.is_answered])}
+    rates["selective/entity_error"] = Rate.of(~answers.is_right[answers.is_answered], answers.unit[answers.is_answered])
+    _, is_found, unit = truths(outputs)
+    has_answer = outputs.entities[1].least(is_answered[outputs.wholly_labelled]) > 0
+    rates["selective/entity_recall"] = Rate.of(is_found & has_answer, unit)
+    return rates
+
+
+def decision_rates(decisions: Decisions) -> dict[str, Rate]:
+    """The `decided_rates` that the promises are about: with entity tags, those of the entities."""
+    rates, outputs = decided_rates(decisions), decisions.scaled
+    prefix = "entity_" if outputs.task.has_entities(outputs.labels) else ""
+    none = Rate.of(np.zeros(0), np.zeros(0))
+    promised = {"unfamiliar": rates["unfamiliar"], "coverage": rates.get(f"conformal/{prefix}coverage", none)}
+    if decisions.abstain is not None:
+        promised["answered"] = rates[f"selective/{prefix}answered"]
+        promised["error"] = rates.get(f"selective/{prefix}error", none)
+    return promised

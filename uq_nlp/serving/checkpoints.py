@@ -16,6 +16,7 @@ from uq_nlp.data import Batch
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import TokenRow
 from uq_nlp.data.padding import budget_batches
+from uq_nlp.data.sources import as_sources
 from uq_nlp.errors import InputError, first_line
 from uq_nlp.methods import Method
 from uq_nlp.methods.loading import method_of
@@ -28,9 +29,9 @@ _GENERATOR = threading.RLock()
 
 
 def read_checkpoint(
-    path: str | Path, device: Any, allow_import: Collection[str]
+    given: str | Path | Checkpoint, device: Any, allow_import: Collection[str]
 ) -> tuple["MethodNetwork", Calibrator, ModelCard]:
-    checkpoint = Checkpoint.read(path)
+    checkpoint = given if isinstance(given, Checkpoint) else Checkpoint.read(given)
     checkpoint.require_finished()
     method, options = method_of(checkpoint, allow_import).eval(), checkpoint.data_options
     assert method.calibrator is not None
@@ -39,14 +40,14 @@ def read_checkpoint(
         method.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {device!r}: {first_line(error)}.") from error
-    given = [*(options.get("ood_files") or {}).values(), *(options[key] for key in options if key.endswith("_file"))]
+    named = [*(options.get("ood_files") or {}).values(), *(options[key] for key in options if key.endswith("_file"))]
     card = ModelCard(
-        method.schema,
-        checkpoint.entry["max_length"] or method.schema.tokenizer.max_length,
-        options.get("batch_size", 32),
-        method.settings.aggregation,
-        {name: options.get(name) for name in READING_OPTIONS},
-        [str(file) for files in given if files for file in (files if isinstance(files, list) else [files])],
+        schema=method.schema,
+        max_length=checkpoint.entry["max_length"] or method.schema.tokenizer.max_length,
+        batch_size=options.get("batch_size", 32),
+        aggregation=method.settings.aggregation,
+        reading={name: options.get(name) for name in READING_OPTIONS},
+        data_files=[path for paths in named for path in as_sources(paths)],
     )
     return MethodNetwork(method, method.calibrator.fingerprint.get("seed", 0)), method.calibrator, card
 

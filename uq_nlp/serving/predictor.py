@@ -1,19 +1,19 @@
 """New text in, labels with their uncertainty out. A checkpoint and an exported model share all of this."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from uq_nlp.calibration import Calibrator
-from uq_nlp.calibration.decisions import Result
 from uq_nlp.data.encoding import Encoding, TokenRow
-from uq_nlp.errors import require
+from uq_nlp.errors import require, warn_of_data
 from uq_nlp.io.queries import Query
-from uq_nlp.outputs import SCORE, Outputs
+from uq_nlp.outputs import Outputs
+from uq_nlp.outputs.collecting import collected
 from uq_nlp.serving.answers import answers
 from uq_nlp.serving.card import ModelCard
+from uq_nlp.tasks.task import Result
 
 CHUNK_SIZE = 512
 CHUNK_CHARACTERS = 500_000
@@ -95,28 +95,29 @@ class Predictor:
         outputs = self.outputs(encoding) if encoding.rows else None
         return answers(queries, outputs, encoding.truncated, self.calibrator, self.card.aggregation)
 
+    def note_cut_texts(self, count: int) -> None:
+        if count:
+            warn_of_data(
+                f"{count:,} {self.schema.task.item_name} are longer than max_length ({self.card.max_length} tokens), "
+                "so the model read only their beginning."
+            )
+
     def encode(self, sentences: Sequence[Sequence[str]]) -> Encoding:
         """From each sentence's texts or words."""
         return Encoding(sentences, self.schema, self.card.max_length)
 
     def outputs(self, encoding: Encoding, keep_logits: bool = False) -> Outputs:
         """The model's outputs for one or more sentences, with their calibrated probabilities and without labels."""
-        parts, places = defaultdict(list), []
+        parts = []
         for indices in self.network.batches([len(row.input_ids) for row in encoding.rows], self.card.batch_size):
             rows = [encoding.rows[index] for index in indices]
-            places += [(row.sentence, item[0]) for row in rows for item in row.items]
             columns = self.network(rows)
             logits = columns["logits"] if keep_logits else columns.pop("logits")
-            columns["calibrated"] = self.calibrator.scaling.probs(logits)
-            for name, values in columns.items():
-                parts[name].append(values)
-        sentence, position = np.array(places).T
-        order = np.lexsort((position, sentence))
-        columns = {name: np.concatenate(values)[order] for name, values in parts.items()}
-        scores = {name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)}
-        require(np.isfinite([*scores.values()]).all(), "The model's output turned NaN or infinite. Check the model.")
-        task, none, nll = self.schema.task, [None] * len(order), np.full(len(order), np.nan)
-        text = [text for segments in encoding.segments for text in task.item_texts(segments)]
-        items = (sentence[order], position[order], text, none, none, columns["probs"], nll, scores)
-        outputs = Outputs(task, self.schema.labels, *items, len(encoding.truncated), logits=columns.get("logits"))
-        return outputs.with_calibrated(columns["calibrated"], nll, self.calibrator.scaling)
+            columns["calibrated_probs"] = self.calibrator.scaling.probs(logits)
+            places = np.array([(row.sentence, item[0]) for row in rows for item in row.items])
+            parts.append(columns | {"sentence": places[:, 0], "position": places[:, 1]})
+        schema, given = self.schema, {"segments": encoding.segments}
+        outputs = collected(parts, schema.task, schema.labels, given, len(encoding.truncated), self.calibrator.scaling)
+        is_finite = np.isfinite(list(outputs.scores.values())).all()
+        require(is_finite, "The model's output turned NaN or infinite. Check the model.")
+        return outputs

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from uq_nlp.calibration import Calibrator
-from uq_nlp.calibration.decisions import Result
 from uq_nlp.errors import require
 from uq_nlp.io.earlier_answers import TABLES, EarlierAnswers
 from uq_nlp.io.files import local_path, whole_file
 from uq_nlp.io.table_files import Cells, json_line, table_file
 from uq_nlp.serving.tables import AnswerTable, conll_lines
+from uq_nlp.tasks.task import Result
 
 OTHER_FORMATS = (".conllu", ".xls", ".ods", ".ckpt", ".onnx", ".yaml", ".gz", ".bz2", ".xz", ".zip")
 Write = Callable[[Sequence[Cells], Sequence[Result]], None]
@@ -36,19 +36,17 @@ def check_output(name: str, inputs: Iterable[str]) -> None:
 
 @contextmanager
 def results_file(
-    name: str, calibrator: Calibrator, has_sentences: bool, label_column: str | None = None
+    name: str, calibrator: Calibrator, part: str | None, label_column: str | None = None
 ) -> Iterator[Write]:
     """By the name's ending, and otherwise as JSON Lines. It replaces only `EarlierAnswers`.
 
-    ``has_sentences`` says whether a result holds its words, and ``label_column`` is the fit's.
+    ``part`` is the task's `table_part`, and ``label_column`` is the fit's.
     """
     ending = Path(name).suffix.lower()
-    require(
-        ending != ".conll" or has_sentences, "Only predict with a tagger writes CoNLL. End the output's name in .csv."
-    )
+    require(ending != ".conll" or part, "Only predict with a tagger writes CoNLL. End the output's name in .csv.")
     path = Path(name).expanduser()
     if ending in TABLES:
-        table, earlier = AnswerTable(calibrator, has_sentences), EarlierAnswers(path, label_column)
+        table, earlier = AnswerTable(calibrator, part), EarlierAnswers(path, label_column)
         with table_file(path, table.columns) as write_rows:
 
             def write_table(given: Sequence[Cells], results: Sequence[Result]) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from uq_nlp.calibration import Calibrator
-from uq_nlp.calibration.decisions import ALTERNATIVES, Result
+from uq_nlp.calibration.decisions import ALTERNATIVES
 from uq_nlp.io.origins import Marks
 from uq_nlp.io.table_files import Cells, beside
 from uq_nlp.outputs import SCORE
+from uq_nlp.tasks.task import Result
 
 DECISION = ("confidence", "abstain", "unfamiliar", "familiarity")
 
@@ -19,8 +20,8 @@ class AnswerTable:
         columns: Those that it adds. The scores join them with the first answer.
     """
 
-    def __init__(self, calibrator: Calibrator, has_sentences: bool) -> None:
-        self._part = ("entities" if calibrator.has_entities else "words") if has_sentences else None
+    def __init__(self, calibrator: Calibrator, part: str | None) -> None:
+        self._part = part
         self._ranks = range(2, min(ALTERNATIVES, len(calibrator.labels)) + 1)
         self._unit = "entity" if self._part == "entities" else "word"
         self.columns = [*(("row", self._unit, "start", "end") if self._part else ()), "prediction", *DECISION]
@@ -36,7 +37,8 @@ class AnswerTable:
             reserved = ["label"] if "confidence" in columns and Marks.of(columns).holds_answers("label") else []
             for item in result[self._part] if self._part else [result]:
                 cells = item | {"row": number, self._unit: item.get("text"), "prediction": item["label"]}
-                for rank, one in zip(self._ranks, item.get("alternatives", [])[1:], strict=False):
+                others = [one for one in item.get("alternatives", []) if one["label"] != item["label"]]
+                for rank, one in zip(self._ranks, others, strict=False):
                     cells |= {f"alternative_{rank}": one["label"], f"probability_{rank}": one["probability"]}
                 scores = {SCORE + name: value for name, value in item.get("uncertainty", {}).items()}
                 self.columns += [name for name in scores if name not in self.columns]

@@ -8,7 +8,7 @@ from typing import Any
 
 from uq_nlp.checkpoints.earlier_studies import with_data_arguments
 from uq_nlp.errors import InputError, quoted, require
-from uq_nlp.study.layout import Layout
+from uq_nlp.study.layout import TableLayout
 from uq_nlp.study.yaml_file import flags, mapping, read_yaml, run_flags, short
 
 Config = dict[str, Any]
@@ -35,7 +35,7 @@ class Resolved:
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     """One fit and its test."""
 
     corpus: str
@@ -49,7 +49,7 @@ class Run:
         """Its folder within the study's."""
         return f"{self.corpus}/{self.method}/{self.train_size or 'all'}/{self.seed}"
 
-    def with_data_arguments(self, changes: Mapping[str, Any]) -> "Run":
+    def with_data_arguments(self, changes: Mapping[str, Any]) -> "PlannedRun":
         config = with_data_arguments(self.resolved.config, changes)
         return replace(self, resolved=replace(self.resolved, config=config))
 
@@ -80,7 +80,7 @@ def dotted(config: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def read_grid(path: Path, resolve: Callable[[list[str]], Resolved]) -> list[Run]:
+def read_grid(path: Path, resolve: Callable[[list[str]], Resolved]) -> list[PlannedRun]:
     """Every run, a seed at a time, so that an unfinished study has all its methods. ``resolve`` checks flags."""
     study = mapping(read_yaml(path), str(path), ["seeds", "corpora"], ["table"])
     seeds = _numbers(study["seeds"], f"{path}: seeds", 0)
@@ -89,12 +89,14 @@ def read_grid(path: Path, resolve: Callable[[list[str]], Resolved]) -> list[Run]
         for name, corpus in _named(study["corpora"], f"{path}: corpora", OWN_FILES).items()
         for cell in _cells(path, name, corpus, resolve)
     ]
-    return [Run(corpus, method, size, seed, resolved) for seed in seeds for corpus, method, size, resolved in cells]
+    return [
+        PlannedRun(corpus, method, size, seed, resolved) for seed in seeds for corpus, method, size, resolved in cells
+    ]
 
 
-def read_table(path: Path) -> Layout:
+def read_table(path: Path) -> TableLayout:
     """What a study's file, which `read_grid` has checked, says of its table."""
-    return Layout.of(read_yaml(path).get("table"), f"{path}: table")
+    return TableLayout.of(read_yaml(path).get("table"), f"{path}: table")
 
 
 def _cells(

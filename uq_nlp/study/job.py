@@ -15,10 +15,10 @@ from filelock import FileLock
 
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.study.grid import Config
-from uq_nlp.study.records import CHECKPOINTS, LOG_FILE, PARTS, RUN_FILES, STUDY_FILE, Recipe, Record, state_of
+from uq_nlp.study.records import CHECKPOINTS, LOG_FILE, PARTS, RUN_FILES, STUDY_FILE, Recipe, RunRecord, state_of
 
 FitAndTest = Callable[[Config, Path], Mapping[str, Any]]
-"""Runs a config in a folder, and gives the fields of its `Record`."""
+"""Runs a config in a folder, and gives the fields of its `RunRecord`."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,14 @@ class Job:
         with self._lock():
             if state_of(self.folder, self.recipe) == "finished":  # Another process had the lock, and did the run.
                 return
-            Record(self.recipe).write(self.folder)
+            RunRecord(self.recipe).write(self.folder)
             self._remove(*RUN_FILES)
             with warnings.catch_warnings(record=True) as caught:
                 outcome = self._attempt()
             if not self.keep_checkpoint:
                 self._remove(*CHECKPOINTS)
             messages = list(dict.fromkeys(str(one.message) for one in caught))
-            Record(self.recipe, **outcome, warnings=messages).write(self.folder)
+            RunRecord(self.recipe, **outcome, warnings=messages).write(self.folder)
 
     def _attempt(self) -> dict[str, Any]:
         try:
@@ -80,7 +80,7 @@ class Job:
         """Record why the run's process ended without an outcome."""
         with self._lock():
             if state_of(self.folder, self.recipe) != "finished":
-                Record(self.recipe, "failed", cause).write(self.folder)
+                RunRecord(self.recipe, "failed", cause).write(self.folder)
 
     def tidy(self) -> None:
         """Remove what a process was writing when it was killed."""

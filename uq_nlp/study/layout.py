@@ -14,7 +14,7 @@ SELECTIVE = ("answered", "error", "entity_answered", "entity_error", "entity_rec
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Each maps what is shown to its name, in order.
 
     Attributes:
@@ -26,7 +26,7 @@ class Layout:
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Any, where: str) -> "Layout":
+    def of(cls, given: Any, where: str) -> "TableLayout":
         parts = mapping(given, where, [], ["methods", "columns"])
         layout = cls(*(_named(parts.get(name), f"{where}: {name}") for name in ("methods", "columns")))
         names = list(layout.methods.values())

@@ -4,11 +4,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 
-from uq_nlp.study.grid import Run
-from uq_nlp.study.records import Record
+from uq_nlp.report.printing import Say
+from uq_nlp.study.grid import PlannedRun
+from uq_nlp.study.records import RunRecord
 
 
-def seconds_left(waiting: Iterable[Run], took: Iterable[tuple[Run, float]], slots: int) -> float | None:
+def seconds_left(waiting: Iterable[PlannedRun], took: Iterable[tuple[PlannedRun, float]], slots: int) -> float | None:
     """Each run is expected to take as long as the finished ones most like it. None if there are none."""
     seconds = defaultdict(list)
     for run, time in took:
@@ -20,7 +21,7 @@ def seconds_left(waiting: Iterable[Run], took: Iterable[tuple[Run, float]], slot
     return max([sum(expected) / max(slots, 1), *expected])
 
 
-def _kin(run: Run) -> list[tuple[object, ...]]:
+def _kin(run: PlannedRun) -> list[tuple[object, ...]]:
     return [(run.corpus, run.method, run.train_size), (run.corpus, run.method), (run.corpus,), ()]
 
 
@@ -36,16 +37,19 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Prints a line for each run that ends, and each warning once."""
+    """Says a line for each run that ends, and each warning once."""
 
-    def __init__(self, waiting: Iterable[Run], finished: Iterable[tuple[Run, Record]]) -> None:
-        self._waiting: dict[str, Run] = {run.name: run for run in waiting}
+    def __init__(
+        self, waiting: Iterable[PlannedRun], finished: Iterable[tuple[PlannedRun, RunRecord]], say: Say
+    ) -> None:
+        self._say = say
+        self._waiting: dict[str, PlannedRun] = {run.name: run for run in waiting}
         self._took = [(run, _seconds(record)) for run, record in finished]
         self._total = len(self._waiting) + len(self._took)
         self._warned: set[str] = set()
         self.failed: dict[str, str] = {}
 
-    def ended(self, name: str, record: Record, slots: int) -> None:
+    def ended(self, name: str, record: RunRecord, slots: int) -> None:
         run = self._waiting.pop(name)
         if record.status == "finished":
             self._took.append((run, _seconds(record)))
@@ -55,12 +59,12 @@ class Progress:
             outcome = f"FAILED: {self.failed[name].rstrip('.')}."
         left = seconds_left(self._waiting.values(), self._took, slots)
         outlook = f" About {duration(left)} left." if left else ""
-        print(f"[{self._total - len(self._waiting)}/{self._total}] {name} {outcome}{outlook}", flush=True)
+        self._say(f"[{self._total - len(self._waiting)}/{self._total}] {name} {outcome}{outlook}")
         for message in record.warnings:
             if message not in self._warned:
                 self._warned.add(message)
-                print(f"Warning in {name}: {message}", flush=True)
+                self._say(f"Warning in {name}: {message}")
 
 
-def _seconds(record: Record) -> float:
+def _seconds(record: RunRecord) -> float:
     return (record.fit_seconds or 0) + (record.test_seconds or 0)

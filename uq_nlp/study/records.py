@@ -11,7 +11,7 @@ from uq_nlp.io.files import read_json, write_json
 from uq_nlp.io.prediction_files import OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE
 from uq_nlp.results.storage import METRICS_FILE
 from uq_nlp.study.grid import NO_EFFECT, SET_BY_GRID, Config, dotted
-from uq_nlp.study.layout import Layout
+from uq_nlp.study.layout import TableLayout
 
 FORMAT_VERSION = 1
 STUDY_FILE, RUN_FILE, HISTORY_FILE, LOG_FILE = "study.json", "run.json", "history.json", "log.txt"
@@ -63,7 +63,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
     """A run's ``run.json``.
 
     Attributes:
@@ -87,7 +87,7 @@ class Record:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, folder: Path) -> "Record | None":
+    def read(cls, folder: Path) -> "RunRecord | None":
         if not (folder / RUN_FILE).exists():
             return None
         try:
@@ -102,7 +102,7 @@ class Record:
 
 def state_of(folder: Path, recipe: Recipe) -> str:
     """The word "finished", or else why the run must be done."""
-    record = Record.read(folder)
+    record = RunRecord.read(folder)
     if record is None:
         replaced = [pattern for pattern in (*RUN_FILES, LOG_FILE) if pattern not in PARTS]
         return FOREIGN if any(any(folder.glob(pattern)) for pattern in replaced) else "new"
@@ -113,7 +113,7 @@ def state_of(folder: Path, recipe: Recipe) -> str:
     return record.status
 
 
-def write_plan(output: Path, recipes: Mapping[str, Recipe], layout: Layout) -> None:
+def write_plan(output: Path, recipes: Mapping[str, Recipe], layout: TableLayout) -> None:
     """Keep what the study asks for, by which the report tells current runs from outdated ones."""
     content = {"runs": {name: asdict(recipe) for name, recipe in recipes.items()}, "table": asdict(layout)}
     write_stored(output / STUDY_FILE, content, indent=None)
@@ -129,10 +129,10 @@ def read_plan(output: Path) -> dict[str, Recipe] | None:
         raise InputError(f"{output / STUDY_FILE} is damaged. Delete it, and start the study again.") from error
 
 
-def read_layout(output: Path) -> Layout:
+def read_layout(output: Path) -> TableLayout:
     """The table that the study's file asked for when it last ran."""
     path = output / STUDY_FILE
-    return Layout.of(read_stored(path).get("table") if path.exists() else None, str(path))
+    return TableLayout.of(read_stored(path).get("table") if path.exists() else None, str(path))
 
 
 def write_stored(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:

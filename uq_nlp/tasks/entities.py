@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,8 +50,18 @@ class Entities:
         at = np.searchsorted(other.first, self.first).clip(max=len(other) - 1)
         return (other.first[at] == self.first) & (other.last[at] == self.last) & (other.kind[at] == self.kind)
 
+    def counts(self, gold: "Entities") -> tuple[int, int, int]:
+        """The numbers of these that are exactly right, of these, and of the ``gold`` ones."""
+        return int(self.found_in(gold).sum()), len(self), len(gold)
+
     def least(self, values: np.ndarray) -> np.ndarray:
         """``[entities]``: the least of ``values`` ``[words]`` within each entity."""
         edges = np.column_stack([self.first, self.last + 1]).ravel()
         # Every second stretch lies between entities. The last edge may lie past the end.
         return np.minimum.reduceat(np.append(values, np.inf), edges)[::2]
+
+
+def span_f1(counts: Any) -> Any:
+    """F1 from `Entities.counts`, as numbers or as a tensor."""
+    right, predicted, gold = counts
+    return 2 * right / (predicted + gold)

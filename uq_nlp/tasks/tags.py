@@ -1,6 +1,7 @@
 """Entity tags in the common schemes: IOB1, IOB2, BIOES, BILOU and BMES, written as ``B-LOC`` or as ``LOC-B``."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -62,3 +63,17 @@ def are_entity_tags(labels: Sequence[str]) -> bool:
 def in_entity(ids: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     """Whether each of some ids into ``labels`` is any other than that of ``O``."""
     return ~np.isin(ids, [index for index, tag in enumerate(read_tags(labels)) if tag == OUTSIDE])
+
+
+def stray_tags(counts: Counter[str]) -> list[str]:
+    """If most words outside ``O`` have entity tags, the labels that are none."""
+    tags = dict(zip(counts, read_tags(list(counts)), strict=True))
+    strays = [label for label, tag in tags.items() if tag is None]
+    inner = {label: tag for label, tag in tags.items() if tag not in (None, OUTSIDE)}
+    # A few parts of speech are named by the same letters as tags without a type.
+    typed = any(tag and tag.type for tag in inner.values())
+    if not typed and not {"B", "I"} <= {tag.place for tag in inner.values() if tag}:
+        return []
+    inner_types = {tag.type.casefold() for tag in inner.values() if tag and tag.type}
+    mostly = sum(counts[label] for label in inner) >= sum(counts[label] for label in strays)
+    return strays if mostly or (typed and len(strays) <= len(inner_types)) else []

@@ -8,7 +8,7 @@ from uq_nlp.io.files import write_text
 from uq_nlp.plots.style import save
 from uq_nlp.report.mistakes import mistakes
 from uq_nlp.report.pages import embedded, render
-from uq_nlp.study.layout import Layout
+from uq_nlp.study.layout import TableLayout
 from uq_nlp.study.records import read_layout
 from uq_nlp.study.report import examples, formats, tables
 from uq_nlp.study.report.findings import cautions, findings, run_warnings
@@ -50,7 +50,7 @@ def write_report(folder: str | Path) -> list[str]:
     return [*cautioned, *("\n- ".join([heading, *entries]) for heading, entries in opening.items())]
 
 
-def _section(corpus: Corpus, layout: Layout, folder: Path) -> dict[str, Any]:
+def _section(corpus: Corpus, layout: TableLayout, folder: Path) -> dict[str, Any]:
     sizes = []
     for size in sorted(corpus.sizes, key=lambda size: (size != corpus.main_size, -size)):
         main, after = tables.main_tables(corpus, size), list(tables.after_training(corpus, size))
@@ -58,7 +58,7 @@ def _section(corpus: Corpus, layout: Layout, folder: Path) -> dict[str, Any]:
         sizes.append({"size": size, "main": main, "after": after, "scores": scores, "tests": tests})
     return {
         "corpus": corpus,
-        "overview": tables.across_sizes(corpus, layout) if len(sizes) > 1 or layout != Layout() else None,
+        "overview": tables.across_sizes(corpus, layout) if len(sizes) > 1 or layout != TableLayout() else None,
         "sizes": sizes,
         "plots": list(_saved_plots(corpus, folder / "figures" / corpus.name)),
         "examples": list(examples.examples(corpus)),

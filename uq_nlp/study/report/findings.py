@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from uq_nlp.errors import quoted
 from uq_nlp.outputs import LENGTH
-from uq_nlp.study.layout import Layout
+from uq_nlp.study.layout import TableLayout
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, entropy_parts, summary
-from uq_nlp.study.report.runs import Corpus, Result, Study
+from uq_nlp.study.report.runs import Corpus, RunResult, Study
 from uq_nlp.study.significance import ASO_RUNS, runs_needed
 
 SHARED_SETTINGS = ("num_bins", "alpha", "aggregation", "conformal_alpha", "conformal_score", "conformal_scope")
@@ -52,7 +52,7 @@ def _lead(a: float, b: float) -> float:
     return 0.0 if math.isclose(a, b, rel_tol=1e-12) else a - b
 
 
-def _on_measure(measure: Measure, methods: Mapping[str, Sequence[Result]]) -> Iterator[str]:
+def _on_measure(measure: Measure, methods: Mapping[str, Sequence[RunResult]]) -> Iterator[str]:
     means = {name: mean for name, runs in methods.items() if (mean := measure.mean(runs)) is not None}
     if not means:
         return
@@ -121,7 +121,7 @@ def _on_size(corpus: Corpus, chosen: Sequence[Measure]) -> Iterator[str]:
         yield f"Going from {least:,} to {most:,} sentences improves the mean {', '.join(parts)} (not tested)."
 
 
-def cautions(study: Study, layout: Layout) -> list[str]:
+def cautions(study: Study, layout: TableLayout) -> list[str]:
     """What is missing, and what makes runs hard to compare. These go wherever the tables do."""
     found = []
     if study.missing:

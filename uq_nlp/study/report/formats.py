@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from uq_nlp.io.files import csv_text
-from uq_nlp.study.report.runs import Result
-from uq_nlp.study.report.tables import Cell, Table
+from uq_nlp.study.report.runs import RunResult
+from uq_nlp.study.report.tables import Cell, StudyTable
 
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -15,7 +15,7 @@ LATEX = str.maketrans(
 )
 
 
-def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
+def markdown(tables: Sequence[StudyTable], notes: Sequence[str]) -> str:
     def cell(one: Cell) -> str:
         return (f"**{_markdown(one.text)}**" if one.wins else _markdown(one.text)) + " †" * one.confirmed
 
@@ -32,7 +32,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text.replace("\n", " "))
 
 
-def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
+def latex(tables: Sequence[StudyTable], notes: Sequence[str]) -> str:
     def cell(one: Cell) -> str:
         text = re.sub(r"^-(?=\d)", "$-$", _latex(one.text))
         text = re.sub(r" (\$\\pm\$) ([0-9.]+)", r"{\\tiny\1\2}", text)
@@ -62,7 +62,7 @@ def _latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", text.translate(LATEX))
 
 
-def runs_csv(results: Sequence[Result]) -> str:
+def runs_csv(results: Sequence[RunResult]) -> str:
     """A row for each run. An undefined figure is empty."""
     rows = [
         {"corpus": run.corpus, "method": run.method, "train_size": run.train_size, "seed": run.seed}

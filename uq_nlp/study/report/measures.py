@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uq_nlp.results.directions import BY_SCORE, RANKS_ERRORS, Direction, direction, measure_of
-from uq_nlp.study.report.runs import Corpus, Result
+from uq_nlp.study.report.runs import Corpus, RunResult
 from uq_nlp.study.significance import Comparison, compare
 
 
@@ -39,22 +39,22 @@ class Measure:
     def arrow(self) -> str:
         return {"higher": " ↑", "lower": " ↓"}.get(self.better or "", "")
 
-    def of(self, run: Result) -> float | None:
+    def of(self, run: RunResult) -> float | None:
         if self.split is None:
             return run.times[self.key]
         return run.metrics.get(f"{self.split}/{self.key.format(self.score or self.own_score(run))}")
 
-    def own_score(self, run: Result) -> str:
+    def own_score(self, run: RunResult) -> str:
         return run.error_score if measure_of(self.key) in RANKS_ERRORS else run.headline
 
-    def values(self, runs: Iterable[Result]) -> list[float]:
+    def values(self, runs: Iterable[RunResult]) -> list[float]:
         """Those that are defined."""
         return [value for run in runs if (value := self.of(run)) is not None]
 
-    def mean(self, runs: Iterable[Result]) -> float | None:
+    def mean(self, runs: Iterable[RunResult]) -> float | None:
         return float(np.mean(values)) if (values := self.values(runs)) else None
 
-    def compare(self, methods: Mapping[str, Sequence[Result]]) -> Comparison | None:
+    def compare(self, methods: Mapping[str, Sequence[RunResult]]) -> Comparison | None:
         """None without a direction, or without two methods that have the measure."""
         if self.better is None:
             return None
@@ -65,7 +65,7 @@ class Measure:
         merits = {name: values for name, values in merits.items() if values}
         return compare(merits) if len(merits) > 1 else None
 
-    def _merit(self, value: float, run: Result) -> float:
+    def _merit(self, value: float, run: RunResult) -> float:
         if self.better in ("higher", "lower"):
             return value if self.better == "higher" else -value
         return -abs(value - 1 + run.metrics[f"settings/{self.better}"])
@@ -118,7 +118,7 @@ def column(key: str, title: str) -> Measure:
     return Measure(title, rest, usual.get(rest, 3), split, (score or None) if name in BY_SCORE else None)
 
 
-def available(measures: Iterable[Measure], split: str, runs: Sequence[Result]) -> list[Measure]:
+def available(measures: Iterable[Measure], split: str, runs: Sequence[RunResult]) -> list[Measure]:
     """The measures, on a split, that some run has a value for."""
     return [one for measure in measures if (one := measure.on(split)).values(runs)]
 
@@ -148,7 +148,7 @@ def summary(values: Sequence[float], decimals: int) -> str:
     return " ± ".join(f"{figure:.{decimals}f}" for figure in figures if figure is not None)
 
 
-def entropy_parts(runs: Sequence[Result], split: str) -> tuple[float, float] | None:
+def entropy_parts(runs: Sequence[RunResult], split: str) -> tuple[float, float] | None:
     """The mean data and model uncertainty over items and runs. None for a method with one sample."""
     parts = [[run.mean_score(split, name) for name in ("expected_entropy", "mutual_information")] for run in runs]
     means = [(data, model) for data, model in parts if data is not None and model is not None]

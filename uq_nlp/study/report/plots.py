@@ -14,7 +14,7 @@ from uq_nlp.plots.comparison import Panel, Series, panels, stacked_bars
 from uq_nlp.study.records import HISTORY_FILE, read_stored
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, available, entropy_parts, spread
-from uq_nlp.study.report.runs import Corpus, Result
+from uq_nlp.study.report.runs import Corpus, RunResult
 
 FIGURE_NAMES = ("size_*", "quality", "reliability", "risk_coverage", "training", "data_and_model")
 ANSWERED = np.linspace(0.02, 1, 50)
@@ -99,7 +99,7 @@ def _series(points: Sequence[tuple[float, Sequence[float]]]) -> Series:
     return Series(*np.array(kept, float).reshape(-1, 3).T)
 
 
-def _by_size(corpus: Corpus, method: str) -> list[tuple[int, list[Result]]]:
+def _by_size(corpus: Corpus, method: str) -> list[tuple[int, list[RunResult]]]:
     return [(size, runs) for size in corpus.sizes if (runs := corpus.at(size).get(method))]
 
 
@@ -135,7 +135,7 @@ def _against_task(corpus: Corpus) -> list[Panel]:
     return drawn
 
 
-def _labelled(runs: Sequence[Result], split: str) -> list[tuple[Result, Outputs]]:
+def _labelled(runs: Sequence[RunResult], split: str) -> list[tuple[RunResult, Outputs]]:
     return [(run, file) for run in runs if (file := run.predictions(split)) and file.labelled.any()]
 
 
@@ -172,7 +172,7 @@ def _risk_coverage(corpus: Corpus) -> list[Panel]:
     return drawn
 
 
-def _history(run: Result) -> list[dict[str, float | None]]:
+def _history(run: RunResult) -> list[dict[str, float | None]]:
     path = run.folder / HISTORY_FILE
     return read_stored(path)["validations"] if path.exists() else []
 

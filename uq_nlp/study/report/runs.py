@@ -14,11 +14,11 @@ from uq_nlp.io.prediction_files import FORMAT_VERSION, read_predictions
 from uq_nlp.outputs import Outputs
 from uq_nlp.results.directions import error_score_beside
 from uq_nlp.results.storage import METRICS_FILE
-from uq_nlp.study.records import RUN_FILE, Record, read_plan, state_of
+from uq_nlp.study.records import RUN_FILE, RunRecord, read_plan, state_of
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     """A finished run. One that ``test`` or ``evaluate`` put into the folder has no record."""
 
     folder: Path
@@ -27,7 +27,7 @@ class Result:
     train_size: int
     seed: int
     metrics: Mapping[str, Any]
-    record: Record | None
+    record: RunRecord | None
 
     @property
     def headline(self) -> str:
@@ -59,7 +59,7 @@ class Corpus:
     """The results on one corpus, in the study file's order of methods."""
 
     name: str
-    results: list[Result]
+    results: list[RunResult]
 
     @cached_property
     def methods(self) -> list[str]:
@@ -94,7 +94,7 @@ class Corpus:
         configs = (path for run in self.results for path in run.folder.glob("config.yaml"))
         return any(re.search(rb"train_file: .*uq_nlp[/\\]samples", path.read_bytes()) for path in configs)
 
-    def at(self, size: int) -> dict[str, list[Result]]:
+    def at(self, size: int) -> dict[str, list[RunResult]]:
         """Each method's runs at one size."""
         runs = {
             name: [one for one in self.results if (one.method, one.train_size) == (name, size)] for name in self.methods
@@ -119,7 +119,7 @@ class Study:
     ignored: Mapping[str, str]
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[RunResult]:
         return [result for corpus in self.corpora for result in corpus.results]
 
 
@@ -134,7 +134,7 @@ def read_study(output: Path) -> Study:
         name = path.parent.relative_to(output).as_posix()
         if name in states:
             continue
-        record = Record.read(path.parent)
+        record = RunRecord.read(path.parent)
         if plan is not None and record:
             ignored[name] = "It is not in the study's file."
         elif record and record.status != "finished":
@@ -153,15 +153,15 @@ def read_study(output: Path) -> Study:
 
 
 def _reason(folder: Path, state: str) -> str:
-    record = Record.read(folder)
+    record = RunRecord.read(folder)
     return f"failed: {record.error}" if record and state == "failed" else "not started" if state == "new" else state
 
 
-def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterable[Result]:
-    records = {name: Record.read(output / name) for name in names}
+def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterable[RunResult]:
+    records = {name: RunRecord.read(output / name) for name in names}
     # The folder "all" stands for the number of sentences that the study's own runs found.
     sizes = {tuple(name.split("/")[::2]): record.train_sentences for name, record in records.items() if record}
-    results: dict[tuple[str, str, int, int], Result] = {}
+    results: dict[tuple[str, str, int, int], RunResult] = {}
     for name, record in records.items():
         corpus, method, size, seed = name.split("/")
         count = int(size) if size.isdecimal() else sizes.get((corpus, size))
@@ -170,7 +170,7 @@ def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterabl
         elif (key := (corpus, method, count, int(seed))) in results:
             ignored[name] = "Another folder has the same method, size and seed."
         else:
-            result = Result(output / name, *key, read_json(output / name / METRICS_FILE, FORMAT_VERSION), record)
+            result = RunResult(output / name, *key, read_json(output / name / METRICS_FILE, FORMAT_VERSION), record)
             first = next((one for one in results.values() if one.corpus == corpus), None)
             if first and not record and (split := _other_rows(result, first)):
                 ignored[name] = f"Its {split} texts or labels are not those of {first.method}."
@@ -179,7 +179,7 @@ def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterabl
     return results.values()
 
 
-def _other_rows(run: Result, first: Result) -> str | None:
+def _other_rows(run: RunResult, first: RunResult) -> str | None:
     """A split in which two runs did not predict the same rows."""
     for path in sorted(run.folder.glob("predictions/*.parquet")):
         if (theirs := first.predictions(path.stem)) and not _have_same_rows(theirs, read_predictions(path)):

@@ -4,25 +4,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from uq_nlp.outputs import LENGTH
-from uq_nlp.report.pages import Cell
-from uq_nlp.report.pages import Table as PlainTable
-from uq_nlp.study.layout import Layout
+from uq_nlp.report.pages import Cell, PageTable
+from uq_nlp.study.layout import TableLayout
 from uq_nlp.study.report import measures
 from uq_nlp.study.report.measures import Measure, available, summary
-from uq_nlp.study.report.runs import Corpus, Result
+from uq_nlp.study.report.runs import Corpus, RunResult
 from uq_nlp.study.significance import Comparison
 
-Methods = Mapping[str, Sequence[Result]]
+Methods = Mapping[str, Sequence[RunResult]]
 
 
 @dataclass(frozen=True)
-class Table(PlainTable):
+class StudyTable(PageTable):
     """With the tests behind its marks."""
 
     comparisons: Mapping[Measure, Comparison] = field(default_factory=dict)
 
 
-def legend(results: Sequence[Result]) -> str:
+def legend(results: Sequence[RunResult]) -> str:
     """How to read the main tables of some runs."""
     alphas = sorted({run.metrics["settings/alpha"] for run in results if "settings/alpha" in run.metrics})
     text = (
@@ -39,7 +38,7 @@ def legend(results: Sequence[Result]) -> str:
     return text
 
 
-def across_sizes(corpus: Corpus, layout: Layout) -> Table | None:
+def across_sizes(corpus: Corpus, layout: TableLayout) -> StudyTable | None:
     """A row for each size and method. The marks compare the methods at one size."""
     if layout.columns:
         columns = [
@@ -57,10 +56,10 @@ def across_sizes(corpus: Corpus, layout: Layout) -> Table | None:
         part = by_method("", methods, columns)
         rows += [[Cell("" if at else f"{size:,}"), *row] for at, row in enumerate(part.rows)]
         header = ["Sentences", *part.header]
-    return Table(f"{corpus.name}, by training size", header, rows, 2) if rows and columns else None
+    return StudyTable(f"{corpus.name}, by training size", header, rows, 2) if rows and columns else None
 
 
-def main_tables(corpus: Corpus, size: int) -> list[Table]:
+def main_tables(corpus: Corpus, size: int) -> list[StudyTable]:
     """For each split, the task score with calibration, and how well uncertainty ranks. Cost goes with test."""
     methods = corpus.at(size)
     runs = [run for own in methods.values() for run in own]
@@ -78,7 +77,7 @@ def main_tables(corpus: Corpus, size: int) -> list[Table]:
     return tables
 
 
-def after_training(corpus: Corpus, size: int) -> Iterator[Table]:
+def after_training(corpus: Corpus, size: int) -> Iterator[StudyTable]:
     """The figures under the temperature, the conformal sets and abstention."""
     methods = corpus.at(size)
     for split in corpus.splits:
@@ -87,7 +86,7 @@ def after_training(corpus: Corpus, size: int) -> Iterator[Table]:
             yield by_method(f"{split}: after temperature scaling", methods, columns)
 
 
-def by_method(title: str, methods: Methods, columns: list[Measure], scored: bool = False) -> Table:
+def by_method(title: str, methods: Methods, columns: list[Measure], scored: bool = False) -> StudyTable:
     """A row for each method. Its second cell is the number of seeds or, if ``scored``, the columns' scores."""
     comparisons = {measure: found for measure in columns if (found := measure.compare(methods))}
     rows = []
@@ -99,14 +98,14 @@ def by_method(title: str, methods: Methods, columns: list[Measure], scored: bool
     if any(baseline):
         rows.append([Cell("(baseline)"), Cell(LENGTH), *(Cell(summary(values, 3)) for values in baseline)])
     header = ["Method", "Score" if scored else "Seeds", *(one.title + one.arrow for one in columns)]
-    return Table(title, header, rows, 2 if scored else 1, comparisons)
+    return StudyTable(title, header, rows, 2 if scored else 1, comparisons)
 
 
-def _scores(runs: Sequence[Result], columns: Sequence[Measure]) -> Iterable[str]:
+def _scores(runs: Sequence[RunResult], columns: Sequence[Measure]) -> Iterable[str]:
     return dict.fromkeys(one.own_score(run) for one in columns if "{}" in one.key for run in runs)
 
 
-def _cell(measure: Measure, name: str, runs: Sequence[Result], comparison: Comparison | None = None) -> Cell:
+def _cell(measure: Measure, name: str, runs: Sequence[RunResult], comparison: Comparison | None = None) -> Cell:
     values = measure.values(runs)
     text = summary(values, measure.decimals) + f" (of {len(values)})" * (0 < len(values) < len(runs))
     if comparison is None:
@@ -115,7 +114,7 @@ def _cell(measure: Measure, name: str, runs: Sequence[Result], comparison: Compa
     return Cell(text, name == comparison.winner, confirmed)
 
 
-def every_score(corpus: Corpus, size: int) -> Iterator[Table]:
+def every_score(corpus: Corpus, size: int) -> Iterator[StudyTable]:
     """All of each method's scores. Nothing is marked, since the best of them would be picked on the test set."""
     methods = corpus.at(size)
     for split in corpus.splits:
@@ -131,12 +130,12 @@ def every_score(corpus: Corpus, size: int) -> Iterator[Table]:
                 cells = (_cell(one.on(split, score), name, runs) for one in columns)
                 rows.append([Cell(name), Cell(score + " (headline)" * (score == runs[0].headline)), *cells])
         if rows:
-            yield Table(
+            yield StudyTable(
                 f"{split}: every score", ["Method", "Score", *(one.title + one.arrow for one in columns)], rows, 2
             )
 
 
-def significance(tables: Sequence[Table]) -> Table:
+def significance(tables: Sequence[StudyTable]) -> StudyTable:
     """The tests behind the marks in some tables: the best mean against each other method."""
     rows = []
     for table in tables:
@@ -150,4 +149,4 @@ def significance(tables: Sequence[Table]) -> Table:
                 test = Cell(f"{p:.4f}" if comparison.can_reject else "too few seeds", other in comparison.rejected)
                 rows.append([*map(Cell, names), aso, test])
     header = ["Split", "Measure", "Best mean", "Against", "ASO's eps_min", "Holm's p"]
-    return Table("Bold: eps_min is below 0.2, or p at most 0.05", header, rows, 4)
+    return StudyTable("Bold: eps_min is below 0.2, or p at most 0.05", header, rows, 4)

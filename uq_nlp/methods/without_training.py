@@ -7,7 +7,7 @@ from uq_nlp.data import Batch, Schema
 from uq_nlp.methods.base import Method
 
 
-class Stepless(Method):
+class WithoutTraining(Method):
     """DDP, the optimiser and Lightning's checkpoints each need a weight and a step, so the fit takes one idle step."""
 
     epochs, min_steps = 1, 0
@@ -24,13 +24,12 @@ class Stepless(Method):
 
     def on_train_start(self) -> None:
         super().on_train_start()
-        self.eval().finish_fit()
+        self.eval()
 
     def loss(self, batch: Batch) -> Tensor:
         self.trainer.should_stop = True
         return 0 * self.network.get_parameter("idle")
 
     def on_fit_end(self) -> None:
-        """Every checkpoint is complete already."""
         if bar := self.trainer.progress_bar_callback:
             bar.enable()

@@ -11,17 +11,17 @@ from pytorch_lightning import Callback
 from pytorch_lightning.utilities import rank_zero_only
 
 from uq_nlp import api
+from uq_nlp.api.announcing import Announce, StopOnSignal, with_callbacks
+from uq_nlp.api.configs import Command
 from uq_nlp.api.measuring import test_in
 from uq_nlp.api.precision import named_precision
 from uq_nlp.api.restoring import prepare
 from uq_nlp.callbacks import History
-from uq_nlp.cli import terminal
-from uq_nlp.cli.lightning import Announce, StopOnSignal, with_callbacks
-from uq_nlp.cli.parsing import Command
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.own_files import HELD_OUT_SHARE
 from uq_nlp.errors import require
 from uq_nlp.methods.base import TASK_SCORE
+from uq_nlp.report import terminal
 from uq_nlp.study.grid import Config, Resolved
 from uq_nlp.study.records import HISTORY_FILE, write_stored
 

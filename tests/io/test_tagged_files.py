@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.cli.running import ENTITIES, fit, metrics_of
-from tests.data.test_readers import TAGGED, read
+from tests.io.test_readers import TAGGED, read
 from tests.making import SAMPLES, write
 from uq_nlp import load
 from uq_nlp.errors import DataWarning, InputError

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.cli.running import ENTITIES, INTENTS, fit, metrics_of
-from tests.data.test_readers import read
+from tests.io.test_readers import read
 from tests.making import entities, intents, ready, write
 from uq_nlp import load
 from uq_nlp.data.labels import labels_in

@@ -13,14 +13,14 @@ from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import Encoding
 from uq_nlp.data.labels import labels_in
 from uq_nlp.errors import InputError, first_line, quoted, require
-from uq_nlp.methods.stepless import Stepless
+from uq_nlp.methods.without_training import WithoutTraining
 from uq_nlp.tasks import Task
 
 PROBES = (["a b"], ["a b c d e f"])
 """A text, and a longer one that gives it padding in their batch."""
 
 
-class ExistingModel(Stepless):
+class GivenModel(WithoutTraining):
     """Its labels and tokenizer are settled before the data is read, and labelled rows only calibrate it.
 
     Options of training, such as learning rates, have no effect.
@@ -70,8 +70,7 @@ class ExistingModel(Stepless):
 def _how_to_map(labels: Sequence[str], task: Task) -> str:
     if labels[0] == "LABEL_0":
         return "Name the model's labels in that order, as in --model.labels '[negative, positive]'."
-    example = '{"person": "PER", "product": "O"}' if task.items_are_words else '{"good": "POSITIVE"}'
-    return f"Map yours to those, as in --data.label_names '{example}'."
+    return f"Map yours to those, as in --data.label_names '{task.renaming_example}'."
 
 
 @torch.no_grad()

@@ -12,21 +12,19 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from uq_nlp.api.calibrating import NO_MODEL, NO_ROWS
+from uq_nlp.api.config_errors import Parser, ParserError, explain, own_cause
+from uq_nlp.api.defaults import DEFAULT_METHOD
+from uq_nlp.api.new_text import ALLOW_IMPORT
 from uq_nlp.api.precision import named_precision
 from uq_nlp.api.trainers import DEFAULTS
 from uq_nlp.checkpoints.checkpoint import Checkpoint, class_config, class_path
 from uq_nlp.checkpoints.imports import require_allowed, stored_config
-from uq_nlp.cli import COMMANDS
-from uq_nlp.cli.mistakes import Parser, ParserError, explain, own_cause
-from uq_nlp.cli.options import ALLOW_IMPORT
 from uq_nlp.data import TextDataModule
 from uq_nlp.data.detection import datamodule_for
 from uq_nlp.data.own_files import FileDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
 
-DEFAULT_METHOD = "FewShotTransformer"
-"""The most accurate on the validation files of docs/few_labels.md."""
 NO_DATA = "No data is named. Give --data.train_file, --config, or a class, as in --data ClincPlusDataModule."
 TEXT_FLAG = r"--(model|data)\.(?:init_args\.)?(template|\w+_column)"
 OUTPUTS = {
@@ -50,7 +48,9 @@ class Command(LightningCLI):
     datamodule: TextDataModule
     trainer_options: dict[str, Any]
 
-    def __init__(self, name: str, args: list[str] | dict[str, Any], may_choose: bool = False) -> None:
+    def __init__(
+        self, name: str, args: list[str] | dict[str, Any], may_choose: bool = False, description: str = ""
+    ) -> None:
         self.name, self.may_choose, self.choices = name, may_choose, ""
         self.checkpoint: Checkpoint | None = None
         self.allowed_modules: list[str] = []
@@ -63,7 +63,7 @@ class Command(LightningCLI):
             subclass_mode_data=True,
             seed_everything_default=0,
             parser_class=Parser,
-            parser_kwargs={"prog": f"uq-nlp {name}", "description": COMMANDS[name][1]},
+            parser_kwargs={"prog": f"uq-nlp {name}", "description": description},
             save_config_callback=None,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,

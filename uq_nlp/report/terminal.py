@@ -16,18 +16,18 @@ from transformers.utils import logging as transformers_logging
 from uq_nlp.calibration import Calibrator, Decisions
 from uq_nlp.calibration.cross_validation import cross_fitted
 from uq_nlp.calibration.summary import promises
-from uq_nlp.cli.printing import command, print_table
 from uq_nlp.data import TextDataModule
 from uq_nlp.io.rows import Origin
 from uq_nlp.methods import Method
 from uq_nlp.methods.base import TASK_SCORE
 from uq_nlp.outputs import LENGTH, OUT_OF_FOLD, Outputs
+from uq_nlp.report.printing import command, print_table
 from uq_nlp.results import Evaluation
 from uq_nlp.results.directions import BY_SCORE
-from uq_nlp.results.measures import CLASS, task_score
+from uq_nlp.results.measures import CLASS, INTERVAL, task_score
 from uq_nlp.results.rates import class_rates, commonest_class, task_rates
 
-NOT_A_ROW = (*BY_SCORE, CLASS, "mean")
+NOT_A_ROW = (*BY_SCORE, CLASS, INTERVAL, "mean")
 """Measures by score have tables of their own. The means would take those past 80 columns, and are not printed."""
 SHOWN_IF_ANY = ("num_unknown_labels", "num_truncated")
 CLASSES_SHOWN = 12
@@ -48,20 +48,22 @@ def quieten_libraries() -> None:
 
 def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> None:
     """The size of every split, and what is about to train on what."""
-    tagging = datamodule.task.items_are_words
-    rows = [
-        [name, len(split), *([sum(map(len, split["segments"][:]))] if tagging else [])]
+    sizes = {
+        name: datamodule.task.sizes(split["segments"][:])
         for name, split in datamodule.splits.items()
         if not (datamodule.folds and name == "calibration")
-    ]
-    print_table(["split", "sentences", *(["words"] if tagging else [])], rows)
+    }
+    print_table(["split", *sizes["train"]], [[name, *counts.values()] for name, counts in sizes.items()])
     length = f"{trainer.max_steps} steps" if trainer.max_epochs is None else f"{trainer.max_epochs} epochs"
     trained = sum(weight.numel() for weight in method.parameters() if weight.requires_grad)
     fitted = f"{type(method).__name__} to {len(datamodule.labels)} labels"
     fitted = f"{trained:,} weights of {fitted} for {length}" if method.takes_steps else fitted
     print(f"Fitting {fitted}, on {trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}.")
     origins = Counter(datamodule.splits["train"]["origin"][:])
-    for origin, kind in ((Origin.PICKED, "were picked by a model"), (Origin.CHEAP, "are cheap, or a label's name")):
+    for origin, kind in (
+        (Origin.PICKED, "were picked by a model, or may have taught one"),
+        (Origin.CHEAP, "are cheap, or a label's name"),
+    ):
         if origins[origin] and not datamodule.fold:
             print(f"{origins[origin]:,} of the training rows {kind}. They never calibrate or test.")
     if datamodule.folds:
@@ -83,6 +85,9 @@ def print_held_out(method: Method) -> None:
     print_classes(outputs, decisions, title.lower())
     name, score = task_score(outputs)
     print(f"{title} {name}: {score:.4f}")
+    served = task_score(decisions.scaled)[1]
+    if f"{served:.2f}" != f"{score:.2f}":
+        print(f"After calibration and any min_recall, as in the table, it is {served:.4f}.")
     if share := task_rates(outputs).get("commonest_share"):
         print(f"The commonest class, {commonest_class(outputs)!r}, has the share {share.value:.4f}.")
 

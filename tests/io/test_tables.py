@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.data.test_readers import read
+from tests.io.test_readers import read
 from tests.making import write
 from uq_nlp.errors import DataWarning, InputError
 

@@ -3,7 +3,20 @@
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+Say = Callable[[str], None]
+"""Takes a line of progress."""
+
+
+def silent(line: str) -> None:
+    """A `Say` that drops it."""
+
+
+def at_once(line: str) -> None:
+    """A `Say` that prints it, also into a pipe."""
+    print(line, flush=True)
 
 
 def command(program: str, *args: str) -> str:
@@ -30,3 +43,10 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4f}" if abs(value) < 100 else f"{value:,.1f}"
     return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def shown(values: Mapping[str, Any]) -> str:
+    """Some options with their values."""
+    return ", ".join(
+        f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}" for key, value in values.items()
+    )
