@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from pytorch_lightning import Trainer
 
 import uq_nlp
@@ -32,6 +33,17 @@ METHODS = {
     "FewShotTransformer": {"distance"},
 }
 """Every method, with the scores that it has beyond those of one softmax."""
+
+
+def each_of(names):
+    """Runs a test for each method. All but one that trains and one that does not are slow."""
+    quick = ("LSTM", "FrozenTransformer")
+    return pytest.mark.parametrize(
+        "name", [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
+    )
+
+
+every_method = each_of(METHODS)
 
 
 def intents(**options):

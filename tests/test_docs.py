@@ -23,6 +23,7 @@ PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").rglob("
 SHORT = ["--trainer.max_steps=2", "--trainer.limit_val_batches=2", "--data.train_size=64"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/data.md"])
 def test_commands(request, monkeypatch, backbones, page):
     if page != "docs/data.md":
@@ -53,6 +54,7 @@ def json_lines(name):
     return [json.loads(line) for line in Path(name).read_text("utf-8").splitlines()]
 
 
+@pytest.mark.slow
 def test_the_guide(backbones):
     shutil.copytree(SAMPLES, "uq_nlp/samples")
     for command, *args in commands("docs/guide.md"):
@@ -85,6 +87,7 @@ def test_the_guides_numbers_of_rows(max_error, rows):
     assert str(rows) in (REPOSITORY / "docs" / "guide.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_pages_on_calibration_and_prediction():
     shutil.move(fit().parents[1], "RUN")
     shutil.copy(SAMPLES / "intents_test.csv", "more.csv")
@@ -97,6 +100,7 @@ def test_the_pages_on_calibration_and_prediction():
     assert runpy.run_path(str(write("example.py", *blocks("docs/predict.md", "python"))))["results"][1]["id"] == 7
 
 
+@pytest.mark.slow
 def test_the_page_on_other_models():
     shutil.copytree(SAMPLES, "uq_nlp/samples")
     example = runpy.run_path(write("example.py", blocks("docs/evaluate.md", "python")[0]))
@@ -110,6 +114,7 @@ def test_the_page_on_other_models():
     assert metrics["test/calibrated/ece"] < metrics["test/ece"]
 
 
+@pytest.mark.slow
 def test_the_page_on_a_model_that_you_have(backbones):
     tiny = {"dslim/bert-base-NER": save_classifier(backbones["bert"], "tagger", ENTITY_TAGS, "Token")}
     tiny["HuggingFaceTB/SmolLM2-135M-Instruct"] = save_language_model(backbones["roberta"], "decoder")
@@ -132,17 +137,66 @@ def test_the_page_on_a_model_that_you_have(backbones):
     ]
 
 
-@pytest.mark.parametrize("index", range(len(blocks("docs/python.md", "python"))))
-def test_python(monkeypatch, corpora, backbones, index):
-    monkeypatch.setenv("UQ_NLP_DATA", str(corpora))
-    code = blocks("docs/python.md", "python")[index].replace(
-        "sentence-transformers/all-MiniLM-L6-v2", backbones["bert"]
-    )
-    data = runpy.run_path(write("example.py", code))["data"]
-    data.setup()
-    assert (len(data.labels), len(data.splits["train"])) == (150, 1500)
+def check_the_estimator(names):
+    model, rows = names["model"], names["rows"]
+    assert (model.predict(rows.text) == rows.label).mean() > 0.3
+    [saved, _] = package.load("model.ckpt", "cpu").predict(names["new"])
+    assert saved["confidence"] == pytest.approx(model.predict_proba(names["new"])[0].max())
 
 
+def check_the_functions(names):
+    metrics = json.loads((names["run"].folder / "metrics.json").read_text())
+    assert metrics["test/accuracy"] > 0.3  # Chance is 1 in 150.
+    assert len(names["data"].splits["train"]) == 1500
+
+
+def check_the_arrays(names):
+    assert names["doubtful_labels"](names["outputs"])[0]["row"] == 2
+
+
+def check_the_own_model(names):
+    model = names["model"]
+    assert model.trainer.global_step == 47
+    assert 0 < model.trainer.callback_metrics["ece"] < 0.1
+
+
+def check_the_other_package(names):
+    import lightning.pytorch
+
+    names["data"].setup()
+    assert isinstance(names["data"], lightning.pytorch.LightningDataModule)
+    assert (len(names["data"].labels), len(names["data"].train_dataloader())) == (150, 47)
+
+
+def check_the_own_trainer(names):
+    [written] = Path().rglob("metrics.json")
+    metrics = json.loads(written.read_text())
+    assert metrics["ood/auroc/entropy"] == names["method"].evaluation.metrics["ood/auroc/entropy"] > 0.55
+    assert (metrics["test/accuracy"] > 0.05, metrics["fitted/guarantee"]) == (True, "exact")
+
+
+CHECKS = (
+    *(check_the_estimator, check_the_functions, check_the_arrays),
+    *(check_the_own_model, check_the_other_package, check_the_own_trainer),
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "check"),
+    list(zip(blocks("docs/python.md", "python"), CHECKS, strict=True)),
+    ids=[one.__name__ for one in CHECKS],
+)
+def test_python(request, monkeypatch, backbones, code, check):
+    if "Clinc" in code:
+        monkeypatch.setenv("UQ_NLP_DATA", str(request.getfixturevalue("corpora")))
+    shutil.copytree(SAMPLES, "uq_nlp/samples")
+    monkeypatch.setattr("uq_nlp.methods.transformer.ENGLISH", backbones["bert"])
+    code = code.replace("sentence-transformers/all-MiniLM-L6-v2", backbones["bert"])
+    check(runpy.run_path(write("example.py", code)))
+
+
+@pytest.mark.slow
 def test_the_pages_on_studies_and_searches():
     shutil.copytree(REPOSITORY / "configs", "configs")
     shutil.copy(SAMPLES / "intents_train.csv", "train.csv")
@@ -153,6 +207,7 @@ def test_the_pages_on_studies_and_searches():
     assert "Best val/nll" in uq_nlp("search", search, "--trials=1")
 
 
+@pytest.mark.slow
 def test_the_example_method():
     write("mine.py", *blocks("docs/new_method.md", "python"))
     predictor = package.load(fit(model=["--model=mine.Nearest"]), allow_import=["mine"])

@@ -4,6 +4,7 @@ import ast
 
 import nbclient
 import nbformat
+import pytest
 
 from tests.making import REPOSITORY
 
@@ -15,6 +16,7 @@ def shown_by(name, monkeypatch, tmp_path):
     return [output["data"] for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
 
 
+@pytest.mark.slow
 def test_from_data_to_curves_and_words(monkeypatch, tmp_path):
     shown = shown_by("calibration", monkeypatch, tmp_path)
     assert ast.literal_eval(shown[1]["text/plain"])["test/span_f1"] > 0.3
@@ -22,6 +24,7 @@ def test_from_data_to_curves_and_words(monkeypatch, tmp_path):
     assert shown[-1]["text/html"].count("<span") == 17
 
 
+@pytest.mark.slow
 def test_someone_elses_model(monkeypatch, tmp_path):
     figures = ast.literal_eval(shown_by("own_model", monkeypatch, tmp_path)[-1]["text/plain"])
     assert figures["auroc"] > 0.6

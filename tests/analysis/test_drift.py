@@ -50,6 +50,7 @@ def test_a_few_rows_get_an_exact_test():
     assert np.mean(p_values) == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.slow
 def test_both_tests_keep_a_low_level_and_can_reach_it():
     random, level = np.random.default_rng(0), 0.001
     p_values = [two_samples.higher_scores(random.random(200), random.random(30), level) for _ in range(3000)]

@@ -38,6 +38,7 @@ def test_tied_confidences_stay_on_one_side():
     assert (certificate.answered, certificate.threshold) == (70, 0.6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SETTINGS)
 def test_max_error_is_broken_in_at_most_a_tenth_of_the_draws(name):
     ours, bonferroni = simulate(SETTINGS[name], draws=1000)

@@ -26,7 +26,8 @@ ENTITIES = [
     f"--data.ood_files={json.dumps({'chat': str(SAMPLES / 'entities_chat.conll')})}",
 ]
 QUIET_CPU = ["--trainer.accelerator=cpu", "--trainer.enable_progress_bar=false", "--trainer.logger=false"]
-"""TensorBoard's figures would take a third of a small fit's time."""
+LOGGING = "--trainer.logger=true"
+"""TensorBoard's figures take a third of a small fit's time, so only the tests that read them ask for them."""
 
 
 def small_flags(name, backbone):

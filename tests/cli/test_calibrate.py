@@ -75,6 +75,7 @@ def test_test_refuses_validation_rows(capsys, checkpoint):
     assert "uq-nlp calibrate" in refusal(capsys, "test", "--ckpt_path", checkpoint, "--data.val_file=more.csv")
 
 
+@pytest.mark.slow
 def test_python_gives_the_commands_figures(checkpoint):
     method = LSTM(**{name[8:]: json.loads(value) for name, value in (flag.split("=") for flag in SMALL_LSTM[1:])})
     run = package.fit(method, TextClassificationDataModule(train_file="train.csv"), max_epochs=2, accelerator="cpu")
@@ -87,6 +88,7 @@ def test_python_gives_the_commands_figures(checkpoint):
     assert torch.load(ours, weights_only=True)["state_dict"].keys() == method.state_dict().keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["SNGPTransformer", "DDUTransformer"])
 def test_weights_without_their_statistics_get_those_of_a_finished_fit(backbones, name):
     best = fit("--trainer.max_epochs=1", model=small_flags(name, backbones["bert"]))

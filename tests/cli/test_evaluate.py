@@ -14,7 +14,7 @@ from sklearn import metrics as sk
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import uq_nlp as package
-from tests.cli.running import ENTITIES, INTENTS, fit, metrics_of, small_flags, uq_nlp
+from tests.cli.running import ENTITIES, INTENTS, LOGGING, fit, metrics_of, small_flags, uq_nlp
 from tests.making import write
 from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.io.probability_columns import PredictionColumns
@@ -38,11 +38,12 @@ def overconfident(rows, seed):
     return pd.DataFrame(sharp).assign(label=(true.cumsum(1) < random.random((rows, 1))).sum(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("data", "ood"), [(INTENTS, "other"), (ENTITIES, "chat")])
 def test_a_runs_own_files_give_its_uncalibrated_figures(data, ood):
     flags = ["--model.num_bins=7", "--model.aggregation=max", "--data.max_length=6"]
-    checkpoint = fit(*flags, model=small_flags("LSTMEnsemble", None), data=data)
-    run, folder = metrics_of(checkpoint), checkpoint.parents[1] / "predictions"
+    checkpoint = fit(*flags, LOGGING, model=small_flags("LSTMEnsemble", None), data=data)
+    run, folder = metrics_of(checkpoint, LOGGING), checkpoint.parents[1] / "predictions"
     again = evaluated("--test", folder / "test.parquet", "--ood", f"{ood}={folder / ood}.parquet")
     raw = {
         key: run[key] for key in run if not re.search("settings/|fitted/|calibrated|conformal|unfamiliar|class/", key)
@@ -59,6 +60,7 @@ def test_a_runs_own_files_give_its_uncalibrated_figures(data, ood):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "flags"),
     [
@@ -118,6 +120,7 @@ def test_a_calibration_table_adds_the_post_hoc_figures():
     assert metrics["test/conformal/coverage"] == pytest.approx(0.95, abs=0.015)
 
 
+@pytest.mark.slow
 def test_max_error_holds_for_most_calibration_tables():
     new = overconfident(6000, 0).drop(columns="label").to_numpy()
     true = new ** (1 / 3)
@@ -219,6 +222,7 @@ def test_work_in_chunks_gives_the_same_figures(monkeypatch):
     assert package.evaluate(overconfident(700, 0), **options).metrics == whole
 
 
+@pytest.mark.slow
 def test_a_wide_table_takes_little_more_memory_than_its_numbers():
     pd.DataFrame(np.random.default_rng(0).dirichlet([1] * 100, 8000)).assign(label=0).to_csv("a.csv", index=False)
     tracemalloc.start()

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import uq_nlp as package
 from tests.cli.running import SMALL_LSTM, fit, metrics_of, printed_checkpoint, small_flags, uq_nlp, uq_nlp_process
-from tests.making import METHODS, SAMPLES, intents, small_lstm, trainer, write
+from tests.making import METHODS, SAMPLES, every_method, intents, small_lstm, trainer, write
 from uq_nlp.calibration import Calibrator
 from uq_nlp.calibration.cross_validation import cross_fitted, fit_out_of_fold
 from uq_nlp.errors import DataWarning, InputError
@@ -118,6 +118,7 @@ def test_ood_sets_are_told_from_the_out_of_fold_rows(best):
     assert metrics["other/auroc/entropy"] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_held_out_labels_need_no_test_file():
     label = ROWS.label[0]
     metrics = metrics_of(fit(f"--data.ood_labels={label}", data=TRAIN))
@@ -173,6 +174,7 @@ def test_one_trainer_cannot_fit_the_folds_and_a_trained_method_cannot_start_them
         package.fit(method, intents(folds=2))
 
 
+@pytest.mark.slow
 def test_a_fit_that_dies_in_a_fold_goes_on_from_it(monkeypatch, refused):
     unbroken, finish = fit(data=TRAIN), calibration.finish_fit
 
@@ -193,6 +195,7 @@ def test_a_fit_that_dies_in_a_fold_goes_on_from_it(monkeypatch, refused):
     assert [path.name for path in Path("broken").glob("*.parquet")] == ["out_of_fold.parquet"]
 
 
+@pytest.mark.slow
 def test_a_longer_resumed_fit_repeats_the_folds_and_changed_rows_are_refused(refused):
     ROWS.to_csv("rows.csv")
     last = fit(data=["--data.train_file=rows.csv", "--data.folds=2"]).with_name("last.ckpt")
@@ -202,7 +205,7 @@ def test_a_longer_resumed_fit_repeats_the_folds_and_changed_rows_are_refused(ref
     refused("not those of the fit", "fit", "--ckpt_path", last, "--trainer.max_epochs=4")
 
 
-@pytest.mark.parametrize("name", METHODS)
+@every_method
 def test_every_method_cross_validates_a_tagger(backbones, name):
     flags = ["--data.train_size=30", "--trainer.max_epochs=1", "--trainer.logger=false"]
     checkpoint = fit(*flags, model=small_flags(name, backbones["bert"]), data=TAGGED)
@@ -212,6 +215,7 @@ def test_every_method_cross_validates_a_tagger(backbones, name):
     assert 0.5 < metrics["out_of_fold/conformal/entity_coverage"] <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("data", "cls"), [(TRAIN, "TextClassification"), (TAGGED, "TokenClassification")])
 def test_a_file_alone_is_enough_and_fit_says_what_it_chose(backbones, data, cls):
     printed = uq_nlp("fit", data[0], f"--model.backbone={backbones['bert']}", "--trainer.max_steps=1")
@@ -222,6 +226,7 @@ def test_a_file_alone_is_enough_and_fit_says_what_it_chose(backbones, data, cls)
     assert (config["data"]["class_path"], config["data"]["init_args"]["folds"]) == (f"uq_nlp.data.{cls}DataModule", 5)
 
 
+@pytest.mark.slow
 def test_a_study_cross_validates_on_request_and_always_has_test_rows(backbones):
     frozen = {"frozen": {"model": "FrozenTransformer", "model.backbone": backbones["bert"]}}
     lstm = {"lstm": {"model": "LSTM", "model.hidden_size": 8, "model.embedding_size": 8, "trainer.max_epochs": 1}}

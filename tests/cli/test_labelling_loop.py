@@ -24,6 +24,7 @@ def with_wrong_labels():
     return rows
 
 
+@pytest.mark.slow
 def test_audit_makes_folds_over_the_whole_file_and_finds_planted_labels():
     rows = with_wrong_labels()
     rows.loc[len(rows)] = [rows.text[7].upper(), next(one for one in rows.label if one != rows.label[7]), "copy"]
@@ -178,6 +179,7 @@ def test_monitor_reads_a_taggers_labels(tagger):
     assert checks["coverage"]["value"] == pytest.approx(metrics["test/conformal/entity_coverage"])
 
 
+@pytest.mark.slow
 def test_the_page_on_the_labelling_loop(checkpoint):
     shutil.move("run", "RUN")
     metrics_of(Path("RUN/checkpoints/best.ckpt"), "--trainer.logger=false")

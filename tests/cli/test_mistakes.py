@@ -112,6 +112,7 @@ def test_flags_that_contradict_the_checkpoint(refused, checkpoint, flag, message
     refused(message, "test", "--ckpt_path", checkpoint, flag)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "difference"),
     [

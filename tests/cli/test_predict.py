@@ -166,7 +166,7 @@ def test_a_tagger_reads_the_same_words_from_every_format(tagger, name, content, 
     ],
 )
 def test_raw_text_is_not_cut_inside_a_word(words):
-    assert Query.to_tag("\u00a0".join(words) + ",", "", False).segments == [*words, ","]
+    assert Query.to_tag("\u00a0".join(words) + ",", "", 1, False).segments == [*words, ","]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_raw_text_is_not_cut_inside_a_word(words):
     ],
 )
 def test_each_han_or_kana_character_is_a_word(words):
-    assert Query.to_tag("".join(words), "", False).segments == words
+    assert Query.to_tag("".join(words), "", 1, False).segments == words
 
 
 @pytest.mark.parametrize("header", ["text,label", "text,sentence_id"])
@@ -236,6 +236,7 @@ def test_a_tagger_does_not_guess_where_the_words_are(refused, tagger, name, cont
     refused(message, "predict", "--ckpt_path", tagger, *lenient, "--input", write(name, content))
 
 
+@pytest.mark.slow
 def test_a_pipe_is_answered_before_it_ends(checkpoint):
     command = [sys.executable, "-m", "uq_nlp", "predict", f"--ckpt_path={checkpoint}", "--chunk_size=1"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -250,6 +251,7 @@ def test_a_pipe_is_answered_before_it_ends(checkpoint):
         assert process.wait() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "header", "row"),
     [

@@ -16,6 +16,7 @@ def stored(config):
     return json.loads((REPOSITORY / "results/record" / config.stem / "metrics.json").read_text())
 
 
+@pytest.mark.slow
 @on_clinc
 def test_the_config_has_the_settings_and_rows_of_the_stored_run(monkeypatch, corpora, backbones, config):
     monkeypatch.setenv("UQ_NLP_DATA", str(corpora))

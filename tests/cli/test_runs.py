@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tests.cli.running import (
     ENTITIES,
     INTENTS,
+    LOGGING,
     SMALL_LSTM,
     fit,
     metrics_of,
@@ -33,7 +34,7 @@ def weights(path):
 
 
 def test_a_run_leaves_its_files_and_prints_its_figures():
-    printed = uq_nlp("fit", *SMALL_LSTM, *INTENTS, "--trainer.max_epochs=2")
+    printed = uq_nlp("fit", LOGGING, *SMALL_LSTM, *INTENTS, "--trainer.max_epochs=2")
     for split, size in {"train": 357, "val": 31, "calibration": 32, "test": 130, "other": 80}.items():
         assert re.search(rf"^{split} +{size}\b", printed, re.MULTILINE)
     checkpoint = printed_checkpoint(printed)
@@ -49,9 +50,10 @@ def test_a_run_leaves_its_files_and_prints_its_figures():
     assert re.search(rf"^length +{metrics['other/auroc/length']:.4f}", printed, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_tensorboard_has_every_overall_figure_of_metrics_json_and_the_curves():
-    checkpoint = fit("--trainer.max_epochs=3", "--data.batch_size=4", data=ENTITIES)
-    metrics = metrics_of(checkpoint)
+    checkpoint = fit(LOGGING, "--trainer.max_epochs=3", "--data.batch_size=4", data=ENTITIES)
+    metrics = metrics_of(checkpoint, LOGGING)
     board = EventAccumulator(str(checkpoint.parents[1]), {"images": 0}).Reload()
     figures = {key: value for key, value in metrics.items() if re.match("test/|chat/", key) and value is not None}
     figures = {key: value for key, value in figures.items() if "/class/" not in key}
@@ -64,10 +66,17 @@ def test_tensorboard_has_every_overall_figure_of_metrics_json_and_the_curves():
     }
 
 
+@pytest.mark.slow
 def test_each_validation_logs_tau_and_detection_from_validation_data_alone():
     watched = f"--data.ood_val_file={SAMPLES / 'entities_chat.conll'}"
     checkpoints = [
-        fit(*options, "--trainer.log_every_n_steps=1", model=small_flags("VariationalLSTM", None), data=ENTITIES)
+        fit(
+            LOGGING,
+            *options,
+            "--trainer.log_every_n_steps=1",
+            model=small_flags("VariationalLSTM", None),
+            data=ENTITIES,
+        )
         for options in ([watched], [watched, f"--data.test_file={SAMPLES / 'entities_chat.conll'}"], [])
     ]
     boards = [EventAccumulator(str(checkpoint.parents[1])).Reload() for checkpoint in checkpoints]
@@ -79,6 +88,7 @@ def test_each_validation_logs_tau_and_detection_from_validation_data_alone():
     torch.testing.assert_close(weights(checkpoints[0]), weights(checkpoints[2]), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_more_samples_can_be_drawn_than_at_fit(monkeypatch):
     checkpoint = fit("--model.num_samples=5", model=small_flags("BayesianLSTM", None))
     drawn, add = set(), Collector.add
@@ -87,12 +97,14 @@ def test_more_samples_can_be_drawn_than_at_fit(monkeypatch):
     assert drawn == {20}
 
 
+@pytest.mark.slow
 def test_a_baselines_checkpoint_can_be_tested_with_mc_dropout(backbones):
     checkpoint = fit(model=small_flags("Transformer", backbones["bert"]))
     found = metrics_of(checkpoint, "--model=VariationalTransformer")["other/auroc/mutual_information"]
     assert found == auroc_of(checkpoint.parents[1], "other", "mutual_information")
 
 
+@pytest.mark.slow
 def test_config_yaml_reruns_a_run_from_any_folder(monkeypatch):
     shutil.copy(SAMPLES / "intents_train.csv", "mine.csv")
     first = fit("--seed_everything=3", "--data.train_size=50", data=[INTENTS[0], "--data.train_file=mine.csv"])
@@ -111,6 +123,7 @@ def test_validate_gives_the_score_that_picked_the_checkpoint():
     assert re.search(rf"accuracy +{score}", uq_nlp("validate", "--ckpt_path", printed_checkpoint(printed)))
 
 
+@pytest.mark.slow
 def test_flags_win_over_the_checkpoint_and_the_rest_is_kept():
     checkpoint = fit("--model.num_bins=7", "--model.alpha=0.2")
     stored = metrics_of(checkpoint)
@@ -121,6 +134,7 @@ def test_flags_win_over_the_checkpoint_and_the_rest_is_kept():
     assert "other/num_items" in stored.keys() - changed.keys()
 
 
+@pytest.mark.slow
 def test_a_moved_checkpoint_needs_no_backbone_training_data_or_network(backbones):
     shutil.copytree(backbones["roberta"], "home/backbone")
     shutil.copy(SAMPLES / "entities_train.conll", "home/train.conll")
@@ -142,6 +156,7 @@ def test_a_checkpoint_made_in_python_serves_the_command():
     assert metrics_of(Path("run/checkpoints/best.ckpt")).items() >= method.evaluation.metrics.items()
 
 
+@pytest.mark.slow
 def test_a_broken_fit_resumes_with_its_schedule_optimiser_and_subsample(monkeypatch):
     options = ["--model=tests.outside.Interrupted", *SMALL_LSTM[1:], "--data.train_size=70", "--trainer.max_epochs=4"]
     monkeypatch.setattr(Interrupted, "steps", whole := [])
@@ -161,6 +176,7 @@ def test_a_broken_fit_resumes_with_its_schedule_optimiser_and_subsample(monkeypa
     assert resumed["uq_nlp"]["schema"] == straight["uq_nlp"]["schema"]
 
 
+@pytest.mark.slow
 def test_a_method_in_the_working_folder_brings_its_own_score():
     shutil.copy(REPOSITORY / "tests" / "outside.py", "my_methods.py")
     checkpoint = fit(model=["--model=my_methods.Centroid", *SMALL_LSTM[1:]])
@@ -172,12 +188,14 @@ def test_a_method_in_the_working_folder_brings_its_own_score():
     )
 
 
+@pytest.mark.slow
 def test_scarce_data_gets_more_epochs():
     printed = uq_nlp("fit", *SMALL_LSTM, *INTENTS, "--data.batch_size=15", "--trainer.limit_train_batches=1")
     config = yaml.safe_load((printed_checkpoint(printed).parents[1] / "config.yaml").read_text())
     assert config["trainer"]["max_epochs"] == 13  # 24 steps an epoch, and 300 at least.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("has_bf16", "used"), [(True, "bf16-mixed"), (False, "32-true")])
 def test_a_cpu_without_bfloat16_runs_in_full_precision_and_says_so(monkeypatch, capsys, has_bf16, used):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
@@ -187,6 +205,7 @@ def test_a_cpu_without_bfloat16_runs_in_full_precision_and_says_so(monkeypatch, 
     assert metrics_of(checkpoint)["settings/precision"] == "32-true"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_new_option", [True, False])
 def test_an_option_that_a_class_gains_leaves_a_run_the_same_while_it_has_its_default(
     refused, checkpoint, has_new_option
@@ -223,17 +242,18 @@ def validated_nll(checkpoint):
 
 def test_the_checkpoint_holds_the_averaged_weights_that_were_scored():
     averaging = "--trainer.callbacks=[{class_path: EMAWeightAveraging, init_args: {decay: 0.95}}]"
-    checkpoint = fit(averaging, "--trainer.max_epochs=4")
+    checkpoint = fit(LOGGING, averaging, "--trainer.max_epochs=4")
     scores, losses = logged(checkpoint, "val/task_score"), logged(checkpoint, "val/nll")
     best = max(range(4), key=lambda epoch: (scores[epoch], epoch))
     assert validated_nll(checkpoint) == pytest.approx(losses[best], abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", ["ModelCheckpoint", "uq_nlp.callbacks.BestCheckpoint"])
 def test_the_user_can_choose_what_picks_the_checkpoint(cls):
     # The worst, so that it cannot be the epoch with the best accuracy by chance.
     own = f"--trainer.callbacks=[{{class_path: {cls}, init_args: {{monitor: val/nll, mode: max}}}}]"
-    best = fit(own, "--trainer.max_epochs=4")
+    best = fit(LOGGING, own, "--trainer.max_epochs=4")
     paths = [path for path in best.parent.iterdir() if path.name != "last.ckpt"]
     assert (best.name, len(paths)) == ("best.ckpt", 2 if cls == "ModelCheckpoint" else 1)
     for path in paths:

@@ -36,6 +36,7 @@ def stopped(capsys, *args):
     return stop.value.code, capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("order", "status"), [("SIGTERM 1", 143), ("SIGINT 2", 130), ("SIGTERM end", 143)])
 def test_a_stopped_fit_says_so_is_not_tested_and_resumes_as_it_says(capsys, refused, order, status):
     write("signal", order)
@@ -47,6 +48,7 @@ def test_a_stopped_fit_says_so_is_not_tested_and_resumes_as_it_says(capsys, refu
     assert "calibrated/ece" in uq_nlp(*shlex.split(re.search("Next: (.*)", resumed)[1])[1:])
 
 
+@pytest.mark.slow
 def test_calibrate_completes_a_fit_that_was_stopped_after_its_last_epoch(capsys):
     write("signal", "SIGTERM end")
     stopped(capsys, "fit", *SIGNALLED)
@@ -76,6 +78,7 @@ def test_a_signal_while_a_checkpoint_is_written_leaves_no_part(capsys, monkeypat
     assert [*Path().rglob("*.part"), *Path().rglob("*.ckpt")] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGINT", 130)])
 def test_a_stopped_search_goes_on(capsys, name, status):
     search = {"config": {"model": "tests.outside.Signalled", **TINY}, "data": INTENTS_CLASS, "trials": 1}

@@ -83,6 +83,7 @@ def test_or_an_argument_of_the_data(checkpoint, value, monkeypatch):
     assert not Path("imported").exists()
 
 
+@pytest.mark.slow
 def test_a_checkpoint_picks_no_place_to_write(checkpoint):
     own = {"class_path": "pytorch_lightning.callbacks.ModelCheckpoint"}
     own["init_args"] = {"dirpath": "chosen", "filename": "../../chosen/x", "every_n_train_steps": 5}
@@ -111,6 +112,7 @@ def test_a_checkpoint_holds_no_number_from_the_text_and_only_the_place_of_each_t
     assert not re.search("[a-z] [a-z]|4539", json.dumps(content["TextClassificationDataModule"]["splits"]))
 
 
+@pytest.mark.slow
 def test_nor_a_draw_that_a_calibration_rows_text_has_seeded():
     def draws(name):
         items = torch.load(fit(f"--data.val_file={name}", "--trainer.max_epochs=6"))["uq_nlp"]["calibrator"]["items"]

@@ -32,6 +32,7 @@ def test_evaluate_keeps_its_input(refused):
     refused("did not write it", "evaluate", "--test=a.csv", "--output=out")
 
 
+@pytest.mark.slow
 def test_a_search_keeps_a_best_config_that_the_user_has_changed(capsys):
     search = {
         "config": {"model": "LSTM", **TINY},

@@ -30,6 +30,7 @@ COUNTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
 @pytest.mark.parametrize("cls", COUNTS)
 def test_every_sentence_and_word_reaches_a_batch_once(corpora, cls):
@@ -66,6 +67,7 @@ def test_finnish_has_all_its_training_sentences(corpora):
         ready(FinnishUDDataModule(corpora, tokenizer="train", train_size=20_000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", COUNTS)
 def test_subsamples_are_closer_to_the_corpus_than_uniform_draws(corpora, cls):
     whole = cls(corpora).read_split("train")

@@ -51,6 +51,7 @@ def test_labels_come_from_the_whole_files_and_pieces_from_the_subsample():
     )
 
 
+@pytest.mark.slow
 def test_ids_and_subsamples_do_not_depend_on_the_hash_seed():
     script = (
         "from tests.making import *; data = ready(entities(train_size=60));"
@@ -182,6 +183,7 @@ def fit_a_strangers_model(package, datamodule, backbone):
     return model.items[0]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
 @pytest.mark.parametrize("package", [pytorch_lightning, lightning.pytorch], ids=lambda package: package.__name__)
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def test_the_shift_of_a_small_set():
     assert table["train"]["perplexity"] < table["near"]["perplexity"] < table["far"]["perplexity"]
 
 
+@pytest.mark.slow
 def test_inspect_on_danplus(corpora):
     config = REPOSITORY / "configs/danplus/sngp_transformer.yaml"
     uq_nlp("inspect", "--config", config, f"--data.data_dir={corpora}", "--data.train_size=1000", "--output=out")

@@ -117,6 +117,7 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_a_data_set_by_its_name_on_the_hub(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
         hub.files = {f"{split}.csv": (SAMPLES / f"intents_{split}.csv").read_bytes() for split in ("train", "test")}
@@ -135,6 +136,7 @@ def test_a_data_set_by_its_name_on_the_hub(tmp_path):
     torch.testing.assert_close(*weights)
 
 
+@pytest.mark.slow
 def test_held_out_classes_reach_no_training_and_become_an_ood_set(capsys):
     held = {"pay_fine", "due_date"}
     data = ready(intents(ood_labels=sorted(held)))
@@ -178,6 +180,7 @@ def assert_same_rows(own, corpus):
     assert len(texts[0]) == len(set(texts[0])) > 0.9 * len(set(texts[1]))
 
 
+@pytest.mark.slow
 def test_clinc_as_csv_gives_its_datamodules_rows(corpora):
     content = json.loads((corpora / "clinc_plus" / "data_oos_plus.json").read_text("utf-8"))
     for key, rows in content.items():
@@ -189,6 +192,7 @@ def test_clinc_as_csv_gives_its_datamodules_rows(corpora):
     assert_same_rows(own, corpus)
 
 
+@pytest.mark.slow
 def test_danplus_as_plain_conll_gives_its_datamodules_rows(corpora):
     train, val, test, ood, ood_val = (
         corpora / "danplus" / f"da_{name}.tsv"

@@ -46,6 +46,7 @@ def test_copies_in_a_validation_file_count_once():
     assert len({*splits["val"], *splits["calibration"]}) == len(splits["val"] + splits["calibration"]) == 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_a_new_row_moves_few_others(seed):
     new = ROWS.iloc[[50 * seed]].assign(text=f"a new request {seed}")
@@ -61,6 +62,7 @@ def test_so_does_a_new_tagged_sentence():
     assert len(set(before) - set(after)) <= 2
 
 
+@pytest.mark.slow
 def test_each_label_has_its_share_and_each_row_its_chance():
     rows = to_dataset(Row([f"text {row}"], ["aaab"[row % 4]]) for row in range(40))
     taken = [hold_out(rows, 8, seed, "val_size")[1] for seed in range(200)]

@@ -53,6 +53,7 @@ def test_conllu_keeps_syntactic_words_only():
     assert read(path, "tagging") == [(["ett", "e\u2028i", "10 000"], ["SCONJ", "AUX", "NUM"])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content"),
     [

@@ -30,6 +30,7 @@ def expected(rows):
     return [([text], [label]) for text, label in rows]
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(
     st.lists(st.tuples(TEXT, LABEL), min_size=1, max_size=5),

@@ -85,6 +85,7 @@ def test_every_scheme_gives_the_same_entities(labels):
     assert (found.first.tolist(), found.last.tolist()) == ([0, 3, 5], [2, 3, 6])
 
 
+@pytest.mark.slow
 def test_a_tagger_with_suffix_tags_has_entity_measures_and_entities():
     write("a.conll", re.sub(r"\b([BI])-(\w+)$", r"\2-\1", (SAMPLES / "entities_train.conll").read_text(), flags=re.M))
     checkpoint = fit("--trainer.max_epochs=8", "--data.batch_size=8", data=[ENTITIES[0], "--data.train_file=a.conll"])

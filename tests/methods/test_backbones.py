@@ -134,6 +134,7 @@ def test_a_head_that_is_dropped_is_pointed_out(backbones):
         method.connect(ready(data_for(method, intents)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "cls", "make"),
     [
@@ -193,6 +194,7 @@ def test_special_tokens_in_a_text_are_text_for_sentencepiece_too():
     assert [backend.id_to_token(piece) for piece in ids] == list("▁a</s><s>")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [VariationalTransformer, lambda name: Transformer(name, frozen_layers=1)])
 def test_on_apples_gpus_attention_with_dropout_is_eager(backbones, monkeypatch, make):
     fused = torch.nn.functional.scaled_dot_product_attention

@@ -8,7 +8,18 @@ import pytest
 import torch
 
 import uq_nlp
-from tests.making import METHODS, SAMPLES, data_for, entities, intents, measured, small, small_lstm, trainer, write
+from tests.making import (
+    SAMPLES,
+    data_for,
+    entities,
+    every_method,
+    intents,
+    measured,
+    small,
+    small_lstm,
+    trainer,
+    write,
+)
 from tests.outside import Lookup
 from uq_nlp.callbacks import BestCheckpoint
 from uq_nlp.errors import DataWarning
@@ -21,7 +32,7 @@ def flat_prior(monkeypatch):
     monkeypatch.setattr("uq_nlp.calibration.scaling.PRIOR_SCALE", math.inf)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@every_method
 @pytest.mark.parametrize("make", [intents, entities])
 def test_every_method_is_calibrated_on_the_right_rows_and_predicts_as_it_tests(backbones, name, make):
     method = small(name, backbones["bert"], conformal_alpha=0.2, conformal_score="aps")

@@ -96,6 +96,7 @@ def test_samples_are_averaged_as_probabilities():
     assert table.scores["mutual_information"].min() > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [intents, entities])
 def test_mixed_precision_keeps_scores_in_full(new_method, make):
     method = new_method()

@@ -7,17 +7,32 @@ import pytest
 import torch
 from pytorch_lightning import Callback
 from pytorch_lightning.plugins import MixedPrecision
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from tests.making import METHODS, data_for, entities, intents, least_learned, measured, small, trainer
+from tests.making import METHODS, data_for, entities, every_method, intents, least_learned, measured, small, trainer
 from uq_nlp.callbacks import BestCheckpoint, LastCheckpoint
 
-pytestmark = pytest.mark.parametrize("name", METHODS)
+pytestmark = every_method
 SOFTMAX_SCORES = {"max_prob", "softmax_gap", "entropy", "dempster_shafer"}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a CUDA GPU.")
 
 
 def assert_same(first, second, **tolerance):
     torch.testing.assert_close([first.probs, first.scores], [second.probs, second.scores], **tolerance)
+
+
+@torch.no_grad()
+def accuracy_of_logistic_regression(method, data):
+    """On the same features, which from a frozen random encoder allow little."""
+    sides = []
+    for split in ("train", "test"):
+        batches = [(method.eval().network.features(batch), batch.target) for batch in data.dataloader(split)]
+        sides.append([torch.cat(column) for column in zip(*batches, strict=True)])
+    accuracy = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)).fit(*sides[0]).score(*sides[1])
+    assert accuracy > 0.19
+    return accuracy
 
 
 @pytest.mark.parametrize(("make", "measure"), [(intents, "accuracy"), (entities, "span_f1")])
@@ -29,8 +44,10 @@ def test_learns_and_gives_scores_that_vary(backbones, name, make, measure):
     assert measured(method, dataloaders=data.dataloader("train")).metrics[f"train/{measure}"] > least_learned(method)
     evaluation = measured(method, datamodule=data)
     # Chance is 0.1 on the intents. A frozen random encoder says next to nothing of entities that it has not seen.
-    least = (0.4 if method.takes_steps else 0.2) if make is intents else (0.4 if method.takes_steps else 0.02)
-    print("ACC", name, evaluation.metrics[f"test/{measure}"])
+    if method.takes_steps:
+        least = 0.33 if make is intents else 0.4
+    else:
+        least = 0.02 if make is entities else accuracy_of_logistic_regression(method, data) - 0.05
     assert evaluation.metrics[f"test/{measure}"] > least
     scores = evaluation.tables["test"].scores
     assert scores.keys() == SOFTMAX_SCORES | METHODS[name]

@@ -22,6 +22,7 @@ def fit_on(rows, method, folds=None, **options):
     return uq_nlp.fit(method, data, **QUIET | options)
 
 
+@pytest.mark.slow
 @BOTH
 def test_it_cross_validates_only_without_validation_data(backbones, name):
     def guarantee(**options):
@@ -57,6 +58,7 @@ def test_a_frozen_fold_is_a_fit_on_the_other_rows(backbones):
     np.testing.assert_allclose(outputs.scores["distance"][outputs.fold == 2], expected.scores["distance"], rtol=1e-3)
 
 
+@pytest.mark.slow
 @BOTH
 def test_the_weights_do_not_grow_with_the_rows_and_the_checkpoint_has_no_text(backbones, name):
     runs = [fit_on(rows, small(name, backbones["bert"]), 2, max_steps=1) for rows in (ROWS[::2], ROWS)]

@@ -55,6 +55,7 @@ def own_word_probs(folder, outputs):
     return torch.cat(probs).numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [*FAMILIES, "decoder"])
 def test_a_classifier_gives_the_probabilities_of_transformers(backbones, family):
     backbone = backbones.get(family) or save_language_model(backbones["roberta"], "decoder")
@@ -166,6 +167,7 @@ def test_any_other_model_gets_one_line(model, change, message):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_the_commands_take_its_run(model):
     flags = ["--model=FineTuned", f"--model.backbone={model}", f"--data.val_file={TRAIN}"]
     printed = uq_nlp("calibrate", *flags)

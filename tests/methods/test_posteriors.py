@@ -27,6 +27,7 @@ def test_kronecker_draws_have_the_inverse_of_the_dense_precision():
     )
 
 
+@pytest.mark.slow
 def test_laplaces_logits_vary_as_the_gauss_newton_factors_say(backbones):
     method = small("LaplaceTransformer", backbones["bert"], num_samples=4000, prior_precision=3.0)
     data = data_for(method, intents, train_size=40, batch_size=64)
@@ -55,6 +56,7 @@ def test_swags_draws_have_half_the_diagonal_and_half_the_low_rank_covariance():
     torch.testing.assert_close(draws.T.cov(), due, rtol=0, atol=0.06 * due.max())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
 @pytest.mark.parametrize("cls", [LaplaceTransformer, SWAGTransformer])
 def test_calibrate_gives_a_transformer_the_posterior_that_a_fit_would(backbones, cls):

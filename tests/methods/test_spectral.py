@@ -77,6 +77,7 @@ def test_sngp_predicts_by_the_mean_field_and_scores_by_draws(backbones):
     torch.testing.assert_close(prediction.scores["mutual_information"], mutual_information(draws), rtol=0.15, atol=0)
 
 
+@pytest.mark.slow
 def test_lambda_minimises_the_selection_rows_nll(backbones):
     method, data = fitted("SNGPTransformer", backbones["bert"], epochs=25, head_learning_rate=0.05)
     scale = method.variance.scale.item()
@@ -99,6 +100,7 @@ def test_shrinkage_maximises_the_selection_rows_likelihood(backbones):
     assert fitted("DDUTransformer", backbones["bert"], epochs=1, shrinkage=0.25)[0].gaussians.shrinkage == 0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BOTH)
 def test_the_score_is_higher_away_from_the_training_data(backbones, name):
     method, data = fitted(name, backbones["bert"])

@@ -29,6 +29,7 @@ class Scripted(LSTM):
         self.log("val/task_score", self.scores[self.current_epoch])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "measure"), [(intents, "accuracy"), (entities, "span_f1")])
 def test_learns_its_training_data(new_method, make, measure):
     method = new_method()

@@ -83,5 +83,6 @@ def _check_on_rank(rank, rendezvous):
     torch.distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_is_exact_across_ranks(tmp_path):
     torch.multiprocessing.spawn(_check_on_rank, (tmp_path / "rendezvous",), nprocs=2)

@@ -12,7 +12,7 @@ import pytest
 import uq_nlp as package
 from tests.backbones import save_classifier
 from tests.cli.running import uq_nlp
-from tests.making import ENTITY_TAGS, INTENT_LABELS, SAMPLES, entities, intents, rows_of, small, write
+from tests.making import ENTITY_TAGS, INTENT_LABELS, SAMPLES, each_of, entities, intents, rows_of, small, write
 from uq_nlp import methods
 from uq_nlp.data import TextClassificationDataModule
 from uq_nlp.errors import InputError
@@ -48,7 +48,7 @@ def assert_same_results(checkpoint, texts=TEXTS):
 
 
 @pytest.mark.parametrize("make", [intents, entities])
-@pytest.mark.parametrize("name", FIXED)
+@each_of(FIXED)
 def test_every_score_and_decision_is_the_checkpoints(backbones, name, make):
     family = ("bert", "distilbert", "roberta")[FIXED.index(name) % 3]
     assert_same_results(fitted(small(name, backbones[family], max_error=0.5), make))
@@ -144,6 +144,7 @@ def test_a_folder_is_never_replaced_and_never_used_in_part(trained):
         package.load("first")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["exported", "VariationalLSTM", "VariationalTransformer"])
 def test_threads_that_share_a_predictor_get_the_answers_of_one(backbones, trained, name):
     path = (

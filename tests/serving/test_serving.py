@@ -37,6 +37,7 @@ def served(_run):
     return package.load("RUN/checkpoints/best.ckpt", "cpu").predict(["when do you open"])[0]
 
 
+@pytest.mark.slow
 def test_the_commands_and_the_server(served):
     for command in commands("docs/serving.md")[1:]:
         uq_nlp(*command)
@@ -60,6 +61,7 @@ def test_the_commands_and_the_server(served):
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "needed"), [("served", set()), ("RUN/checkpoints/best.ckpt", HEAVY - {"datasets", "pyarrow"})]
 )

@@ -99,6 +99,7 @@ def test_a_config_fits_and_a_fit_resumes(stored):
     assert moments["step"] == before["global_step"] * 3 / 2
 
 
+@pytest.mark.slow
 @each_format
 def test_a_study_stays_finished_and_reports_the_same(stored):
     shutil.copytree(stored, ".", dirs_exist_ok=True)
@@ -123,6 +124,7 @@ def test_a_checkpoint_of_format_1_keeps_its_held_out_rows():
         assert digest(module.splits["train"]) == stored["train"]
 
 
+@pytest.mark.slow
 def test_a_new_run_in_a_study_of_format_1_gets_the_rows_of_the_old_ones():
     shutil.copytree(HERE / "format_1", ".", dirs_exist_ok=True)
     Path("study/entities/lstm/all/0/metrics.json").unlink()

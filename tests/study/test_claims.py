@@ -44,6 +44,7 @@ def test_the_models_share_is_of_the_whole_entropy(rows):
     assert rows["Model uncertainty, test / OOD"] == {"noisy": "25%"}
 
 
+@pytest.mark.slow
 def test_the_page_has_the_tables_of_the_stored_runs():
     page = (REPOSITORY / "docs/results.md").read_text("utf-8")
     folders = (REPOSITORY / "results" / name for name in ("danplus", "clinc_plus", "finnish_ud"))

@@ -15,6 +15,7 @@ from uq_nlp.study.yaml_file import read_yaml
 SHIPPED = REPOSITORY / "configs" / "study"
 
 
+@pytest.mark.slow
 def test_the_papers_grid_needs_no_download_to_be_checked(monkeypatch):
     monkeypatch.setenv("UQ_NLP_DATA", "nothing")
     printed = uq_nlp("study", SHIPPED / "paper.yaml", "--dry-run")
@@ -25,6 +26,7 @@ def test_the_papers_grid_needs_no_download_to_be_checked(monkeypatch):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "runs"), [("danplus", 144), ("clinc_plus", 27), ("finnish_ud", 8)])
 def test_the_other_shipped_studies(name, runs):
     assert len(read_grid(SHIPPED / f"{name}.yaml", resolve)) == runs

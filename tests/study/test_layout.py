@@ -70,6 +70,7 @@ def test_a_mistyped_column_is_refused(columns):
         TableLayout.of({"columns": columns}, "table")
 
 
+@pytest.mark.slow
 def test_a_new_table_repeats_no_run():
     study = yaml.safe_load(study_file().read_text())
     uq_nlp("study", "study.yaml", "--output=out")

@@ -24,6 +24,7 @@ def trials_of(folder):
     return list(csv.DictReader(Path(folder, "trials.csv").read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_a_search_resumes_and_its_best_config_gives_its_best_value(refused):
     uq_nlp("search", search_file(), "--output=a?b%20", "--trials=2")
     first = trials_of("a?b%20")
@@ -39,6 +40,7 @@ def test_a_search_resumes_and_its_best_config_gives_its_best_value(refused):
     refused("differs in 'trainer.max_epochs'", "search", changed, "--output=a?b%20")
 
 
+@pytest.mark.slow
 def test_other_ood_validation_rows_or_a_damaged_database_are_refused(refused):
     overrides = TINY | {"data.ood_val_file": str(write("ood.csv", "text\nzebra crossing\n"))}
     file = search_file(objective="ood_val/auroc/entropy", overrides=overrides, trials=1)
@@ -49,6 +51,7 @@ def test_other_ood_validation_rows_or_a_damaged_database_are_refused(refused):
     refused("Cannot open", "search", file, "--output=out")
 
 
+@pytest.mark.slow
 def test_a_killed_search_goes_on_as_an_unbroken_one():
     search, recipe, killed = replace(Search.read(search_file()), trials=14), Recipe({}, [], {}), [12]
 
@@ -70,6 +73,7 @@ def test_a_killed_search_goes_on_as_an_unbroken_one():
     assert tried("broken") == tried("unbroken")
 
 
+@pytest.mark.slow
 def test_a_trial_that_lags_is_pruned_and_one_that_fails_stops_no_other(monkeypatch):
     rates = iter([0.03, 1e30, 0.02, 0.04, 1e-6])
     monkeypatch.setattr(optuna.samplers.TPESampler, "sample_independent", lambda *_: next(rates))
@@ -98,6 +102,7 @@ def test_a_mistake_is_found_before_any_trial(refused, changes, message):
     refused(message, "search", search_file(**changes))
 
 
+@pytest.mark.slow
 def test_the_shipped_search(corpora, monkeypatch):
     monkeypatch.setenv("UQ_NLP_DATA", str(corpora))
     file = yaml.safe_load((REPOSITORY / "configs/search/danplus_lstm.yaml").read_text())

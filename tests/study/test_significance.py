@@ -57,6 +57,7 @@ def test_the_permutation_test_counts_every_division():
     assert permutation_p(np.divide(a, 1000), np.divide(b, 1000)) == pytest.approx(exact)
 
 
+@pytest.mark.slow
 def test_three_runs_that_spread_more_raise_few_false_alarms_against_ten():
     random = np.random.default_rng(0)
     alarms = [permutation_p(3 * random.normal(size=3), random.normal(size=10)) <= 0.05 for _ in range(1000)]

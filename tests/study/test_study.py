@@ -22,6 +22,7 @@ def study(*args, **changes):
     return uq_nlp("study", study_file(**changes), "--output=out", *args)
 
 
+@pytest.mark.slow
 def test_a_run_is_an_ordinary_fit_and_test_and_all_methods_see_the_same_rows():
     methods = {"lstm": LSTM, "mine": {"model": "tests.outside.Centroid", "data.batch_size": 8}}
     printed = study("--keep_checkpoints", seeds=[4, 5], methods=methods)
@@ -48,6 +49,7 @@ def test_a_run_is_an_ordinary_fit_and_test_and_all_methods_see_the_same_rows():
     ) in Path("out/table.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_no_figures")
 def test_only_what_is_new_changed_or_asked_for_is_run_again():
     overrides = {"data.test_file": str(shutil.copy(SAMPLES / "intents_test.csv", "test.csv"))}
@@ -74,6 +76,7 @@ def test_only_what_is_new_changed_or_asked_for_is_run_again():
     assert Path("out/c/a/60/0/notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_no_figures")
 def test_failed_runs_are_reported_and_stop_no_other(capsys):
     Path("fate-0").write_text("raise once"), Path("fate-1").write_text("die once")
@@ -88,6 +91,7 @@ def test_failed_runs_are_reported_and_stop_no_other(capsys):
     assert len(rows_of("out")) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_no_figures")
 def test_an_array_job_does_one_run_and_the_report_leaves_outdated_ones_out(monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "1"), monkeypatch.setenv("SLURM_JOB_NAME", "study")

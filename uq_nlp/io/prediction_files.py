@@ -119,6 +119,7 @@ def read_predictions(path: Path, label_column: str = "label") -> Outputs:
         scores=scores,
         num_truncated=metadata.get("num_truncated", 0),
         group=texts("group"),
+        fold=table["fold"].to_numpy().copy() if "fold" in table.column_names else None,
         is_unseen=np.array([value == "true" for value in texts("unseen_class")]),
     )
     return outputs.with_nll_of_probs()
