@@ -48,13 +48,18 @@ class DriftMonitor:
     ) -> None:
         require(LOWEST_LEVEL <= level < 1, f"level must lie between {LOWEST_LEVEL} and 1, not {level}.")
         require(len(calibrator.items), "This model has no calibration rows to compare with. Run uq-nlp calibrate.")
-        self.calibrator, self.level, self._strangest = calibrator, level, Shortlist(listed)
+        self.calibrator = calibrator
+        self.level = level
+        self._strangest = Shortlist(listed)
         self._sample: dict[bytes, Sampled] = {}
         self._labelled: list[Decisions] = []
         self._classes = np.zeros(len(calibrator.labels), int)
         self._rows = self._unfamiliar = self._entities = 0
         self._confidence = self._entity_confidence = 0.0
-        self._repeats, self._empty, self._left_out, self._truncated = Repeats(), 0, 0, 0
+        self._repeats = Repeats()
+        self._empty = 0
+        self._left_out = 0
+        self._truncated = 0
         keys = [without_punctuation(text) for text in trained_on or []]
         self._trained_on = None if trained_on is None else set(keys) - {""}
         self._usually_empty = keys.count("") / max(len(keys), 1)
@@ -66,7 +71,8 @@ class DriftMonitor:
     def add(self, outputs: Outputs, rows: Sequence[Any] | None = None) -> None:
         """Labels are optional. ``rows`` has what stands for each sentence in `unfamiliar`. Unset: its index."""
         outputs = self.calibrator.scale(outputs)
-        decisions, scores = self.calibrator.decide(outputs), sentence_scores(outputs, self.calibrator.ood_score)
+        decisions = self.calibrator.decide(outputs)
+        scores = sentence_scores(outputs, self.calibrator.ood_score)
         numbers = self._rows + self._left_out + np.arange(len(outputs.sentence_starts))
         rows = numbers.tolist() if rows is None else rows
         self._truncated += outputs.num_truncated
@@ -81,7 +87,8 @@ class DriftMonitor:
     def _add_new(self, decisions: Decisions, scores: np.ndarray, numbers: np.ndarray, rows: Sequence[Any]) -> None:
         scaled = replace(decisions.scaled, chosen=None)  # The calibration items have their likeliest labels too.
         first = scaled.sentence_starts
-        scores, is_unfamiliar = scores[first], decisions.unfamiliar[first]
+        scores = scores[first]
+        is_unfamiliar = decisions.unfamiliar[first]
         self._strangest.add(np.where(is_unfamiliar, scores, -np.inf), scaled.sentence_texts, rows)
         self._repeats.add(scaled.sentence_texts, is_unfamiliar.tolist())
         self._add_to_sample(scaled, scores, numbers)
@@ -122,7 +129,8 @@ class DriftMonitor:
             self._rows or not self._left_out,
             f"The model trained on all the {self._left_out:,} texts, so they say nothing of new ones. Give other rows.",
         )
-        items, new = self.calibrator.items, [self._sample[key] for key in heapq.nsmallest(MOST_UNITS, self._sample)]
+        items = self.calibrator.items
+        new = [self._sample[key] for key in heapq.nsmallest(MOST_UNITS, self._sample)]
         reference = self._reference()
         shares = self._shares_of_level()
         p_values = self._p_values(reference, new) if new else dict.fromkeys(shares, 1.0)
@@ -182,7 +190,8 @@ class DriftMonitor:
 
     def _changed_classes(self) -> list[dict[str, Any]]:
         then = np.bincount(self.calibrator.items.prediction, minlength=len(self._classes))
-        then, now = then / then.sum(), self._classes / self._classes.sum()
+        then = then / then.sum()
+        now = self._classes / self._classes.sum()
         order = np.argsort(-abs(now - then), kind="stable")
         return [{"label": self.calibrator.labels[at], "then": float(then[at]), "now": float(now[at])} for at in order]
 
@@ -205,7 +214,8 @@ class DriftMonitor:
 
     def _checks(self) -> dict[str, Any]:
         """A promise is broken if the labelled rows' whole interval lies on the wrong side of it."""
-        decisions, options = Decisions.joined(self._labelled), self.calibrator.options
+        decisions = Decisions.joined(self._labelled)
+        options = self.calibrator.options
         rates = task_rates(decisions.scaled) | decision_rates(decisions)
         checks: dict[str, Any] = {"num_rows": len(decisions.scaled.sentence_starts)}
         checks |= {

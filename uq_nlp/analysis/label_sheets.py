@@ -19,7 +19,8 @@ def label_sheet(picks: Sequence[Pick], score: str, task: Task, columns: Columns,
     sentence has a row for each word, with its position, so that the sheet may be sorted.
     """
     columns = Columns() if columns.numbers else columns
-    texts, label = [names[0] for names in columns.text_names(task)], columns.label_names(task)[0]
+    texts = [names[0] for names in columns.text_names(task)]
+    label = columns.label_names(task)[0]
     for sentence, reason, value in picks:
         own: Cells = {"row": sentence.source[1], SUGGESTED: reason, score: value}
         given = without_answers(sentence.columns)

@@ -7,7 +7,8 @@ from uq_nlp.io.near_copies import without_numbers
 
 FEWEST_ROWS = 10
 """Fewer repeated or empty rows raise no alarm."""
-REPEATED, REPEATED_IF_UNFAMILIAR = 1 / 2, 1 / 3
+REPEATED = 1 / 2
+REPEATED_IF_UNFAMILIAR = 1 / 3
 """The shares of the rows from which one text is an alarm."""
 MORE_EMPTY = 0.05
 """By how much the share of empty rows must exceed that of the training rows."""

@@ -60,8 +60,10 @@ class Suggestions:
         known = NearCopies()
         for text in labelled:
             known.add(Sketch.of(text))
-        self.calibrator, self.strategy = calibrator, strategy
-        self._familiar, self._unfamiliar = Shortlist(count, known), Shortlist(count, known)
+        self.calibrator = calibrator
+        self.strategy = strategy
+        self._familiar = Shortlist(count, known)
+        self._unfamiliar = Shortlist(count, known)
         self._random = Shortlist(count // 2, known) if calibrator.options.may_abstain and count > 1 else None
         self._generator = np.random.default_rng(0)
         self.num_rows = self.num_unfamiliar = 0
@@ -69,9 +71,11 @@ class Suggestions:
     def add(self, outputs: Outputs, rows: Sequence[Any] | None = None) -> None:
         """``rows`` has what stands for each sentence in the results. Unset: its index among all that were added."""
         outputs = self.calibrator.scale(outputs)
-        decisions, first = self.calibrator.decide(outputs), outputs.sentence_starts
+        decisions = self.calibrator.decide(outputs)
+        first = outputs.sentence_starts
         rows = range(self.num_rows, self.num_rows + len(first)) if rows is None else rows
-        is_unfamiliar, texts = decisions.unfamiliar[first], outputs.sentence_texts
+        is_unfamiliar = decisions.unfamiliar[first]
+        texts = outputs.sentence_texts
         strangeness = sentence_scores(outputs, self.calibrator.ood_score)[first]
         priority = per_sentence(self._priority(decisions), outputs.sentence, "max")
         entries = [

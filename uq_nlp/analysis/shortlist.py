@@ -15,7 +15,8 @@ class Shortlist:
     """The ``count`` rows of the highest priority, without near copies of one another or of the ``excluded`` texts."""
 
     def __init__(self, count: int, excluded: NearCopies | None = None) -> None:
-        self.count, self._excluded = count, excluded
+        self.count = count
+        self._excluded = excluded
         self._rows: list[tuple[float, str, Any]] = []
         self._floor = -math.inf
 
@@ -35,7 +36,8 @@ class Shortlist:
         return [(priority, row) for priority, _, row in self._distinct(self.count, beside)]
 
     def _distinct(self, count: int, beside: Sequence[str] = ()) -> list[tuple[float, str, Any]]:
-        kept, seen = [], NearCopies()
+        kept = []
+        seen = NearCopies()
         for text in beside:
             seen.add(Sketch.of(text))
         for row in sorted(self._rows, key=lambda row: -row[0]):

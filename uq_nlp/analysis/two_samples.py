@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-FEWEST_PERMUTATIONS, AT_ONCE = 2000, 250
+FEWEST_PERMUTATIONS = 2000
+AT_ONCE = 250
 ENOUGH = 40
 """A test ends once so many permutations are as extreme as the samples (Besag and Clifford 1991)."""
 
@@ -31,7 +32,8 @@ def other_classes(reference: np.ndarray, new: np.ndarray, level: float = 0.05) -
 
 def _p_value(statistic: Callable[[np.ndarray], np.ndarray], old: int, new: int, level: float) -> float:
     """``statistic`` maps ``[permutations, sentences]``, which is 1 for the new ones, to values that are at least 0."""
-    is_new, random = (np.arange(old + new) >= old).astype(np.float32), np.random.default_rng(0)
+    is_new = (np.arange(old + new) >= old).astype(np.float32)
+    random = np.random.default_rng(0)
     found = statistic(is_new[None])[0]
     done = as_high = 0
     while done < max(FEWEST_PERMUTATIONS, math.ceil(5 / level)):
@@ -39,5 +41,6 @@ def _p_value(statistic: Callable[[np.ndarray], np.ndarray], old: int, new: int, 
         hits = np.flatnonzero(statistic(sides) >= found * (1 - 1e-5))
         if as_high + len(hits) >= ENOUGH:
             return float(ENOUGH / (done + hits[ENOUGH - as_high - 1] + 1))
-        done, as_high = done + AT_ONCE, as_high + len(hits)
+        done = done + AT_ONCE
+        as_high = as_high + len(hits)
     return (1 + as_high) / (1 + done)

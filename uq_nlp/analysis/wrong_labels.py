@@ -26,7 +26,8 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
         tagging, the labels are the tags of a ``span``, from its ``first_word`` on.
     """
     given = outputs.of_gold(outputs.probs, 0.0)
-    doubt, known = np.where(outputs.labelled, np.inf, -np.inf), outputs.known
+    doubt = np.where(outputs.labelled, np.inf, -np.inf)
+    known = outputs.known
     doubt[known] = -given[known]
     if outputs.task.text_classes(outputs.labels):
         doubt[known] = odds_against(outputs.probs[known], outputs.target[known])
@@ -61,7 +62,8 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
 
 def _spans(outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
     """For each item, the first and the last item of the given and the predicted entity that it lies in."""
-    starts, ends = np.arange(len(outputs.sentence)), np.arange(len(outputs.sentence))
+    starts = np.arange(len(outputs.sentence))
+    ends = np.arange(len(outputs.sentence))
     if outputs.task.has_entities(outputs.labels):
         for tags in (outputs.prediction, np.where(outputs.labelled, outputs.target, outputs.prediction)):
             found = Entities.of(tags, outputs.sentence, outputs.all_labels)
@@ -75,7 +77,8 @@ def _disagreements(outputs: Outputs) -> list[str]:
     """For each sentence, the labels of its copies where they are not its own."""
     ends = np.cumsum(outputs.sentence_lengths).tolist()
     labels = [outputs.gold[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-    keys, said = [*map(text_key, outputs.sentence_texts)], defaultdict(set)
+    keys = [*map(text_key, outputs.sentence_texts)]
+    said = defaultdict(set)
     for key, own in zip(keys, labels, strict=True):
         if key and None not in own:
             said[key].add(_joined(own))
@@ -98,6 +101,7 @@ def confused_pairs(outputs: Outputs) -> list[tuple[str, str, int, float]]:
             for name, kind in zip(names, entity_types(names), strict=True)
         ]
     given, predicted = (np.array(names, object)[ids[outputs.labelled]] for ids in (outputs.target, outputs.prediction))
-    totals, wrong = Counter(given), given != predicted
+    totals = Counter(given)
+    wrong = given != predicted
     pairs = Counter(zip(given[wrong], predicted[wrong], strict=True)).most_common()
     return [(first, second, count, count / totals[first]) for (first, second), count in pairs]

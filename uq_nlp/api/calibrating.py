@@ -64,7 +64,8 @@ def calibrate(
         method, data = _existing_model(method, data, seed, options)
     else:
         checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options)
-        options, then = with_stored_precision(checkpoint, options), checkpoint.config.get("trainer", {})
+        options = with_stored_precision(checkpoint, options)
+        then = checkpoint.config.get("trainer", {})
         seed = checkpoint.config.get("seed_everything") if seed is None else seed
         prepare_to_calibrate(checkpoint, method, data, allow_import)
     trainer = evaluating_trainer(options | {"inference_mode": False, "limit_val_batches": 1.0}, [_Calibrate()])
@@ -144,7 +145,8 @@ def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_im
 
 def _refuse_copies(trained_on: Dataset, data: TextDataModule) -> None:
     """Rows that differ from a training row in more than punctuation are left out if they are near copies."""
-    keys, given = set(plain_keys(trained_on)), plain_keys(data.read_validation()["val"])
+    keys = set(plain_keys(trained_on))
+    given = plain_keys(data.read_validation()["val"])
     seen = sum(key in keys for key in given)
     require(not seen, f"The model trained on {seen:,} of the {len(given):,} validation rows. {CURE}")
 
@@ -152,7 +154,8 @@ def _refuse_copies(trained_on: Dataset, data: TextDataModule) -> None:
 def _warn_if_cut_short(checkpoint: Checkpoint) -> None:
     with suppress(InputError):
         last = Checkpoint.read(checkpoint.path.with_name("last.ckpt"))
-        epochs, planned = last.content["epoch"] + 1, last.config.get("trainer", {}).get("max_epochs")
+        epochs = last.content["epoch"] + 1
+        planned = last.config.get("trainer", {}).get("max_epochs")
         if planned and epochs < planned:
             warnings.warn(
                 f"This fit ended after {epochs} of its {planned} epochs. {last.path} resumes it.", stacklevel=3

@@ -59,7 +59,8 @@ def explain(error: ParserError, command: str) -> InputError:
     """The cause on one line, and the way to the options on a second."""
     message = re.sub(r"\{'class_path': '([^']*)', 'prior_init_args': 'keep'\}", r"\1", str(error))
     keys = re.findall(r'Parser key "(.*?)"', message)
-    key, group = ".".join(keys), keys[0] if keys else ""
+    key = ".".join(keys)
+    group = keys[0] if keys else ""
     lines = (re.sub(r'^Parser key ".*?":', "", line.strip(" -")).strip() for line in message.splitlines())
     causes = [line for line in lines if line and not NOISE.match(line)]
     gist = " ".join(dict.fromkeys(causes)).rstrip(".")

@@ -51,7 +51,9 @@ class Command(LightningCLI):
     def __init__(
         self, name: str, args: list[str] | dict[str, Any], may_choose: bool = False, description: str = ""
     ) -> None:
-        self.name, self.may_choose, self.choices = name, may_choose, ""
+        self.name = name
+        self.may_choose = may_choose
+        self.choices = ""
         self.checkpoint: Checkpoint | None = None
         self.allowed_modules: list[str] = []
         super().__init__(
@@ -108,7 +110,9 @@ class Command(LightningCLI):
     def _parse_and_choose(self, parser: LightningArgumentParser, args: list[str]) -> None:
         """The defaults go first, so that a flag or a config can name other classes. The file then decides its task."""
         self._parse(parser, [f"--model={DEFAULT_METHOD}", f"--data={FileDataModule.__module__}.FileDataModule", *args])
-        data, said, no_data = self.config.get("data"), [], NO_DATA if self.name == "fit" else NO_ROWS
+        data = self.config.get("data")
+        said = []
+        no_data = NO_DATA if self.name == "fit" else NO_ROWS
         if data and data.class_path.endswith(".FileDataModule") and not self.config.get("ckpt_path"):
             options = data.init_args.as_dict()
             require(
@@ -153,7 +157,9 @@ class Command(LightningCLI):
             if cause := own_cause(error):
                 raise InputError(str(cause)) from error
             raise
-        self.model, self.datamodule, self.trainer_options = made["model"], made["data"], made["trainer"].as_dict()
+        self.model = made["model"]
+        self.datamodule = made["data"]
+        self.trainer_options = made["trainer"].as_dict()
 
     @property
     def seed(self) -> int | None:

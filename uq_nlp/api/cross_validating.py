@@ -125,7 +125,8 @@ def cross_validate(method: Method, data: TextDataModule, *, seed: int | None = 0
 
 def stored_out_of_fold(folder: Path, method: Method, folds: int | None) -> Outputs:
     """The outputs in a run's folder, if they are what the method is calibrated on."""
-    calibrator, path = method.calibrator, folder / OUT_OF_FOLD_FILE
+    calibrator = method.calibrator
+    path = folder / OUT_OF_FOLD_FILE
     cure = "No rows were set aside, so give --data.test_file."
     require(calibrator and calibrator.guarantee == "approximate", f"This checkpoint has no out-of-fold figures. {cure}")
     assert calibrator is not None

@@ -102,14 +102,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         table = pd.DataFrame({"text": texts, "label": [names[index] for index in target]})
         options = {"folds": self.folds, "case_sensitive_labels": True, **(self.data_options or {})}
         if groups is not None:
-            table["group"], options["group_column"] = column_or_1d(groups), "group"
+            table["group"] = column_or_1d(groups)
+            options["group_column"] = "group"
         seed = self._seed()
         with _in_private(), keeping_pretrained():
             method = self._new_method(dict(zip(classes.tolist(), names, strict=True)))
             data = TextClassificationDataModule(table, **options)
             self._checkpoint = fit_in_memory(method, data, seed, **(self.trainer_options or {}))
             self._serve()
-        self.classes_, self._names = classes, names
+        self.classes_ = classes
+        self._names = names
         return self
 
     def _seed(self) -> int:
@@ -156,7 +158,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def decide(self, X: Any) -> pd.DataFrame:
         """The table of ``uq-nlp predict``, with the labels as they were given, and the index of ``X`` if it has one."""
         check_is_fitted(self)
-        texts, labels = _texts(X), dict(zip(self._names, self.classes_.tolist(), strict=True))
+        texts = _texts(X)
+        labels = dict(zip(self._names, self.classes_.tolist(), strict=True))
         results = self.predictor_.predict(texts)
         self.predictor_.note_cut_texts(sum(result["truncated"] for result in results))
         table = AnswerTable(self.predictor_.calibrator, None)
@@ -190,7 +193,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         return tags
 
 

@@ -79,7 +79,8 @@ def export(
     name = type(original.method).__name__
     require(not original.method.why_not_exported, f"{name} cannot be exported: {original.method.why_not_exported}.")
     held_out = _held_out_rows(ckpt_path, data, allow_import) if quantize else None
-    model, pad_id = to_onnx(original.network, _probes(original, [5, 2, 3]).rows), original.schema.tokenizer.pad_id
+    model = to_onnx(original.network, _probes(original, [5, 2, 3]).rows)
+    pad_id = original.schema.tokenizer.pad_id
     try:
         network = OnnxNetwork(model, pad_id)
         difference = _difference(original, Predictor(network, original.calibrator, original.card))
@@ -137,7 +138,8 @@ def _calibrated_again(done: Exported, original: Predictor, network: OnnxNetwork,
     before, after = ([_labelled_outputs(one, split) for split in splits] for one in (original, quantized))
     fingerprint = {**original.calibrator.fingerprint, "quantized": True}
     calibrator = Calibrator.fit(after[0], after[1], original.calibrator.options, original.method.ood_score, fingerprint)
-    old, new = _task_score(original.calibrator, before), _task_score(calibrator, after)
+    old = _task_score(original.calibrator, before)
+    new = _task_score(calibrator, after)
     return replace(done, calibrator=calibrator, cost=(new[0], old[1], new[1]))
 
 

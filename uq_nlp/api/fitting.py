@@ -55,7 +55,8 @@ def fit(
         config: What ``config.yaml`` and the checkpoints say of the run. Unset: the arguments.
         trainer_options: Those of Lightning's Trainer. Without ``max_epochs`` or ``max_steps``, the method's own length.
     """
-    method, data = as_method(method), as_datamodule(data)
+    method = as_method(method)
+    data = as_datamodule(data)
     resumed = ckpt_path if isinstance(ckpt_path, Checkpoint | None) else Checkpoint.read(ckpt_path)
     trainer, folds = _prepared(method, data, seed, resumed, resumable, config, trainer_options)
     folder = Path(trainer.default_root_dir)

@@ -64,7 +64,9 @@ def test(
 
 def test_in(folder: Path, method: Method, data: TextDataModule, options: dict[str, Any], page: bool = True) -> Trainer:
     """Test a method that has its weights."""
-    files, figures, writes = ResultFiles(folder, page), Figures(), not options.get("fast_dev_run")
+    files = ResultFiles(folder, page)
+    figures = Figures()
+    writes = not options.get("fast_dev_run")
     trainer = evaluating_trainer(options, [files, figures] if writes else [])
     prepare(method, data, "test")
     if writes:  # Before the Trainer checks, since by then it has begun an event file.

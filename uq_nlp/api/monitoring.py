@@ -93,7 +93,8 @@ def monitor(
             watch.add_empty(chunk.num_empty)
             if chunk.outputs is not None:
                 watch.add(chunk.outputs, chunk.rows)
-    findings, strangest = watch.findings(), watch.unfamiliar()
+    findings = watch.findings()
+    strangest = watch.unfamiliar()
     if folder is None:
         return Monitored(findings, strangest)
     path = _free_sheet(folder, input)

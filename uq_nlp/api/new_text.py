@@ -69,7 +69,8 @@ class TextOptions:
     def new_text(self, predictor: Predictor) -> NewText:
         names = [self.text_column] if isinstance(self.text_column, str | int) else self.text_column
         text = None if not names else names[0] if len(names) == 1 else list(names)
-        schema, given = predictor.schema, Columns(text, id=self.id_column)
+        schema = predictor.schema
+        given = Columns(text, id=self.id_column)
         return NewText(schema.task, schema.labels, predictor.card.columns, given, pretokenized=self.pretokenized)
 
 

@@ -71,8 +71,10 @@ def predict(
         if output is not None:
             check_output(str(output), predictor.card.data_files)
         rows, again = tee(with_progress(input_rows(opened, text_options.new_text(predictor)), progress))
-        done, num_truncated = Answered(predictor.calibrator), 0
-        part, label_column = predictor.schema.task.table_part(predictor.schema.labels), predictor.card.columns.label
+        done = Answered(predictor.calibrator)
+        num_truncated = 0
+        part = predictor.schema.task.table_part(predictor.schema.labels)
+        label_column = predictor.card.columns.label
         with _writing(done, output, part, str(label_column or "label")) as write:
             for results in predictor.stream((row.query for row in rows), chunk_size=chunk_size):
                 write([row.columns for row in islice(again, len(results))], results)

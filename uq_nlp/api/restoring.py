@@ -84,7 +84,8 @@ def prepare(method: Method, data: TextDataModule, stage: str) -> None:
 
 def has_other_validation_rows(checkpoint: Checkpoint, data: TextDataModule) -> bool:
     """Whether a DataModule is told to validate on other rows than the checkpoint's."""
-    then, now = checkpoint.data_options, data.hparams
+    then = checkpoint.data_options
+    now = data.hparams
     if "val_file" in now and not any(now.get(name) for name in ("val_file", "train_file", "dataset")):
         return False
     splits = [(options.get("dataset_splits") or {}).get("val") for options in (then, now)]

@@ -99,7 +99,8 @@ def folder_to_resume_in(checkpoint: Checkpoint) -> Path | None:
 
 
 def _run_of(entry: dict[str, Any]) -> tuple[Any, ...]:
-    config, schema = entry["config"], entry["schema"]
+    config = entry["config"]
+    schema = entry["schema"]
     return (
         config["model"]["class_path"],
         config.get("seed_everything"),

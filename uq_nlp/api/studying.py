@@ -142,7 +142,8 @@ def run_study(
 
 
 def _read(file: Path, rerun: Sequence[str], index: int | None) -> tuple[list[PlannedRun], TableLayout]:
-    grid, layout = read_grid(file, resolve), read_table(file)
+    grid = read_grid(file, resolve)
+    layout = read_table(file)
     methods = dict.fromkeys(run.method for run in grid)
     layout.require_methods(methods)
     unknown = [name for name in rerun if name not in methods]

@@ -39,7 +39,8 @@ def certify(
 
     order = np.argsort(-confidence, kind="stable")
     below = np.append(confidence[order][1:], 0)
-    is_wrong, unit = ~correct[order], np.unique(unit, return_inverse=True)[1][order]
+    is_wrong = ~correct[order]
+    unit = np.unique(unit, return_inverse=True)[1][order]
     effective = effective_counts(unit)
     # Tied items are answered together.
     ends = np.flatnonzero(confidence[order] > below)
@@ -50,7 +51,8 @@ def certify(
         return None
     starts = [possible[np.searchsorted(possible[:-1], share * len(order))] for share in shares]
     steps = possible[:: math.ceil(len(possible) / MOST_THRESHOLDS)]
-    certificate, budget = None, 0.0
+    certificate = None
+    budget = 0.0
     for end in sorted({*starts, *steps, possible[-1]}):
         budget += delta * starts.count(end)
         if not budget:
@@ -76,8 +78,10 @@ def independent_count(is_wrong: np.ndarray, unit: np.ndarray) -> float:
     >>> [round(independent_count(np.arange(100) % 10 < wrong, pairs)) for wrong in (0, 1, 2)]
     [50, 100, 50]
     """
-    sizes, errors = np.bincount(unit), np.bincount(unit, is_wrong)
-    count, rate = len(unit), is_wrong.mean()
+    sizes = np.bincount(unit)
+    errors = np.bincount(unit, is_wrong)
+    count = len(unit)
+    rate = is_wrong.mean()
     usual_size = (sizes**2).sum() / count
     spread = ((errors - rate * sizes) ** 2).sum() + FEARED_UNITS * usual_size**2
     if_independent = count * rate * (1 - rate) + FEARED_UNITS * usual_size

@@ -89,7 +89,8 @@ class Calibrator:
         items = CalibrationItems.of(served, sentence_scores(outputs, ood_score))
         if options.max_error is not None and served.task.text_classes(served.labels):
             items = replace(items, num_likely_wrong=int((probabilities_wrong(served) > 0.5).sum()))
-        task, labels = selection.task, tuple(selection.labels)
+        task = selection.task
+        labels = tuple(selection.labels)
         return cls(task, labels, scaling, ood_score, items, options, fingerprint or {}, obeys_scheme=obeys_scheme)
 
     @classmethod
@@ -160,7 +161,8 @@ class Calibrator:
         if self.options.max_error is not None:
             abstain = unfamiliar | ~self._is_safe(scaled, sets)
         if cuts := self.thresholds.recall_cuts:
-            is_open, likeliest = not_ruled_out(scaled.probs, cuts), scaled.prediction
+            is_open = not_ruled_out(scaled.probs, cuts)
+            likeliest = scaled.prediction
             scaled = replace(scaled, chosen=chosen_labels(scaled.probs, cuts))
             sets = sets | is_open
             if abstain is None:
@@ -171,7 +173,8 @@ class Calibrator:
 
     def _is_safe(self, scaled: Outputs, sets: np.ndarray) -> np.ndarray:
         """``[items]``, whether ``max_error`` lets the likeliest label of a familiar text be answered."""
-        thresholds, label = self.thresholds, scaled.prediction
+        thresholds = self.thresholds
+        label = scaled.prediction
         is_sure = scaled.confidence > (thresholds.certificate.threshold if thresholds.certificate else math.inf)
         is_safe = is_sure & sets[np.arange(len(sets)), label]
         if thresholds.background is None:
@@ -222,7 +225,8 @@ class Calibrator:
     def from_dict(cls, stored: Mapping[str, Any], options: ConformalOptions) -> "Calibrator":
         scaling = Scaling(stored["temperature"], None if stored["bias"] is None else np.array(stored["bias"]))
         items = CalibrationItems.from_dict(stored["items"])
-        task, labels = Task(stored["task"]), tuple(stored["labels"])
+        task = Task(stored["task"])
+        labels = tuple(stored["labels"])
         later = {name: stored[name] for name in ("guarantee", "obeys_scheme", "group_column")}
         return cls(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"], **later)
 

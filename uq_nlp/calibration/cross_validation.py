@@ -34,7 +34,8 @@ def _warn_if_folds_differ(outputs: Outputs, ood_score: str) -> None:
     """The served model is taken to be like the folds' models, which it cannot be if they are unlike each other."""
     assert outputs.fold is not None
     scores = per_sentence(outputs.scores[ood_score], outputs.sentence)
-    folds, is_high = per_sentence(outputs.fold, outputs.sentence, "max"), scores > np.median(scores)
+    folds = per_sentence(outputs.fold, outputs.sentence, "max")
+    is_high = scores > np.median(scores)
     for fold in outputs.folds:
         units = len(np.unique(outputs.unit[outputs.fold == fold]))
         if abs(is_high[folds == fold].mean() - is_high.mean()) > max(UNLIKE, 2 / math.sqrt(units)):
@@ -51,7 +52,8 @@ def was_fitted_to(calibrator: Calibrator, outputs: Outputs) -> bool:
     scaled = calibrator.scale(outputs).calibrated
     assert scaled is not None
     scaled = constrained(scaled) if calibrator.obeys_scheme else scaled
-    found, stored = CalibrationItems.of(scaled, np.zeros(len(scaled.sentence))), calibrator.items
+    found = CalibrationItems.of(scaled, np.zeros(len(scaled.sentence)))
+    stored = calibrator.items
     return np.array_equal(found.target, stored.target) and np.allclose(found.top.prob, stored.top.prob)
 
 

@@ -40,7 +40,8 @@ class Decisions:
         def column(name: str) -> np.ndarray:
             return np.concatenate([getattr(part, name) for part in parts])[order]
 
-        scaled, sets = Outputs.joined([part.scaled for part in parts]), column("sets")
+        scaled = Outputs.joined([part.scaled for part in parts])
+        sets = column("sets")
         abstain = None if parts[0].abstain is None else column("abstain")
         return cls(scaled, sets, column("familiarity"), column("unfamiliar"), abstain)
 
@@ -59,9 +60,11 @@ class Decisions:
 
     def results(self) -> Iterator[Result]:
         """An object for each item, as ``predict`` gives it."""
-        scaled, names = self.scaled, np.array(self.scaled.labels, object)
+        scaled = self.scaled
+        names = np.array(self.scaled.labels, object)
         ids, probs = likeliest(scaled.probs, ALTERNATIVES)
-        members, ends = names[self.members].tolist(), self.sets.sum(-1).cumsum().tolist()
+        members = names[self.members].tolist()
+        ends = self.sets.sum(-1).cumsum().tolist()
         alternatives = [
             [{"label": label, "probability": prob} for label, prob in zip(labels, own, strict=True)]
             for labels, own in zip(names[ids].tolist(), probs.tolist(), strict=True)

@@ -100,13 +100,15 @@ class CalibrationItems:
 
     def bounds_for(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most probability ``[items]`` that a label can have. Both are its own if that is kept."""
-        low, high = np.zeros(len(self)), self.most_for_others()
+        low = np.zeros(len(self))
+        high = self.most_for_others()
         known = [(self.prediction, self.top.prob), (self.target, self.gold.prob)]
         if self.runners_up is not None and len(self):
             high = self.runners_up.prob[:, -1]
             known += zip(self.runners_up.label.T, self.runners_up.prob.T, strict=True)
         for ids, probs in known:
-            low, high = np.where(ids == label, probs, low), np.where(ids == label, probs, high)
+            low = np.where(ids == label, probs, low)
+            high = np.where(ids == label, probs, high)
         return low, high
 
     def __len__(self) -> int:

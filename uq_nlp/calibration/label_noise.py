@@ -15,7 +15,8 @@ FEWEST_ITEMS = 3
 
 def probabilities_wrong(outputs: Outputs) -> np.ndarray:
     """``[items]``, that each label is wrong. It is NaN where there is no label, or the model cannot judge it."""
-    known, probabilities = outputs.known, np.full(len(outputs.sentence), np.nan)
+    known = outputs.known
+    probabilities = np.full(len(outputs.sentence), np.nan)
     if known.any():
         target = outputs.target[known]
         odds = odds_against(outputs.probs[known], target)
@@ -28,7 +29,9 @@ def odds_against(probs: np.ndarray, target: np.ndarray) -> np.ndarray:
     from scipy.optimize import minimize  # Slow to import.
     from scipy.special import softmax
 
-    logits, items, classes = np.log(probs.clip(min=1e-30)), np.arange(len(probs)), probs.shape[1]
+    logits = np.log(probs.clip(min=1e-30))
+    items = np.arange(len(probs))
+    classes = probs.shape[1]
     step = len(probs) // MOST_ROWS + 1
 
     def nll(values: np.ndarray) -> float:
@@ -42,5 +45,6 @@ def odds_against(probs: np.ndarray, target: np.ndarray) -> np.ndarray:
     similar = true.T @ true
     np.fill_diagonal(similar, 0)
     similar /= similar.sum(1, keepdims=True).clip(min=1e-300)
-    given, near = true[items, target], (true * similar.T[target]).sum(1)
+    given = true[items, target]
+    near = (true * similar.T[target]).sum(1)
     return (slips / classes * (1 - given) + NEAR_SLIPS * near) / (given + FLOOR)

@@ -47,7 +47,8 @@ class ConformalOptions:
         rate = self.unfamiliar_rate
         require(rate is not None and 0 <= rate < 1, f"unfamiliar_rate must be at least 0 and below 1, not {rate}.")
         for name, kind in (("conformal_score", ConformalScore), ("conformal_scope", ConformalScope)):
-            value, choices = getattr(self, name), get_args(kind)
+            value = getattr(self, name)
+            choices = get_args(kind)
             require(value in choices, f"{name} must be one of {quoted(choices)}, not {value!r}.")
         for name in ("raps_penalty", "raps_rank"):
             require(0 <= getattr(self, name) < math.inf, f"{name} must be at least 0, not {getattr(self, name)}.")

@@ -31,7 +31,8 @@ class Background:
 
     @classmethod
     def of(cls, items: CalibrationItems, labels: Sequence[str], has_entities: bool) -> "Background | None":
-        ids, target = np.arange(len(labels) + 1), items.target.clip(max=len(labels))
+        ids = np.arange(len(labels) + 1)
+        target = items.target.clip(max=len(labels))
         if has_entities:
             is_background = ~in_entity(ids, labels)
         else:
@@ -67,7 +68,8 @@ def _between_ranks(surest_first: np.ndarray, rank: float) -> float:
     from scipy.special import expit, logit  # Slow to import.
 
     whole = math.floor(rank + 1e-9)
-    upper, lower = surest_first[whole - 1], surest_first[min(whole, len(surest_first) - 1)]
+    upper = surest_first[whole - 1]
+    lower = surest_first[min(whole, len(surest_first) - 1)]
     if not 0 < lower < upper < 1 or rank - whole < 1e-9:
         return float(upper)
     return float(expit(logit(upper) + (rank - whole) * (logit(lower) - logit(upper))))

@@ -31,7 +31,8 @@ class Scaling:
 
         The NLL is finite even where the probability underflows, and NaN where ``target`` names no class.
         """
-        probs, nll = [], []
+        probs = []
+        nll = []
         for part, gold in row_chunks(logits, target):
             known = (gold >= 0) & (gold < part.shape[-1])
             samples, log_gold = self._samples(part, gold * known)
@@ -66,7 +67,8 @@ class Scaling:
 
     def nll_and_gradient(self, logits: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarray]:
         """The total NLL, and its derivatives by log T and by each bias."""
-        total, gradient = 0.0, np.zeros(1 + logits.shape[-1])
+        total = 0.0
+        gradient = np.zeros(1 + logits.shape[-1])
         for part, gold in row_chunks(logits, target):
             errors, log_gold = self._samples(part, gold)
             log_total = np.logaddexp.reduce(log_gold, 1, keepdims=True)
@@ -90,7 +92,9 @@ def fit_scaling(logits: np.ndarray, target: np.ndarray, unit: np.ndarray) -> Sca
     )
     require(not np.isnan(logits).any(), "The logits must hold no NaN.")
     usable = np.isfinite(Scaling()(logits, target)[1])
-    logits, target, unit = logits[usable], target[usable], np.unique(unit[usable], return_inverse=True)[1]
+    logits = logits[usable]
+    target = target[usable]
+    unit = np.unique(unit[usable], return_inverse=True)[1]
     if not len(target):
         return Scaling()
     plain = _fit_temperature(logits, target)
@@ -119,7 +123,8 @@ def _fit_temperature(logits: np.ndarray, target: np.ndarray) -> Scaling:
 
     # The cost can have several minima, so a grid comes first.
     costs = {float(log_t): cost(log_t) for log_t in LOG_GRID}
-    start, step = min(costs, key=costs.__getitem__), LOG_GRID[1] - LOG_GRID[0]
+    start = min(costs, key=costs.__getitem__)
+    step = LOG_GRID[1] - LOG_GRID[0]
     # The prior's peak is a minimum of its own, so each side of it is searched apart.
     for bounds in [(-step, 0), (0, step)] if start == 0 else [(start - step, start + step)]:
         limits = np.clip(bounds, LOG_GRID[0], LOG_GRID[-1])
@@ -159,7 +164,8 @@ def _fit_with_bias(logits: np.ndarray, target: np.ndarray, start: Scaling) -> Sc
     from scipy.optimize import minimize
 
     def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
-        log_t, bias = values[0], values[1:]
+        log_t = values[0]
+        bias = values[1:]
         nll, gradient = Scaling(math.exp(log_t), bias).nll_and_gradient(logits, target)
         pulls = np.append(np.sign(log_t) / (PRIOR_SCALE + abs(log_t)), bias / BIAS_STD**2)
         return nll + _penalty(log_t) + (bias**2).sum() / (2 * BIAS_STD**2), gradient + pulls

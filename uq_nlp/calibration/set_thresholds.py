@@ -35,7 +35,8 @@ class SetThresholds:
     def of(
         cls, items: CalibrationItems, options: ConformalOptions, labels: Sequence[str], background: Background | None
     ) -> "SetThresholds":
-        scores, alpha = items.gold.scores(options), options.conformal_alpha
+        scores = items.gold.scores(options)
+        alpha = options.conformal_alpha
         needs = f"conformal_alpha {alpha} needs {scores_needed(alpha)} calibration"
         if options.conformal_scope == "class":
             thresholds = [conformal_threshold(scores[items.target == label], alpha) for label in range(len(labels))]
@@ -46,7 +47,9 @@ class SetThresholds:
             return cls(np.array(thresholds), 1 - alpha)
         unit = "items"
         if options.conformal_scope == "sentence":
-            unit, scores, background = "sentences", per_sentence(scores, items.sentence, "max"), None
+            unit = "sentences"
+            scores = per_sentence(scores, items.sentence, "max")
+            background = None
         threshold, coverage = _covering(scores, alpha)
         if threshold == math.inf:
             count = np.isfinite(scores).sum()
@@ -59,7 +62,8 @@ class SetThresholds:
             known = others[np.isfinite(others)]
             outcome = "every label is in every set"
             if len(known):
-                others_threshold, others_coverage = known.max(), len(known) ** 2 / (len(known) + 1) / len(others)
+                others_threshold = known.max()
+                others_coverage = len(known) ** 2 / (len(known) + 1) / len(others)
                 outcome = f"the sets hold the label of only {others_coverage:.1%} of those"
             warn_of_data(
                 f"{needs} items that are not {background.name!r}, but there are {len(known)}, so {outcome}. {ADVICE}"
@@ -72,7 +76,8 @@ def _covering(scores: np.ndarray, alpha: float) -> tuple[float, float]:
 
     If those are too many for 1 - alpha, the threshold covers that share of the others.
     """
-    threshold, known = conformal_threshold(scores, alpha), scores[np.isfinite(scores)]
+    threshold = conformal_threshold(scores, alpha)
+    known = scores[np.isfinite(scores)]
     if threshold < math.inf or len(known) == len(scores):
         return threshold, 1 - alpha
     return conformal_threshold(known, alpha), (1 - alpha) * len(known) / len(scores)

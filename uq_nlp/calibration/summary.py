@@ -29,8 +29,11 @@ def promises(calibrator: Calibrator) -> str:
 
 
 def _on_sets(calibrator: Calibrator) -> Iterator[str]:
-    options, items, thresholds = calibrator.options, calibrator.items, calibrator.thresholds
-    sentences, units = len(items.sentence_scores), len(set(items.unit.tolist()))
+    options = calibrator.options
+    items = calibrator.items
+    thresholds = calibrator.thresholds
+    sentences = len(items.sentence_scores)
+    units = len(set(items.unit.tolist()))
     kind = "calibration" if calibrator.guarantee == "exact" else "cross-validated"
     source = f"{sentences:,} {kind} rows" + (f" in {units:,} groups" if units < sentences else "")
     item = calibrator.task.item_name
@@ -52,7 +55,9 @@ def _on_sets(calibrator: Calibrator) -> Iterator[str]:
 
 
 def _on_max_error(calibrator: Calibrator) -> Iterator[str]:
-    options, items, thresholds = calibrator.options, calibrator.items, calibrator.thresholds
+    options = calibrator.options
+    items = calibrator.items
+    thresholds = calibrator.thresholds
     if options.max_error is None:
         return
     if thresholds.certificate is None:
@@ -65,7 +70,8 @@ def _on_max_error(calibrator: Calibrator) -> Iterator[str]:
         f"In those rows, {thresholds.certificate.answered:,} of {total:,} are answered."
     )
     if thresholds.background and thresholds.background_rate:
-        name, kind = thresholds.background.name, calibrator.task.item_name
+        name = thresholds.background.name
+        kind = calibrator.task.item_name
         yield (
             f"Of the {kind} that are not {name!r}, at most {percent(thresholds.background_rate)} are "
             f"answered as {name!r}, on average."

@@ -32,12 +32,17 @@ def transitions(labels: Sequence[str]) -> np.ndarray:
 
 def constrained(outputs: Outputs) -> Outputs:
     """The same words, with their marginal probabilities."""
-    weights, probs = transitions(tuple(outputs.labels)), outputs.probs
-    steps, starts, lengths = weights[:-1, :-1], outputs.sentence_starts, np.array(outputs.sentence_lengths)
-    forward, backward = probs * weights[-1, :-1], np.tile(weights[:-1, -1], (len(probs), 1))
+    weights = transitions(tuple(outputs.labels))
+    probs = outputs.probs
+    steps = weights[:-1, :-1]
+    starts = outputs.sentence_starts
+    lengths = np.array(outputs.sentence_lengths)
+    forward = probs * weights[-1, :-1]
+    backward = np.tile(weights[:-1, -1], (len(probs), 1))
     for place in range(1, lengths.max(initial=0)):
         is_long = lengths > place
-        ahead, behind = starts[is_long] + place, (starts + lengths)[is_long] - 1 - place
+        ahead = starts[is_long] + place
+        behind = (starts + lengths)[is_long] - 1 - place
         forward[ahead] = _normalised((forward[ahead - 1] @ steps) * probs[ahead])
         backward[behind] = _normalised((backward[behind + 1] * probs[behind + 1]) @ steps.T)
     result = replace(outputs, probs=_normalised(forward * backward), calibrated=None)
@@ -50,4 +55,6 @@ def _normalised(weights: np.ndarray) -> np.ndarray:
 
 def gains_from_scheme(outputs: Outputs) -> bool:
     """Whether `constrained` raises the span F1 of some labelled outputs."""
-    return (outputs.span_f1 or 0) < (constrained(outputs).span_f1 or 0) if outputs.entities else False
+    if outputs.entities is None:
+        return False
+    return (constrained(outputs).span_f1 or 0) > (outputs.span_f1 or 0)

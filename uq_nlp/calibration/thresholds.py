@@ -53,7 +53,8 @@ class Thresholds:
     ) -> "Thresholds":
         background = Background.of(items, labels, has_entities)
         sets = SetThresholds.of(items, options, labels, background)
-        rate, sentences = options.unfamiliar_rate, len(items.sentence_scores)
+        rate = options.unfamiliar_rate
+        sentences = len(items.sentence_scores)
         if rate and sentences < scores_needed(rate):
             warn_of_data(
                 f"unfamiliar_rate {rate} needs {scores_needed(rate)} calibration sentences, but there are {sentences}, "
@@ -72,7 +73,8 @@ class Thresholds:
 
 
 def _recall_cuts(items: CalibrationItems, options: ConformalOptions, labels: Sequence[str]) -> list[RecallCut]:
-    cuts, level = [], options.max_error_confidence
+    cuts = []
+    level = options.max_error_confidence
     for name, recall in (options.min_recall or {}).items():
         cuts.append(RecallCut.of(items, list(labels).index(name), recall, level))
         if cuts[-1].probability is None:
@@ -109,7 +111,8 @@ def _certificate(
     looser = next((rate for rate in OTHER_RATES if rate > options.max_error and certify(*evidence, rate, level)), None)
     hint = f" They would pass {looser}, but a rate that is chosen after seeing this needs new rows." if looser else ""
     needed = items_needed(options.max_error, level)
-    cause, cure = f"a faultless model needs {needed}", MORE_ROWS
+    cause = f"a faultless model needs {needed}"
+    cure = MORE_ROWS
     if worth >= needed:
         cause = "too many of even the surest are wrong"
         if items.num_likely_wrong:
@@ -133,9 +136,12 @@ def answerable(
     # A wrong label that is not known counts as in its set, which can only add errors.
     is_in_set = items.top.scores(options) <= np.append(thresholds.sets, thresholds.sets.max())[items.prediction]
     confidence = np.where(is_familiar & is_in_set & ~_is_protected(items, options, thresholds), items.top.prob, 0)
-    correct, unit = items.correct, items.unit
+    correct = items.correct
+    unit = items.unit
     if items.entities is not None and items.exact is not None:
-        confidence, correct, unit = items.entities.least(confidence), items.exact, unit[items.entities.first]
+        confidence = items.entities.least(confidence)
+        correct = items.exact
+        unit = unit[items.entities.first]
     return confidence[confidence > 0], correct[confidence > 0], unit[confidence > 0]
 
 

@@ -41,7 +41,8 @@ class BestCheckpoint(ModelCheckpoint):
 
     def check_monitor_top_k(self, trainer: Trainer, current: Tensor | None = None) -> bool:
         """A tie goes to the later weights: on a few validation rows, the score levels off before the model does."""
-        best, sign = self.best_model_score, 1 if self.mode == "max" else -1
+        best = self.best_model_score
+        sign = 1 if self.mode == "max" else -1
         return current is not None and (best is None or sign * current.item() >= sign * best.item())
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
@@ -56,7 +57,8 @@ class BestCheckpoint(ModelCheckpoint):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Resume beside this folder's ``best.ckpt``, wherever the run lay before."""
-        path, score = self.format_checkpoint_name({}), state_dict["best_model_score"]
+        path = self.format_checkpoint_name({})
+        score = state_dict["best_model_score"]
         if score is not None and Path(path).exists():
             self.best_model_path = self.kth_best_model_path = path
             self.best_model_score = self.kth_value = score

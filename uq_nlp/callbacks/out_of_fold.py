@@ -20,7 +20,8 @@ class KeepOutOfFold(Callback):
     """
 
     def __init__(self, path: Path | None, settings: Mapping[str, Any]) -> None:
-        self.path, self.settings = path, settings
+        self.path = path
+        self.settings = settings
         self._in_memory: Outputs | None = None
 
     def read(self) -> Outputs | None:

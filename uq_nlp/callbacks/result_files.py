@@ -32,7 +32,8 @@ class ResultFiles(Callback):
     """
 
     def __init__(self, folder: str | Path | None = None, page: bool = True) -> None:
-        self.folder, self.page = folder, page
+        self.folder = folder
+        self.page = page
         self._settings: dict[str, Any] = {}
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -35,7 +35,8 @@ class Checkpoint:
 
     @classmethod
     def read(cls, name: str | Path) -> "Checkpoint":
-        path, advice = Path(name).expanduser(), "Give the checkpoints/best.ckpt or last.ckpt of a run."
+        path = Path(name).expanduser()
+        advice = "Give the checkpoints/best.ckpt or last.ckpt of a run."
         require(path.exists(), f"The checkpoint {path} does not exist. {advice}")
         require(not path.is_dir(), f"{path} is a folder. {advice}")
         check_intact(path)
@@ -119,7 +120,8 @@ def fit_buffers_to(stored: Mapping[str, Any], module: torch.nn.Module) -> None:
 
     A buffer that is None, or that a method registers only once it has fitted it, is made.
     """
-    modules, present = dict(module.named_modules()), module.state_dict()
+    modules = dict(module.named_modules())
+    present = module.state_dict()
     weights = {name for name, _ in module.named_parameters(remove_duplicate=False)}
     for key, values in stored.items():
         path, _, name = key.rpartition(".")

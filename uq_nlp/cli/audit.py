@@ -15,7 +15,8 @@ SHOWN = 10
 
 def _parser(command: str) -> CommandParser:
     parser = CommandParser(command)
-    source, add = parser.add_mutually_exclusive_group(required=True), parser.add_argument
+    source = parser.add_mutually_exclusive_group(required=True)
+    add = parser.add_argument
     source.add_argument("--ckpt_path", help="A run's checkpoints/best.ckpt. Its training files are checked.")
     source.add_argument(
         "--probabilities", help="Or a table of labels and out-of-fold probabilities, as evaluate reads."
@@ -39,7 +40,8 @@ def run(command: str, args: list[str]) -> None:
 
         quieten_libraries()
     done = audit(**vars(options), progress=sys.stdout.isatty())
-    if files := [name for name in dict.fromkeys(row.source[0] for row, _ in done.findings) if name]:
+    files = {row.source[0] for row, _ in done.findings} - {""}
+    if files:
         print(f"Checked {' and '.join(sorted(files))}.")
     _print(done)
     if options.output:

@@ -59,7 +59,8 @@ def _on_rows(found: Mapping[str, Any]) -> Iterator[str]:
         yield f"{found['num_trained_on']:,} rows are left out, since the model trained on them."
     if not found["num_rows"]:
         return
-    rows, reference = f"{found['num_rows']:,} new rows", f"{found['num_reference_rows']:,} calibration rows"
+    rows = f"{found['num_rows']:,} new rows"
+    reference = f"{found['num_reference_rows']:,} calibration rows"
     if "ood_score" in found["alarms"]:
         said = f"The {rows} have drifted from the {reference}"
     elif "classes" in found["alarms"]:

@@ -16,7 +16,8 @@ def run(command: str, args: list[str]) -> None:
     add("--strategy", choices=get_args(Strategy), default="margin", help="What to pick by (default: %(default)s).")
     add("--labelled", nargs="+", metavar="FILE", help="All the files whose rows have labels. Unset: the run's own.")
     options = parser.parse_args(args)
-    done, output = suggest(**vars(options)), options.output
+    done = suggest(**vars(options))
+    output = options.output
     if done.num_picked:
         print(f"Picked {done.num_picked:,} of {done.num_rows:,} rows. Fill in the labels of {output}.")
         print(f"To train on them, add the file to those of your fit, as in --data.train_file '[first.csv, {output}]'.")

@@ -101,9 +101,13 @@ class TextDataModule(LightningDataModule, ABC):
         require(folds in (None, 0) or (folds or 0) > 1, f"folds must be at least 2, or 0 for none, not {folds}.")
         self.folds = folds
         self.tokenizer_name = None if tokenizer is None else str(tokenizer)
-        self.train_size, self.subsample_seed = train_size, subsample_seed
-        self.split_seed, self.calibration_size = split_seed, calibration_size
-        self.batch_size, self.max_length, self.num_workers = batch_size, max_length, num_workers
+        self.train_size = train_size
+        self.subsample_seed = subsample_seed
+        self.split_seed = split_seed
+        self.calibration_size = calibration_size
+        self.batch_size = batch_size
+        self.max_length = max_length
+        self.num_workers = num_workers
         self._vocab_size = vocab_size or self.task.vocab_size
         names = [ood_labels] if isinstance(ood_labels, str) else ood_labels
         self._held_out = HeldOutLabels(names, self.task) if names else None
@@ -201,8 +205,11 @@ class TextDataModule(LightningDataModule, ABC):
 
     def for_fold(self, fold: Fold) -> Self:
         """A copy that is set up with a fold's rows as ``train`` and ``out_of_fold``, and without test sets."""
-        own, rows = copy.copy(self), self.splits["train"]
-        own.fold, own.trainer, own._encoded = fold, None, {}
+        own = copy.copy(self)
+        rows = self.splits["train"]
+        own.fold = fold
+        own.trainer = None
+        own._encoded = {}
         own.splits = type(self.splits)({"train": select(rows, fold.train), OUT_OF_FOLD: select(rows, fold.held_out)})
         own.splits.update({"val": self.splits["val"]} if "val" in self.splits else {})
         if self.tokenizer.name == TRAIN:  # A vocabulary that knew the held-out words would make them look familiar.
@@ -316,11 +323,14 @@ class TextDataModule(LightningDataModule, ABC):
             f"The model does {schema.task}, but {type(self).__name__} is for {self.task}. Check the file, and --data.",
         )
         if schema != self._schema:
-            self._schema, self._encoded = schema, {}
+            self._schema = schema
+            self._encoded = {}
 
     def prepare_for(self, schema: Schema, longest_row: int | None, pool_batches: int = POOL_BATCHES) -> None:
         """Give rows as a method needs them: by its schema, and no longer than its network reads."""
-        self.schema, self._serves_a_method, self._pool_batches = schema, True, pool_batches
+        self.schema = schema
+        self._serves_a_method = True
+        self._pool_batches = pool_batches
         if longest_row and (self.max_length or schema.tokenizer.max_length) > longest_row:
             require(
                 not self.max_length, f"max_length must be at most {longest_row}, which is all that the backbone reads."

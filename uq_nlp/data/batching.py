@@ -129,7 +129,8 @@ class LengthGroupedBatchSampler(BatchSampler):
             raise ValueError("LengthGroupedBatchSampler drops no rows.")
         super().__init__(sampler, batch_size, drop_last)
         self.lengths = lengths
-        self.shuffle, self.pool_batches = shuffle, pool_batches
+        self.shuffle = shuffle
+        self.pool_batches = pool_batches
 
     def __iter__(self) -> Iterator[list[int]]:
         order = list(self.sampler)

@@ -78,7 +78,8 @@ class ClincPlusDataModule(CorpusDataModule):
     )
 
     def read_split(self, split: str) -> Dataset:
-        path, key = self.files[split].fetch(self.folder), self.keys[split]
+        path = self.files[split].fetch(self.folder)
+        key = self.keys[split]
         content = read_json(File.at(path))
         rows: Any = content.get(key) if isinstance(content, dict) else None
         require(

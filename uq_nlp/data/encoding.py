@@ -58,7 +58,9 @@ class Encoding:
         max_length: int,
         targets: list[list[int]] | None = None,
     ) -> None:
-        self.segments, self.schema, self.max_length = segments, schema, max_length
+        self.segments = segments
+        self.schema = schema
+        self.max_length = max_length
         self.truncated: set[tuple[int, int]] = set()
         before, _, after = schema.tokenizer.frame
         self._room = max_length - len(before) - len(after)
@@ -86,7 +88,10 @@ class Encoding:
                 require(room >= len(parts), f"max_length {self.max_length} leaves no room for text. Raise it.")
                 self.truncated.add((sentence, 0))
                 parts = _cut_longest(parts, room)
-            ids = [*before, *parts[0], *chain(*(between + part for part in parts[1:])), *after]
+            ids = before + parts[0]
+            for part in parts[1:]:
+                ids += between + part
+            ids += after
             yield TokenRow(ids, sentence, texts, [(0, 0, len(ids) - 1, target)], tokenizer.type_ids([*map(len, parts)]))
 
     def _tagged_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
@@ -118,7 +123,8 @@ class EncodedSplit(Encoding):
         self, name: str, sentences: "Dataset", schema: Schema, max_length: int, new_labels: bool = False
     ) -> None:
         """Labels that the schema lacks are warned of, unless the split is meant to have ``new_labels``."""
-        self.name, self.sentences = name, sentences
+        self.name = name
+        self.sentences = sentences
         targets = self._label_ids(sentences["labels"][:], schema, new_labels)
         super().__init__(sentences["segments"][:], schema, max_length, targets)
         if weights := weights_of(sentences):
@@ -151,10 +157,13 @@ def windows(offsets: Sequence[int], room: int) -> Iterator[tuple[range, range]]:
     >>> list(windows(range(7), room=4))
     [(range(0, 4), range(0, 3)), (range(2, 6), range(3, 6))]
     """
-    words, margin, first = len(offsets) - 1, room // 4, 0
+    words = len(offsets) - 1
+    margin = room // 4
+    first = 0
     while first < words:
         left = min(margin, room - (offsets[first + 1] - offsets[first]))
-        start, stop = first, first + 1
+        start = first
+        stop = first + 1
         while start > 0 and offsets[first] - offsets[start - 1] <= left:
             start -= 1
         while stop < words and offsets[stop + 1] - offsets[start] <= room:

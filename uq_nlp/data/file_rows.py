@@ -44,7 +44,9 @@ class FileRows:
     ) -> None:
         self.sources = replace(sources, as_files=splitter.reads_data_sets_as_files)
         self.splitter = self.validation_splitter = splitter
-        self._reader, self._cheap_column, self._model_labels = splitter.reader(reader), cheap_column, model_labels
+        self._reader = splitter.reader(reader)
+        self._cheap_column = cheap_column
+        self._model_labels = model_labels
         self._given: dict[str, list[Row]] = {}
 
     def given(self, split: str) -> list[Row]:

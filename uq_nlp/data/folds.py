@@ -51,7 +51,9 @@ def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
     )
     if is_fair.all():
         return _fair_folds(split, count, seed)
-    fair, texts, groups = np.flatnonzero(is_fair), copy_keys(split), split["group"][:]
+    fair = np.flatnonzero(is_fair)
+    texts = copy_keys(split)
+    groups = split["group"][:]
     folds = []
     for fold in _fair_folds(select(split, fair), count, seed):
         held_out = fair[fold.held_out]
@@ -68,7 +70,8 @@ def _fair_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
     kind = "groups" if any(split["group"][:]) else "distinct sentences"
     require(len(units) >= count, f"{count} folds need as many {kind}, and there are {len(units)}. Lower data.folds.")
     fold_of = np.empty(len(split), int)
-    fold, dealt = -1, 0
+    fold = -1
+    dealt = 0
     for place, rows in enumerate(units):
         by_size = int(count * (dealt + len(rows) / 2) / len(split))
         # A large group must leave no fold empty, before it or after it.

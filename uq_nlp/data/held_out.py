@@ -22,7 +22,8 @@ class HeldOutLabels:
     """Labels to hold out. In tagging, an entity type such as ``LOC`` stands for all its tags."""
 
     def __init__(self, names: Sequence[str | int], task: Task) -> None:
-        self.names, self.task = {label_name(str(name)) for name in names}, task
+        self.names = {label_name(str(name)) for name in names}
+        self.task = task
 
     def among(self, labels: Iterable[str | None]) -> set[str]:
         """The names that stand for any of the labels."""

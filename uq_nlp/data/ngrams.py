@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-START, END = "\n<", "\n>"
+START = "\n<"
+END = "\n>"
 """No word has a line break."""
 DISCOUNT = 0.75
 Gram = tuple[str, ...]

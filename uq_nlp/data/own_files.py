@@ -302,7 +302,8 @@ class FileDataModule(TextDataModule):
                 size is None or self._is_given(split),
                 f"{split}_size would take rows that the model has trained on. Give a {split}_file of other rows.",
             )
-        before, self._keeps_training_whole = self._held_out_sizes, True
+        before = self._held_out_sizes
+        self._keeps_training_whole = True
         if before:
             self._set_up_again()
 
@@ -313,7 +314,9 @@ class FileDataModule(TextDataModule):
             self._set_up_again()
 
     def _set_up_again(self) -> None:
-        had, had_tests, self._has_read_tests = set(self.splits), self._has_read_tests, False
+        had = set(self.splits)
+        had_tests = self._has_read_tests
+        self._has_read_tests = False
         self.splits.clear()
         vars(self).pop("_placement", None)
         if "train" in had:
@@ -340,7 +343,8 @@ class FileDataModule(TextDataModule):
         splits = Splits.from_dict(stored)
         is_own = "train" in self.splits and splits.parts == self._placement.splits.parts
         is_own = is_own and splits.digests == self._placement.splits.digests
-        self._at_fit, self._insists = splits, insist
+        self._at_fit = splits
+        self._insists = insist
         if splits.split_version != self.files.splitter.version:
             self._use_rules(splits.split_version)
         if is_own:  # The rows stay as they are encoded.

@@ -32,7 +32,8 @@ def budget_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
     [[1], [4], [0, 2, 5], [6], [3]]
     """
     order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
-    batches, start = [], 0
+    batches = []
+    start = 0
     while start < len(order):
         longest = lengths[order[start]]
         end = min(start + max(batch_size, batch_size * BUDGET_LENGTH // longest), len(order))

@@ -34,7 +34,8 @@ class Placement:
 
     @cached_property
     def splits(self) -> Splits:
-        stored, sources = self.at_fit, self.files.sources
+        stored = self.at_fit
+        sources = self.files.sources
         if stored is not None and stored.parts is not None:
             holds_out = self.has_folds or stored.parts.keys() - {"train"}
             if (self.insists and holds_out) or all(self._is_as_stored(stored, split) for split in stored.parts):

@@ -47,7 +47,8 @@ def balance_labels(order: Sequence[int], kinds: Sequence[Hashable], labels: Sequ
     for row in order:
         waiting[kinds[row]].append(row)
     drawn: Counter[str] = Counter()
-    total, so_far = frequency.total(), 0
+    total = frequency.total()
+    so_far = 0
 
     def surplus(row: int) -> int:
         return sum(count * (drawn[label] * total - frequency[label] * so_far) for label, count in labels[row].items())
@@ -97,7 +98,8 @@ def sentences_wanted(size: float, total: int) -> int:
 
 def take_units(sizes: Sequence[int], wanted: int, setting: str, counted: str) -> list[bool]:
     """For each unit in turn, whether taking it brings the count nearer to what is ``wanted``."""
-    taken, count = [], 0
+    taken = []
+    count = 0
     for size in sizes:
         taken.append(count + size / 2 <= wanted)
         count += size if taken[-1] else 0
@@ -112,7 +114,8 @@ def take_units(sizes: Sequence[int], wanted: int, setting: str, counted: str) ->
 
 def _order_units(split: Dataset, units: list[list[int]], seed: int) -> list[list[int]]:
     """Order lists of rows. Each list counts as one row, whose stratum is its rarest label."""
-    row_labels, segments = split["labels"][:], split["segments"][:]
+    row_labels = split["labels"][:]
+    segments = split["segments"][:]
     labels = [Counter(label or "" for row in unit for label in row_labels[row]) for unit in units]
     lengths = [sum(len(text.split()) for row in unit for text in segments[row]) for unit in units]
     frequency = Counter(label or "" for label in chain(*row_labels))

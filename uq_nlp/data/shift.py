@@ -46,7 +46,8 @@ def divergence(a: Mapping[Any, int], b: Mapping[Any, int]) -> float | None:
 
 def shift_table(train: Dataset, others: Mapping[str, Dataset]) -> dict[str, dict[str, float | None]]:
     """For ``train`` itself and each other set, by name, its figures against ``train``."""
-    whole, trained_on = Profile.of(train), set(text_keys(train))
+    whole = Profile.of(train)
+    trained_on = set(text_keys(train))
     model = KneserNey(whole.sentences)
     table: dict[str, dict[str, float | None]] = {}
     for name, split in {"train": train, **others}.items():

@@ -43,7 +43,8 @@ class Splits:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Splits":
-        halves, folds = stored.get("validation"), stored.get("folds")
+        halves = stored.get("validation")
+        folds = stored.get("folds")
         folds = folds and Folds(folds["rows"], [Fold.from_dict(fold) for fold in folds["folds"]])
         return cls(**{**stored, "validation": halves and Halves(**halves), "folds": folds})
 

@@ -59,7 +59,8 @@ def without_copies(split: Dataset, seed: int) -> Dataset:
 
 def one_of_each(split: Dataset, seed: int) -> list[int]:
     """A row for each text. Where copies differ, a draw picks one, whatever the rows' order."""
-    labels, texts = split["labels"][:], text_keys(split)
+    labels = split["labels"][:]
+    texts = text_keys(split)
     copies = defaultdict(list)
     for row, text in enumerate(copy_keys(split)):
         copies[text].append(row)

@@ -81,7 +81,8 @@ class Tokenizer:
 
     def within_a_prompt(self, before: str) -> "Tokenizer":
         """A copy that adds no special tokens, puts ``before`` before a text, and a line break between two."""
-        backend, between = tokenizers.Tokenizer.from_str(self.definition), self.pieces(["\n"])[0]
+        backend = tokenizers.Tokenizer.from_str(self.definition)
+        between = self.pieces(["\n"])[0]
         separator = {"id": "between", "ids": between, "tokens": [backend.id_to_token(one) for one in between]}
         backend.post_processor = processors.TemplateProcessing("$A", "$A between $B", [separator])
         return replace(self, definition=backend.to_str(), has_type_ids=False, prompt=before)
@@ -205,5 +206,6 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
         characters += len(text)
         if characters >= BATCH_CHARACTERS:
             yield batch
-            batch, characters = [], 0
+            batch = []
+            characters = 0
     yield batch

@@ -50,7 +50,9 @@ def read_conll(file: File, columns: Columns, labelled: bool, tags: Collection[st
     if are_answers and columns.label is None:
         columns = replace(columns, label=1)
     word, label = _word_and_label(file, columns, first[0].cells, labelled, tags is None)
-    from_end = int(str(columns.label)) if str(columns.label)[:1] == "-" != str(columns.text)[:1] else 0
+    from_end = 0
+    if str(columns.label).startswith("-") and not str(columns.text).startswith("-"):
+        from_end = int(str(columns.label))
     shown_as_words = len(first[0].cells) == 1
     for block in chain([first], blocks):
         for line in block:
@@ -79,7 +81,8 @@ def _is_comment(line: str, last: str, first_is_read: bool) -> bool:
     """For a line before a sentence, whose ``last`` line shows what a word's looks like."""
     if not (first_is_read and line.startswith("#")):
         return line.startswith("#")
-    cells, usual = _cells(line), _cells(last)
+    cells = _cells(line)
+    usual = _cells(last)
     # A line that ends in a tag is the word # in a file of ragged lines.
     return line.startswith("# ") and (
         "\t" in line or (len(cells) != len(usual) and not are_entity_tags([cells[-1], "B"]))
@@ -90,7 +93,9 @@ def _check_width(file: File, line: Line, first: Line, least: int | None) -> None
     """Lines may differ in width if the label is counted from their end, and they have the ``least`` columns."""
     narrower = min(len(line.cells), len(first.cells))
     # Without tabs, a word that holds a space would pass for a word and one more column.
-    if len(line.cells) == len(first.cells) or (least and narrower >= (least if line.has_tabs else least + 1)):
+    if least and not line.has_tabs:
+        least += 1
+    if len(line.cells) == len(first.cells) or (least and narrower >= least):
         return
     raise InputError(
         f"{file}, line {line.number} has {len(line.cells)} columns ({quoted(line.cells)}), but line {first.number} has "

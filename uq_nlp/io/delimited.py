@@ -86,7 +86,8 @@ class Dialect:
             ends = [[*enumerate(first[1:], column + 1)], [*enumerate(others[-1][:-1])]]
             values = [value for pairs in ends for _, value in pairs]
             # In prose, a comma is followed by a space or by the line's end.
-            if not values or (any(values) and (self.spaced or not any(value[:1] == " " for value in values))):
+            is_prose = not self.spaced and any(value.startswith(" ") for value in values)
+            if not values or (any(values) and not is_prose):
                 whole = [row for row in others[:-1] if len(row) == len(self.names)]
                 return [*ends, *([*enumerate(row)] for row in whole)]
         return []
@@ -122,9 +123,13 @@ class Dialect:
     def checked(self, rows: Rows) -> Rows:
         """A row may leave out cells at its end. But then a delimiter in a text can fill their place unseen."""
         cure = f"Put a text that holds {self.delimiter!r} in double quotes."
-        narrowest, like_prose, noted = (len(self.names), 0), (0, 0), False
+        narrowest = (len(self.names), 0)
+        like_prose = (0, 0)
+        noted = False
         for number, cells in rows:
-            if not noted and any("\n" in cell for cell in cells) and (noted := bool(self._swallowed(cells))):
+            spans_lines = any("\n" in cell for cell in cells)
+            if spans_lines and not noted and self._swallowed(cells):
+                noted = True
                 warn_of_data(
                     f"{self.file}, line {number}: a quoted cell spans lines that could also be rows. If its quotes are "
                     "text, rows are lost: put their cells in quotes, and double them."
@@ -137,7 +142,8 @@ class Dialect:
                 )
             if self.delimiter != "\t" and not is_blank(cells):
                 narrowest = min(narrowest, (len(cells), number))
-                if like_prose[0] < len(cells) <= len(self.names) and any(cell[:1] == " " for cell in cells[1:]):
+                is_spaced = any(cell.startswith(" ") for cell in cells[1:])
+                if is_spaced and like_prose[0] < len(cells) <= len(self.names):
                     like_prose = (len(cells), number)
                 if like_prose[0] > narrowest[0]:
                     raise InputError(
@@ -183,9 +189,11 @@ def _as_header(file: File, lines: list[str], start: int, delimiter: str) -> Dial
     """The layout if the row that begins at a line is the header."""
     reader = csv.reader(lines[start:], delimiter=delimiter, strict=True, skipinitialspace=True)
     try:
-        names, length = next(reader), reader.line_num
+        names = next(reader)
+        length = reader.line_num
     except csv.Error:
-        names, length = lines[start].removesuffix("\n").split(delimiter), 1
+        names = lines[start].removesuffix("\n").split(delimiter)
+        length = 1
     text = "".join(lines[start : start + length])
     spaced = delimiter != "\t" and f"{delimiter} " in re.sub('"[^"]*"', '""', text)
     return Dialect(file, names, start + length, delimiter, spaced, text.startswith('"') or '\t"' in text)

@@ -110,7 +110,8 @@ def _is_filled(value: Any) -> bool:
 
 def _is_edited(record: Mapping[str, Any]) -> bool:
     """Whether a table's prediction is not what its other cells say that it was."""
-    prediction, others = record.get("prediction"), [record.get(f"alternative_{rank}") for rank in (2, 3)]
+    prediction = record.get("prediction")
+    others = [record.get(f"alternative_{rank}") for rank in (2, 3)]
     if not _is_filled(record.get("confidence")):
         return _is_filled(prediction)
     for rank, other in zip((2, 3), others, strict=True):
@@ -125,7 +126,8 @@ def _fault_of_object(answer: Any) -> str | None:
     marks = Marks.of(answer if isinstance(answer, dict) else [])
     if not marks.is_answers:
         return "is no earlier output of uq_nlp"
-    if added := [name for name in answer if not marks.is_answer(name) and name not in (*PLACING, "words")]:
+    added = [name for name in answer if not marks.is_answer(name) and name not in (*PLACING, "words")]
+    if added:
         return f"has a field that someone has added: {quoted(added, 1)}"
     for item in answer.get("words") or [answer]:
         own = [one["label"] for one in item.get("alternatives", []) if one["probability"] == item["confidence"]]

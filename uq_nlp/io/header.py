@@ -45,8 +45,10 @@ class HeaderRule:
 
     def is_data(self, first: Sequence[str]) -> bool:
         """Whether a table begins without a header."""
-        keys, indices = _filled_keys(first), [column_index(number, len(first)) for number in self.numbers]
-        if not indices or None in indices or self.fits(first) or keys == [str(index) for index in range(len(keys))]:
+        keys = _filled_keys(first)
+        indices = [column_index(number, len(first)) for number in self.numbers]
+        is_from_pandas = keys == [str(index) for index in range(len(keys))]
+        if not indices or None in indices or self.fits(first) or is_from_pandas:
             return False
         return self._count_known(keys) < 2 and column_key(first[indices[0] or 0]) not in USUAL_NAMES
 

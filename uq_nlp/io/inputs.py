@@ -128,7 +128,8 @@ def _records(table: Table, new: NewText) -> Iterator[Row]:
     if table.has_header:  # A missing column is named before any fault in the rows.
         columns_of(())
     blank = dict.fromkeys(distinct_names(table.columns), "") if table.has_header else {}
-    indices, gaps = count(), 0
+    indices = count()
+    gaps = 0
     for place, record in table.records:
         where = f"{table.name}, {place}"
         if not record:  # Where text is the only column, a blank row before the last text is an empty text.

@@ -105,7 +105,8 @@ def check_one_label_each(rows: Sequence[Row], counts: Counter[str], file: str) -
     moving = {own[0] for own in joined.values()} & {part for own in joined.values() for part in own[1:]}
     for label, own in joined.items():
         # The other marks also stand within the names of classes and subclasses.
-        if all(part in alone or part in moving for part in own) or (";" in label and alone.intersection(own)):
+        are_labels = all(part in alone or part in moving for part in own)
+        if are_labels or (";" in label and alone.intersection(own)):
             raise InputError(
                 f"{file}, {place_of(label, rows)}: {label!r} joins labels, and several labels for a row are not "
                 "supported. Keep one. If it is a class of its own, rename it with label_names."

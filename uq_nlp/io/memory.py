@@ -21,7 +21,8 @@ def table_in_memory(source: Any, name: str) -> Table:
     require(
         hasattr(source, "items"), f"{name} must be a path, a table or a mapping of columns, not {quoted([source])}."
     )
-    names, columns = [as_text(key, name) or "" for key, _ in source.items()], [values for _, values in source.items()]
+    names = [as_text(key, name) or "" for key, _ in source.items()]
+    columns = [values for _, values in source.items()]
     columns = [values.iloc if hasattr(values, "iloc") else values for values in columns]
     lengths = {len(values) for _, values in source.items()}
     require(len(lengths) == 1, f"{name} must have columns of one length.")

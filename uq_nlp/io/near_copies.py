@@ -15,7 +15,8 @@ from uq_nlp.io.columns import clean
 SIMILARITY = 0.8
 """The Jaccard similarity of their runs of characters from which two texts are near copies."""
 RUN = 4
-BANDS, BAND_SIZE = 32, 8
+BANDS = 32
+BAND_SIZE = 8
 """Texts at `SIMILARITY` share a band of their MinHash with probability 0.997, and those at 0.5 with 0.12."""
 BAND_TEXTS = 4
 """A band leads to no more texts than this, which keeps the time linear where all rows follow a template."""
@@ -36,7 +37,8 @@ class _Kept(dict[int, str]):
 
 
 # Python's own expressions know no combining marks, which are the vowels of many scripts.
-_LETTERS, _LETTERS_AND_SYMBOLS = _Kept("LMN"), _Kept("LMNS")
+_LETTERS = _Kept("LMN")
+_LETTERS_AND_SYMBOLS = _Kept("LMNS")
 
 
 def text_key(text: str) -> str:

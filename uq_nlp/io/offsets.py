@@ -27,7 +27,8 @@ def tagged_words(text: str, entities: Any, where: str) -> tuple[list[str], list[
             cut.append(text[start:end])
     tags: list[str | None] = [None if entities is None else "O"] * len(spans)
     for start, end, kind in found:
-        first, after = bisect_left(spans, (start,)), bisect_left(spans, (end,))
+        first = bisect_left(spans, (start,))
+        after = bisect_left(spans, (end,))
         tags[first:after] = [f"B-{kind}", *[f"I-{kind}"] * (after - first - 1)]
     return [text[start:end] for start, end in spans], tags, cut
 
@@ -39,19 +40,20 @@ def _is_turned_down(entity: Any) -> bool:
 
 def _entity(given: Any, text: str, where: str) -> tuple[int, int, str]:
     """From ``[start, end, type]`` or an object with these, to an entity without spaces at its ends."""
-    fields, stated = given, None
+    fields = given
+    stated = None
     if isinstance(given, dict):
         names = (("start", "start_offset"), ("end", "end_offset"), ("label", "labels", "type"))
-        fields, stated = (
-            [next((given[name] for name in own if name in given), None) for own in names],
-            given.get("text"),
-        )
+        fields = [next((given[name] for name in own if name in given), None) for own in names]
+        stated = given.get("text")
     require(
         isinstance(fields, list) and [*map(type, fields[:2])] == [int, int] and len(fields) == 3,
         f"{where}: a text needs entities as [start, end, type], not {quoted([given])}. For a tag on each word, give a "
         "list of words.",
     )
-    start, end, kind = fields[0], fields[1], as_label(fields[2], where)
+    start = fields[0]
+    end = fields[1]
+    kind = as_label(fields[2], where)
     surface = text[start:end]
     require(
         0 <= start < end <= len(text)

@@ -113,7 +113,8 @@ class Marks:
             return
         rows = list(rows)
         filled = [row for row in rows if row.text.strip()]
-        if any(row.is_fair and any(row.labels) for row in filled) and (cause := self._why_chosen(filled)):
+        has_peoples_labels = any(row.is_fair and any(row.labels) for row in filled)
+        if has_peoples_labels and (cause := self._why_chosen(filled)):
             warn_of_data(f"{file} is a table of a model's answers, and its labels only train: {cause}")
             rows = [replace(row, origin=Origin.PICKED) if row.is_fair else row for row in rows]
         yield from rows

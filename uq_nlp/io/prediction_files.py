@@ -25,7 +25,8 @@ ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
 
 
 def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None, settings: Mapping[str, Any]) -> None:
-    labels, widths = pyarrow.array(outputs.labels), np.full_like(outputs.sentence, len(outputs.labels))
+    labels = pyarrow.array(outputs.labels)
+    widths = np.full_like(outputs.sentence, len(outputs.labels))
     names = {"id": outputs.id, "group": outputs.group or []}
     columns = {
         "sentence": outputs.sentence,
@@ -136,7 +137,8 @@ def read_decisions(path: Path, outputs: Outputs) -> Decisions | None:
         return None
     table = _in_order(table, outputs.task)
     probs = np.array(table["calibrated_probs"].combine_chunks().flatten(), float).reshape(outputs.probs.shape)
-    members, sets = table["prediction_set"].combine_chunks(), np.zeros(probs.shape, bool)
+    members = table["prediction_set"].combine_chunks()
+    sets = np.zeros(probs.shape, bool)
     ids = pyarrow.compute.index_in(members.flatten(), pyarrow.array(outputs.labels))
     sets[members.value_parent_indices().to_numpy(), ids.to_numpy()] = True
     # Release 0.1 flagged nothing.

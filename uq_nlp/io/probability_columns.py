@@ -55,12 +55,14 @@ class Numbers:
         return np.array([self._number(cell, row) for cell, row in zip(cells, rows, strict=True)], dtype=float)
 
     def _number(self, cell: Any, row: int) -> float:
-        text, scale = cell, 1
+        text = cell
+        scale = 1
         if isinstance(cell, str):
             self.comma = self.comma or ((row, cell) if "," in cell else None)
             text = cell.replace(",", ".").rstrip()
             if text.endswith("%"):
-                text, scale = text[:-1], 100
+                text = text[:-1]
+                scale = 100
         with suppress(TypeError, ValueError, OverflowError):
             if not np.isnan(number := float(text)):
                 return number / scale
@@ -180,7 +182,8 @@ class PredictionColumns:
 
     def number_lists(self, column: str, labels: Sequence[str]) -> np.ndarray:
         """``[rows, labels]``, from lists, from their text as pandas and NumPy print it, or from mappings by label."""
-        numbers, index = self._numbers[column], {label: at for at, label in enumerate(labels)}
+        numbers = self._numbers[column]
+        index = {label: at for at, label in enumerate(labels)}
         self._refuse(numbers.fault, column)
         table = np.zeros((len(self.places), len(labels)))
         for row, (values, keys) in enumerate(zip(numbers.batches, self._list_keys, strict=True)):

@@ -94,7 +94,8 @@ def _of_columns(source: Any, split: str, options: TableOptions, needs: Needs, on
     )
     find = given.table.find
     own = RowColumns.of(given.table, Columns(group=options.group_column), [options.label_column], needs)
-    gold_column, group_column = own.label, own.group
+    gold_column = own.label
+    group_column = own.group
     labels, probs = _probabilities(given, gold_column, group_column, options.labels, options.normalize)
     probs = checked(probs, labels, options.normalize, given.where)
     task = options.task or _task(given)
@@ -226,7 +227,8 @@ def _is_class(column: str, gold_column: str | None, labels: Collection[str]) -> 
 
 
 def _task(given: PredictionColumns) -> Task:
-    sentence, position = given.table.find("sentence"), given.table.find("position")
+    sentence = given.table.find("sentence")
+    position = given.table.find("position")
     if sentence and position:
         return Task.TAGGING if given.numbers(position).any() else Task.CLASSIFICATION
     names = given.names(sentence) if sentence else []
@@ -277,7 +279,8 @@ def rows_of(outputs: Outputs, name: str) -> list[Row]:
     rows: list[Row] = []
     for start, length in zip(outputs.sentence_starts.tolist(), outputs.sentence_lengths, strict=True):
         items = slice(start, start + length)
-        segments, row_id = list(outputs.text[items]), outputs.id[start]
+        segments = list(outputs.text[items])
+        row_id = outputs.id[start]
         if outputs.places:
             row_id = row_id or outputs.places[start][1]
         columns = {**({"id": row_id} if row_id else {}), "text": " ".join(segments)}

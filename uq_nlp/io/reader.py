@@ -53,7 +53,8 @@ class Reader:
         """
         rows: list[Row] = []
         given: set[str] = set()
-        names, formats = [], FORMATS[self.task]
+        names = []
+        formats = FORMATS[self.task]
         for source in sources:
             source = File.at(source, self.encoding) if isinstance(source, Path) else source
             name = source.name if isinstance(source, File) else source[0]
@@ -128,7 +129,9 @@ def _without_skipped(rows: list[Row], file: str) -> list[Row]:
 
 def _with_ungrouped_as_picked(rows: list[Row], group_column: str | None, file: str) -> list[Row]:
     """A sheet may lack the group column. Its random rows would then count as independent."""
-    if not (group_column and rows) or any(row.group for row in rows) or not Marks.of(rows[0].columns).is_sheet:
+    if not group_column or not rows:
+        return rows
+    if any(row.group for row in rows) or not Marks.of(rows[0].columns).is_sheet:
         return rows
     if any(row.is_fair for row in rows):
         warn_of_data(f"{file} has no groups in a column {group_column!r}, so its random rows too only train.")

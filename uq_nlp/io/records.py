@@ -37,7 +37,8 @@ def read_text_records(table: Table, columns: Columns, needs: Needs) -> Iterator[
 def read_tagged_records(table: Table, columns: Columns, needs: Needs) -> Iterator[Row]:
     """Yield a row for each record, which has lists of words and tags, or a text and its entities' offsets."""
     table, columns = _ready(table, columns)
-    text_names, label_names = columns.text_names(Task.TAGGING), columns.label_names(Task.TAGGING)
+    text_names = columns.text_names(Task.TAGGING)
+    label_names = columns.label_names(Task.TAGGING)
     if _has_offsets(table, columns):
         text_names = [("text",)] if columns.text is None else text_names
         if columns.label is None:

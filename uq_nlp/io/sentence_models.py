@@ -38,7 +38,8 @@ class SentenceModules:
         pooling: dict[str, Any] = {"pooling_mode": "mean"}
         layers: list[tuple[str, dict[str, Any] | None]] = []
         for module in _read(backbone, "modules.json") or []:
-            kind, folder = module["type"].rpartition(".")[2], module["path"]
+            kind = module["type"].rpartition(".")[2]
+            folder = module["path"]
             config = _read(backbone, f"{folder}/config.json") if kind in ("Pooling", "Dense") else None
             require(
                 kind in ("Transformer", "Normalize") or config,

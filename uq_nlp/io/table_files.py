@@ -19,7 +19,9 @@ Chunks = Callable[[], Iterator[list[Cells]]]
 """Gives all the rows, some at a time, as often as it is called."""
 # JSON allows these in a string, but many readers of lines end one there.
 LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+SHEET_ROWS = 1_048_575
+SHEET_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -29,7 +31,8 @@ def beside(given: Cells, own: Cells, reserved: Iterable[str] = ()) -> dict[str, 
     >>> beside({"text": "a", "Row": 7}, {"row": 0})
     {'text': 'a', 'input_Row': 7, 'row': 0}
     """
-    taken, row = {*own, *reserved}, {}
+    taken = {*own, *reserved}
+    row = {}
     for name, value in given.items():
         new = name
         while new.strip().casefold() in taken or new in taken or (new != name and new in given):
@@ -67,7 +70,9 @@ def table_file(path: Path, last: Sequence[str] = ()) -> Iterator[Callable[[Itera
     Any row can bring a new column, so the rows wait on disk until all are known. Memory does not grow with them.
     """
     check_ending(path)
-    ending, names, sizes = path.suffix.lower(), {}, []
+    ending = path.suffix.lower()
+    names = {}
+    sizes = []
     with whole_file(path) as scratch, tempfile.TemporaryFile(dir=scratch.parent) as waiting:
 
         def write(rows: Iterable[Cells]) -> None:

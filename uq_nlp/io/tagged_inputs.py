@@ -34,7 +34,8 @@ def read_tagged_inputs(file: File, new: NewText) -> Iterator[Row]:
     if file.ending not in TABLE_READERS or _is_conll(file, new):
         return _conll(file, new)
     if file.ending not in TYPED_ENDINGS:
-        table, id_column = input_table(file, new), new.given.id or new.at_fit.id
+        table = input_table(file, new)
+        id_column = new.given.id or new.at_fit.id
         column = table.need("--text_column", *text_names(new)[0])
         if _has_a_word_in_each_row(table, column, id_column, new.at_fit):
             label = new.at_fit.label if new.with_labels else NO_COLUMN

@@ -17,7 +17,8 @@ Word = tuple[str, Record]
 def in_word_order(table: Table, word: str, label: str | None, sentence: str | None) -> Table:
     """Words go by their ``position``. Without that column, they go by where they stand in the sentence's ``text``."""
     naming = [name for name in (table.find("row"), sentence) if name]
-    position, text = table.find(POSITION), table.find("text")
+    position = table.find(POSITION)
+    text = table.find("text")
     if not naming:
         return table
     sentences: dict[tuple[str, ...], list[Word]] = defaultdict(list)

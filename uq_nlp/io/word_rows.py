@@ -44,11 +44,14 @@ def read_word_rows(table: Table, columns: Columns, needs: Needs) -> Iterator[Row
 
 def _each_id_once(sentences: Iterable[Row], table: Table) -> Iterator[Row]:
     seen: dict[str, None] = {}
-    group, words = None, 0
+    group = None
+    words = 0
     for sentence in sentences:
         starts_over = sentence.id == next(iter(seen), None) and words > len(seen)
         if sentence.group != group or starts_over:
-            seen, group, words = {}, sentence.group, 0
+            seen = {}
+            group = sentence.group
+            words = 0
         if sentence.id in seen:
             raise InputError(
                 f"{table.name}, {sentence.places[0]}: the sentence id {sentence.id!r} recurs after other sentences. "
@@ -61,7 +64,8 @@ def _each_id_once(sentences: Iterable[Row], table: Table) -> Iterator[Row]:
 
 
 def _sentences(table: Table, word: str, own: RowColumns, needs: Needs) -> Iterator[Row]:
-    sentence, ended = Row([], []), 0
+    sentence = Row([], [])
+    ended = 0
     ends_at_blank = own.id is None or own.marks.is_sheet
     for place, record in table.records:
         where = f"{table.name}, {place}"

@@ -24,7 +24,8 @@ def read_workbook(file: File, rule: HeaderRule) -> tuple[list[str], Rows]:
     number, names = headers[title] or starts[title][0]
     note_titles(file.name, [" ".join(cells).strip() for above, cells in starts[title] if above < number])
     if rule.is_data(names):
-        number, names = 0, [str(index) for index in range(len(names))]
+        number = 0
+        names = [str(index) for index in range(len(names))]
     return names, (row for own, rows in _sheets(file) if own == title for row in islice(rows, number, None))
 
 

@@ -290,7 +290,8 @@ class Method(Connected):
         self._finish_evaluation()
 
     def _finish_evaluation(self) -> Evaluation:
-        collectors, self._collectors = self._collectors, []
+        collectors = self._collectors
+        self._collectors = []
         tables = {collector.split.name: table for collector in collectors if (table := collector.outputs())}
         for collector in [] if self.trainer.sanity_checking else collectors:
             collector.warn_if_partial(tables.get(collector.split.name))

@@ -53,7 +53,9 @@ class BayesianLSTM(Sampling, LSTM):
             require(0 < self.hparams[name] < math.inf, f"{name} must be above 0, not {self.hparams[name]}.")
         require(0 <= prior_wide_share <= 1, f"prior_wide_share must be from 0 to 1, not {prior_wide_share}.")
         require(0 <= kl_warmup < 1, f"kl_warmup is a share of the steps, at least 0 and below 1, not {kl_warmup}.")
-        self.kl_weight, self.kl_warmup, self.initial_std = kl_weight, kl_warmup, initial_std
+        self.kl_weight = kl_weight
+        self.kl_warmup = kl_warmup
+        self.initial_std = initial_std
         self.prior = ScaleMixture(prior_wide_std, prior_narrow_std, prior_wide_share)
 
     def build_network(self, schema: Schema) -> nn.Module:

@@ -45,7 +45,9 @@ class Calibration(Callback):
     """Calibrates a method once it has trained, and keeps that true to it. Every method gives its Trainer one."""
 
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
-        pl_module.statistics_fitted, pl_module.calibrator, pl_module.out_of_fold = False, None, None
+        pl_module.statistics_fitted = False
+        pl_module.calibrator = None
+        pl_module.out_of_fold = None
         pl_module.splits_at_fit = pl_module.data.stored_splits()
         if not pl_module.takes_steps:  # Every checkpoint is then complete as it is written.
             finish_fit(pl_module.eval())
@@ -65,7 +67,8 @@ class Calibration(Callback):
             return
         data = getattr(trainer, "datamodule", None)
         if calibrator := _true_to(pl_module, pl_module.calibrator, data if isinstance(data, TextDataModule) else None):
-            pl_module.calibrator, pl_module.calibrator_holds = calibrator, True
+            pl_module.calibrator = calibrator
+            pl_module.calibrator_holds = True
 
     def on_test_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
         self.on_validation_epoch_start(trainer, pl_module)
@@ -134,7 +137,8 @@ def _fit_calibrator(method: Trained, data: TextDataModule) -> tuple[Calibrator, 
 
 def _held_out_outputs(method: Trained, data: TextDataModule) -> Outputs:
     """A fold's model's, with each item's sentence as its row in the whole training split."""
-    outputs, fold = _outputs(method, data, OUT_OF_FOLD), data.fold
+    outputs = _outputs(method, data, OUT_OF_FOLD)
+    fold = data.fold
     assert outputs is not None
     assert fold is not None
     return replace(outputs, sentence=fold.held_out[outputs.sentence], fold=np.full_like(outputs.sentence, fold.index))

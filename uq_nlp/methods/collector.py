@@ -45,7 +45,9 @@ class Collector:
     """
 
     def __init__(self, split: EncodedSplit, calibrator: Calibrator | None = None, keep_logits: bool = False) -> None:
-        self.split, self.calibrator, self.keep_logits = split, calibrator, keep_logits
+        self.split = split
+        self.calibrator = calibrator
+        self.keep_logits = keep_logits
         self._unscaled: list[tuple[Tensor, Tensor]] = []
         self._columns: dict[str, list[Tensor]] = defaultdict(list)
 
@@ -60,8 +62,10 @@ class Collector:
         require(LENGTH not in prediction.scores, f"{LENGTH!r} names the baseline. Give the score another name.")
         step = max(CHUNK_LOGITS // prediction.logits[:, 0].numel(), 1)
         for part in (slice(start, start + step) for start in range(0, shape[0], step)):
-            logits, target = prediction.logits[:, part], batch.target[part]
-            predictive, columns = Predictive(logits), {}
+            logits = prediction.logits[:, part]
+            target = batch.target[part]
+            predictive = Predictive(logits)
+            columns = {}
             columns["probs"], columns["nll"] = _probs_and_nll(predictive, target)
             if self.keep_logits:
                 columns["logits"] = logits.transpose(0, 1)
@@ -93,7 +97,8 @@ class Collector:
         ranks = gather(own) if all_ranks else [own]
         if not (ranks := [columns for columns in ranks if columns]):
             return None
-        schema, scaling = self.split.schema, self.calibrator.scaling if self.calibrator else None
+        schema = self.split.schema
+        scaling = self.calibrator.scaling if self.calibrator else None
         return collected(ranks, schema.task, schema.labels, self.split.sentences[:], len(self.split.truncated), scaling)
 
     def warn_if_partial(self, table: Outputs | None) -> None:

@@ -33,7 +33,8 @@ class DDUTransformer(SpectralTransformer):
         super().__init__(*args, **kwargs)
         require(shrinkage is None or 0 <= shrinkage <= 1, f"shrinkage must be from 0 to 1, not {shrinkage}.")
         require(1e-10 <= jitter < math.inf, f"jitter must be at least 1e-10, not {jitter}.")
-        self.shrinkage, self.jitter = shrinkage, jitter
+        self.shrinkage = shrinkage
+        self.jitter = jitter
         self.gaussians = ClassGaussians()
 
     def fit_statistics(self, loader: DataLoader) -> None:

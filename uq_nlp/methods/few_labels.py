@@ -38,7 +38,8 @@ class FewLabelTransformer(Transformer):
     def __init__(self, *args: Any, use_label_names: bool = True, earlier_layers: float = 0.8, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         require(0 <= earlier_layers < math.inf, f"earlier_layers must be at least 0, not {earlier_layers}.")
-        self.use_label_names, self.earlier_layers = use_label_names, earlier_layers
+        self.use_label_names = use_label_names
+        self.earlier_layers = earlier_layers
 
     def build_network(self, schema: Schema) -> Classifier:
         network = super().build_network(schema)
@@ -81,7 +82,8 @@ def names_fit(names: Embedded, rows: Embedded) -> bool:
     if len(names.target) < 2 or not len(rows.target):
         return False
     centred, centred_names = (nn.functional.normalize(one.features - one.features.mean(0)) for one in (rows, names))
-    nearest, count = names.target[(centred @ centred_names.T).argmax(1)], len(rows.target)
+    nearest = names.target[(centred @ centred_names.T).argmax(1)]
+    count = len(rows.target)
     shares = [torch.bincount(ids, minlength=int(names.target.max()) + 1) / count for ids in (nearest, rows.target)]
     chance = float(shares[0] @ shares[1])
     return (nearest == rows.target).sum().item() > count * chance + 3 * math.sqrt(count * chance * max(1 - chance, 0))

@@ -49,7 +49,8 @@ class FewShotTransformer(FewLabelTransformer):
         )
         require(0 < scale < math.inf, f"scale must be above 0, not {scale}.")
         require(0 <= token_dropout < 1, f"token_dropout must be at least 0 and below 1, not {token_dropout}.")
-        self.scale, self.token_dropout = scale, token_dropout
+        self.scale = scale
+        self.token_dropout = token_dropout
         self.distance = ClassDistance()
         self._names: EncodedSplit | None = None
 
@@ -68,7 +69,8 @@ class FewShotTransformer(FewLabelTransformer):
         super().on_fit_start()
         uses_names = self.network.get_buffer("uses_names")
         if self.starts_pretrained:
-            rows, names = self.embed(self.data.dataloader("train")).labelled, self.embed_names()
+            rows = self.embed(self.data.dataloader("train")).labelled
+            names = self.embed_names()
             if names is not None and names_fit(names, rows):
                 rows += names
                 uses_names.fill_(1)

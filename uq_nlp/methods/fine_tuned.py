@@ -34,7 +34,8 @@ class Member(nn.Module):
 
     def __init__(self, classifier: FineTunedClassifier, schema: Schema, shared: Schema) -> None:
         super().__init__()
-        self.classifier, self.schema = classifier, schema
+        self.classifier = classifier
+        self.schema = schema
         self.has_own_tokenizer = schema.tokenizer != shared.tokenizer
         self.order = [schema.labels.index(label) for label in shared.labels]
 
@@ -89,7 +90,9 @@ class FineTuned(GivenModel):
         ]
         require(len(set(self.backbones)) == len(self.backbones), "backbone names a model twice. Remove the copy.")
         self.hparams["backbone"] = self.backbones if isinstance(backbone, list) else self.backbones[0]
-        self.num_samples, self.is_random, self.labels = num_samples, num_samples > 1, labels
+        self.num_samples = num_samples
+        self.is_random = num_samples > 1
+        self.labels = labels
         self.distance = ClassDistance()
         self._has_training_rows = False
 
@@ -136,7 +139,8 @@ class FineTuned(GivenModel):
 
     def _schema_of(self, backbone: str) -> Schema:
         config = classifier_config(backbone)
-        task, labels = task_of(config), self.labels or labels_of(config)
+        task = task_of(config)
+        labels = self.labels or labels_of(config)
         assert task is not None
         require(
             len(set(labels)) == len(labels) == config.num_labels,
@@ -190,7 +194,8 @@ class FineTuned(GivenModel):
         return self.members[0](batch)
 
     def sample(self, batch: Batch) -> Prediction:
-        logits, scores = None, {}
+        logits = None
+        scores = {}
         if self.has_distance:
             logits, features = self._of_each_member(batch)
             scores["distance"] = self.distance(features)

@@ -47,7 +47,8 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
         return network
 
     def fit_statistics(self, loader: DataLoader) -> None:
-        rows, names = self.embed(loader), self.embed_names()
+        rows = self.embed(loader)
+        names = self.embed_names()
         self._fit(self.head, rows, names)
         self.head(rows.features[:1].to(self.device))  # Its buffers go to the device, where DDP can broadcast them.
         self._embedded = (rows, names) if self.data.folds else None
@@ -60,7 +61,8 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
 
     def predict_folds(self) -> Outputs:
         assert self._embedded is not None
-        (rows, names), self._embedded = self._embedded, None
+        (rows, names) = self._embedded
+        self._embedded = None
         collector = Collector(self.data.encoded("train"), keep_logits=True)
         fold_of = np.zeros(len(self.data.splits["train"]), int)
         for fold in self.data.training_folds():

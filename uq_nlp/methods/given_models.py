@@ -81,7 +81,8 @@ def check_on_padded_row(
     rows = Encoding(PROBES, schema, 32).rows
     alone, padded = (collate(own, schema.tokenizer.pad_id, schema.task) for own in (rows[:1], rows))
     try:
-        found, due = network(padded)[0], expected(alone)[0]
+        found = network(padded)[0]
+        due = expected(alone)[0]
     except Exception as error:  # Each architecture fails in its own way.
         raise InputError(f"{fault} ({first_line(error)}). Choose another model.") from error
     require(torch.allclose(found[: len(due)], due, rtol=1e-3, atol=1e-3), f"{fault}. Choose another model.")

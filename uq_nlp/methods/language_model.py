@@ -55,7 +55,9 @@ class LanguageModel(GivenModel):
         )
         self.backbone = self.hparams["backbone"] = absolute_if_folder(backbone or "")
         self.template = template if "\n" in template else template.replace("\\n", "\n")
-        self.descriptions, self.examples, self.chat = descriptions or {}, examples or {}, chat
+        self.descriptions = descriptions or {}
+        self.examples = examples or {}
+        self.chat = chat
         require(self.template.count("{text}") == 1, "The template must hold {text} once.")
         require(
             not re.search(r"\{(label|example|texts)\}", template), "The template takes {text}, {labels} and {examples}."

@@ -38,7 +38,8 @@ class LaplaceTransformer(Transformer):
         super().__init__(*args, **kwargs)
         require(num_samples >= 2, f"num_samples must be at least 2, not {num_samples}.")
         require(prior_precision is None or 0 < prior_precision < math.inf, "prior_precision must be above 0.")
-        self.num_samples, self.prior_precision = num_samples, prior_precision
+        self.num_samples = num_samples
+        self.prior_precision = prior_precision
         self.heads: Any = Statistics("offsets", "prior_precision")
 
     def fit_statistics(self, loader: DataLoader) -> None:
@@ -47,10 +48,12 @@ class LaplaceTransformer(Transformer):
             torch.zeros(n, n, dtype=torch.float64, device=self.float64_device) for n in (size + 1, classes)
         )
         for logits, features, _ in self.labelled_outputs(loader):
-            phi, probs = with_bias(features), logits.softmax(-1)
+            phi = with_bias(features)
+            probs = logits.softmax(-1)
             inputs += phi.T @ phi
             outputs += probs.sum(0).diag() - probs.T @ probs
-        inputs, outputs = self.sum_over_ranks(inputs), self.sum_over_ranks(outputs)
+        inputs = self.sum_over_ranks(inputs)
+        outputs = self.sum_over_ranks(outputs)
         count = float(inputs[-1, -1])
         posterior = KroneckerGaussian(inputs, outputs / count)
         noise = shared_noise(self.num_samples, size + 1, classes).to(inputs.device)
@@ -62,7 +65,8 @@ class LaplaceTransformer(Transformer):
         """Not by the marginal likelihood, which assumes weights at a mode, and here makes the draws far too wide."""
         if "val" not in self.data.splits:
             return min(PRECISIONS, key=lambda one: abs(math.log(posterior.total_logit_variance(one) / count)))
-        batches, nll = list(self.validation_outputs()), noise.new_zeros(len(PRECISIONS))
+        batches = list(self.validation_outputs())
+        nll = noise.new_zeros(len(PRECISIONS))
         for index, offsets in enumerate(posterior.offsets(noise, one) for one in PRECISIONS):
             for logits, features, target in batches:
                 nll[index] += Predictive(logits + with_bias(features) @ offsets).nll(target).sum()

@@ -40,8 +40,12 @@ class LSTM(Method):
             require(self.hparams[name] >= 1, f"{name} must be at least 1, not {self.hparams[name]}.")
         for name in ("dropout", "piece_dropout"):
             require(0 <= self.hparams[name] < 1, f"{name} must be at least 0 and below 1, not {self.hparams[name]}.")
-        self.embedding_size, self.hidden_size, self.num_layers = embedding_size, hidden_size, num_layers
-        self.bidirectional, self.dropout, self.piece_dropout = bidirectional, dropout, piece_dropout
+        self.embedding_size = embedding_size
+        self.hidden_size = hidden_size
+        self.num_layers = num_layers
+        self.bidirectional = bidirectional
+        self.dropout = dropout
+        self.piece_dropout = piece_dropout
 
     def build_encoder(self, **sizes: Any) -> LSTMEncoder:
         """The encoder, given the arguments of `LSTMEncoder`."""

@@ -68,7 +68,8 @@ class Prompt:
             opening, closing = (loaded.encode(part, add_special_tokens=False) for part in _around_a_message(loaded))
             after = plain(self.after) + closing
         else:
-            opening, after = tokenizer.frame[0], []
+            opening = tokenizer.frame[0]
+            after = []
             answer = f"{self.after}\n{answer}"
         start = answer + " " if self.answer else answer
         paths = [after + plain(start + name) for name in self.names]

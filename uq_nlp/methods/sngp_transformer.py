@@ -48,7 +48,9 @@ class SNGPTransformer(Sampling, SpectralTransformer):
         super().__init__(*args, **kwargs)
         for name in ("num_random_features", "random_feature_std", "ridge"):
             require(0 < self.hparams[name] < math.inf, f"{name} must be above 0, not {self.hparams[name]}.")
-        self.num_random_features, self.random_feature_std, self.ridge = num_random_features, random_feature_std, ridge
+        self.num_random_features = num_random_features
+        self.random_feature_std = random_feature_std
+        self.ridge = ridge
         self.variance = LaplaceVariance()
 
     def build_network(self, schema: Schema) -> Classifier:
@@ -59,7 +61,8 @@ class SNGPTransformer(Sampling, SpectralTransformer):
         return network
 
     def fit_statistics(self, loader: DataLoader) -> None:
-        size, device = self.num_random_features, self.float64_device
+        size = self.num_random_features
+        device = self.float64_device
         outer_products = torch.zeros(size, size, dtype=torch.float64, device=device)
         for _, features, _ in self.labelled_outputs(loader):
             outer_products.addmm_(features.T, features)
@@ -79,7 +82,8 @@ class SNGPTransformer(Sampling, SpectralTransformer):
         logits, features = self.logits_and_features(batch)
         if not self.statistics_fitted:
             return Prediction(logits[None], batch.sentence)
-        logits, variance = to_float64(logits), self.variance(features)
+        logits = to_float64(logits)
+        variance = self.variance(features)
         scaled = self.variance.scale * variance
         noise = shared_noise(self.num_samples, 1, logits.shape[1]).to(logits.device)
         draws = Predictive(logits + scaled.sqrt()[:, None] * noise)

@@ -42,7 +42,9 @@ class SpectralTransformer(Transformer):
             re.compile(spectral_pattern or "")
         except re.error as error:
             raise InputError(f"spectral_pattern {spectral_pattern!r} is no regular expression: {error}.") from error
-        self.dense_size, self.spectral_bound, self.spectral_pattern = dense_size, spectral_bound, spectral_pattern
+        self.dense_size = dense_size
+        self.spectral_bound = spectral_bound
+        self.spectral_pattern = spectral_pattern
 
     def build_network(self, schema: Schema) -> Classifier:
         network = super().build_network(schema)

@@ -45,12 +45,10 @@ class SWAGTransformer(Sampling, Transformer):
         require(0 < swag_rate < math.inf, f"swag_rate must be above 0, not {swag_rate}.")
         require(2 <= rank <= num_snapshots, f"rank must be from 2 to num_snapshots, not {rank}.")
         require(snapshot_steps >= 1, f"snapshot_steps must be at least 1, not {snapshot_steps}.")
-        self.swag_rate, self.num_snapshots, self.snapshot_steps, self.rank = (
-            swag_rate,
-            num_snapshots,
-            snapshot_steps,
-            rank,
-        )
+        self.swag_rate = swag_rate
+        self.num_snapshots = num_snapshots
+        self.snapshot_steps = snapshot_steps
+        self.rank = rank
         self.posterior = SWAGaussian()
         self._drawn: tuple[Any, Any, list[dict[str, Tensor]]] = (None, None, [])
 
@@ -68,10 +66,8 @@ class SWAGTransformer(Sampling, Transformer):
     def _snapshots(self) -> Iterator[Tensor]:
         """Every rank takes the same steps, in float32. Their mean keeps rounding from setting the ranks apart."""
         groups = [(module, rate * self.swag_rate) for module, rate in self.parameter_groups()]
-        optimizer, weights = (
-            adamw(groups, self.weight_decay, self.decays, fused=False),
-            [*self.trained_weights.values()],
-        )
+        optimizer = adamw(groups, self.weight_decay, self.decays, fused=False)
+        weights = [*self.trained_weights.values()]
         batches = chain.from_iterable(repeat(self.data.dataloader("train", shuffle=True)))
         for _ in range(self.num_snapshots):
             for batch in islice(batches, self.snapshot_steps):
@@ -92,7 +88,8 @@ class SWAGTransformer(Sampling, Transformer):
 
     def _draws(self) -> list[dict[str, Tensor]]:
         """Every batch meets the same networks, which are drawn once."""
-        setting, weights = (torch.initial_seed(), self.num_samples), self.trained_weights
+        setting = (torch.initial_seed(), self.num_samples)
+        weights = self.trained_weights
         if self._drawn[0] != setting or self._drawn[1] is not self.posterior.mean:
             with seeded_noise(torch.device("cpu")), torch.autocast(self.device.type, enabled=False):
                 parts = [

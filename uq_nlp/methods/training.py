@@ -46,8 +46,10 @@ class Trainable(LightningModule, ABC):
         require(weight_decay >= 0, f"weight_decay must be at least 0, not {weight_decay}.")
         require(0 <= warmup < 1, f"warmup is a share of the steps, at least 0 and below 1, not {warmup}.")
         require(max_grad_norm >= 0, f"max_grad_norm must be at least 0, not {max_grad_norm}.")
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.warmup, self.max_grad_norm = warmup, max_grad_norm
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.warmup = warmup
+        self.max_grad_norm = max_grad_norm
         self._loss_sum: Tensor | float = 0.0
 
     @abstractmethod

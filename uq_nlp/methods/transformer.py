@@ -19,7 +19,8 @@ from uq_nlp.networks.pooling import SentencePooling
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"
 MOST_SCRIPTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-UNKNOWN_TO_WARN, UNKNOWN_TO_STOP = 0.05, 1 / 3
+UNKNOWN_TO_WARN = 0.05
+UNKNOWN_TO_STOP = 1 / 3
 """Shares of the training text's characters that the backbone's vocabulary lacks."""
 
 
@@ -55,8 +56,10 @@ class Transformer(Method):
         require(frozen_layers >= 0, f"frozen_layers must be at least 0, not {frozen_layers}.")
         require(head_learning_rate > 0, f"head_learning_rate must be above 0, not {head_learning_rate}.")
         self._set_backbone(None if backbone is None else absolute_if_folder(backbone))
-        self.dropout, self.head_learning_rate = dropout, head_learning_rate
-        self.freeze_vocabulary, self.frozen_layers = freeze_vocabulary, frozen_layers
+        self.dropout = dropout
+        self.head_learning_rate = head_learning_rate
+        self.freeze_vocabulary = freeze_vocabulary
+        self.frozen_layers = frozen_layers
         self._encoder_config: str | None = None
         self._sentence_modules = SentenceModules()
 
@@ -111,7 +114,8 @@ class Transformer(Method):
             warn_of_data(message)
 
     def build_network(self, schema: Schema) -> Classifier:
-        backbone, readout = self.backbone or schema.tokenizer.name, schema.task.readout("mean")
+        backbone = self.backbone or schema.tokenizer.name
+        readout = schema.task.readout("mean")
         if self._encoder_config is None:
             encoder = TransformerEncoder.from_pretrained(backbone)
             require(

@@ -10,7 +10,8 @@ from uq_nlp.methods.base import Method
 class WithoutTraining(Method):
     """DDP, the optimiser and Lightning's checkpoints each need a weight and a step, so the fit takes one idle step."""
 
-    epochs, min_steps = 1, 0
+    epochs = 1
+    min_steps = 0
     takes_steps = False
 
     def build(self, schema: Schema) -> None:

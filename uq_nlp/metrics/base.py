@@ -71,7 +71,8 @@ class ProbabilityMetric(RowMetric):
             f"probs must be [..., classes] and target [...], not {list(probs.shape)} and {list(target.shape)}.",
         )
         labelled = labelled_positions(target, self.ignore_index)
-        probs, target = to_float64(probs[labelled]), target[labelled]
+        probs = to_float64(probs[labelled])
+        target = target[labelled]
         require(
             ((probs >= 0) & (probs <= 1 + 1e-6)).all() and ((probs.sum(-1) - 1).abs() <= SUM_TOLERANCE).all(),
             "probs must be probabilities that sum to 1 over the last axis, with no NaN. For logits, apply softmax(-1).",

@@ -43,7 +43,9 @@ class BayesianNetwork(nn.Module):
 
     def __init__(self, network: nn.Module, names: Iterable[str], initial_std: float, prior: ScaleMixture) -> None:
         super().__init__()
-        self.means, self.names, self.prior = network, list(names), prior
+        self.means = network
+        self.names = list(names)
+        self.prior = prior
         rho = initial_std + math.log(-math.expm1(-initial_std))
         self.rho = nn.ParameterList(torch.full_like(network.get_parameter(name), rho) for name in self.names)
 

@@ -11,7 +11,8 @@ from uq_nlp.networks.statistics import Statistics
 PRIOR_LENGTH = 6.0
 """That of a class's weights at the prior's centre, where they point at the class's mean."""
 BIAS_FEATURE = 0.2
-MOST_ROUNDS, ROUND_STEPS = 40, 5
+MOST_ROUNDS = 40
+ROUND_STEPS = 5
 TOLERANCE = 3e-3
 """The fit ends with a round of steps that lowers the cost by less than this share."""
 
@@ -82,10 +83,13 @@ class BayesianHead(Statistics):
 
 def posterior_mode(phi: Tensor, target: Tensor, prior_mean: Tensor, precision: float, item_weight: Tensor) -> Tensor:
     """The weights ``[classes, features]`` that minimise the total NLL + precision / 2 * |weights - prior_mean|^2."""
-    weight, items, costs = prior_mean.clone(), torch.arange(len(phi)), []
+    weight = prior_mean.clone()
+    items = torch.arange(len(phi))
+    costs = []
 
     def cost() -> float:
-        log_probs, offset = (phi @ weight.T).log_softmax(-1), weight - prior_mean
+        log_probs = (phi @ weight.T).log_softmax(-1)
+        offset = weight - prior_mean
         costs.append(float(precision / 2 * offset.square().sum() - log_probs[items, target] @ item_weight))
         errors = log_probs.exp_()
         errors[items, target] -= 1

@@ -28,7 +28,8 @@ class ClassDistance(Statistics):
     def fit(self, features: Tensor, target: Tensor, num_classes: int, weight: Tensor | None = None) -> None:
         """From float32 ``[items, features]``, their classes and their weights ``[items]``, on the CPU."""
         weight = torch.ones(len(target)) if weight is None else weight
-        means, identity = class_means(features, target, num_classes, weight), torch.eye(features.shape[1])
+        means = class_means(features, target, num_classes, weight)
+        identity = torch.eye(features.shape[1])
         residuals = (features - means[target]).mul_(weight.sqrt()[:, None])
         covariance = residuals.T @ residuals
         covariance /= covariance.diagonal().mean().clamp(min=1e-9)

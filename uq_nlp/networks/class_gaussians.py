@@ -44,9 +44,11 @@ class ClassMoments:
         n items span n - 1 directions, so with scarce data F is far narrower than the covariance.
         """
         present = self.counts.nonzero().flatten()
-        counts, means = self.counts[present], self.sums[present] / self.counts[present, None]
+        counts = self.counts[present]
+        means = self.sums[present] / self.counts[present, None]
         rank = max(int(counts.max()) - 1, 1)
-        factors, pooled = [], torch.zeros_like(self.outer_products[0])
+        factors = []
+        pooled = torch.zeros_like(self.outer_products[0])
         for label, count, mean in zip(present, counts, means, strict=True):
             scatter = self.outer_products[label] - count * mean.outer(mean)
             variances, axes = torch.linalg.eigh(scatter / (count - 1).clamp(min=1))
@@ -93,8 +95,10 @@ class ClassGaussians(Statistics):
     def forward(self, features: Tensor) -> Tensor:
         """From ``[items, features]`` to -log sum_k pi_k N(h; mu_k, Sigma_k), float64 ``[items]``."""
         # The squares are expanded, which spares a copy of the items for each class. Near the origin they cancel less.
-        whitened, origin = self.meet(features) @ self.whitening, self.means.mean(0)
-        whitened, means = whitened - origin, self.means - origin
+        whitened = self.meet(features) @ self.whitening
+        origin = self.means.mean(0)
+        whitened = whitened - origin
+        means = self.means - origin
         along_axes = (whitened @ self.axes).sub_(means[:, None] @ self.axes)
         distances = whitened.square().sum(-1) - 2 * means @ whitened.T + means.square().sum(-1, keepdim=True)
         return -(self.offsets[:, None] - (distances - along_axes.square_().sum(-1)) / 2).logsumexp(0)

@@ -58,7 +58,8 @@ class Classifier(nn.Module):
         inputs = batch["input_ids"], batch["attention_mask"]
         if not isinstance(self.encoder, TransformerEncoder):
             return self._read_out(self.encoder(*inputs), batch)
-        types, pooling = batch.get("token_type_ids"), self.encoder.pooling
+        types = batch.get("token_type_ids")
+        pooling = self.encoder.pooling
         if self.earlier_layers and pooling is None:
             layers = self.encoder.layers(*inputs, types)
             *earlier, last = (nn.functional.normalize(self._read_out(one, batch).float()) for one in layers)

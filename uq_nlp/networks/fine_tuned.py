@@ -49,7 +49,8 @@ class FineTunedClassifier(HuggingFaceModel):
         return self._of_items(output.logits, batch), nn.functional.normalize(self._of_items(features, batch))
 
     def _output(self, batch: Items, **options: Any) -> Any:
-        ids, mask = batch["input_ids"], batch["attention_mask"]
+        ids = batch["input_ids"]
+        mask = batch["attention_mask"]
         if (pad_id := getattr(self.model.config, "pad_token_id", None)) is not None:
             ids = ids.masked_fill(mask == 0, pad_id)
         return self._run(ids, mask, batch.get("token_type_ids"), **options)

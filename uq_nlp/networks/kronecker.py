@@ -21,7 +21,8 @@ class KroneckerGaussian:
 
     @cached_property
     def _eigen(self) -> tuple[Tensor, Tensor, Tensor]:
-        (a, input_axes), (g, output_axes) = torch.linalg.eigh(self.inputs), torch.linalg.eigh(self.outputs)
+        (a, input_axes) = torch.linalg.eigh(self.inputs)
+        (g, output_axes) = torch.linalg.eigh(self.outputs)
         return a.clamp(min=0).outer(g.clamp(min=0)), input_axes, output_axes
 
     def offsets(self, noise: Tensor, prior_precision: float) -> Tensor:

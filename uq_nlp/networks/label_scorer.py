@@ -11,7 +11,8 @@ from uq_nlp.errors import quoted, require
 from uq_nlp.networks.classifier import Items
 from uq_nlp.networks.hugging_face import HuggingFaceModel, own_code, pretrained_config, pretrained_model, random_model
 
-MOST_LOGITS, MOST_TOKENS = 2**26, 2**13
+MOST_LOGITS = 2**26
+MOST_TOKENS = 2**13
 """What one pass may hold: logits over the vocabulary, and tokens with each row's copy of the prefix."""
 
 
@@ -85,7 +86,8 @@ class LabelScorer(HuggingFaceModel):
 
     def forward(self, batch: Items) -> Tensor:
         """``[items, classes]``: the sum of the log probabilities of each label's tokens."""
-        ids, mask = batch["input_ids"], batch["attention_mask"]
+        ids = batch["input_ids"]
+        mask = batch["attention_mask"]
         length = len(self.prompt.prefix) + ids.shape[1] + len(self.tree_ids)
         logits = self._num_readers * self.model.get_output_embeddings().weight.shape[0]
         rows = max(min(MOST_LOGITS // logits, MOST_TOKENS // length), 1)
@@ -94,7 +96,9 @@ class LabelScorer(HuggingFaceModel):
     def _score(self, ids: Tensor, mask: Tensor) -> Tensor:
         from transformers import DynamicCache
 
-        (rows, width), start, nodes = ids.shape, len(self.prompt.prefix), len(self.tree_ids)
+        (rows, width) = ids.shape
+        start = len(self.prompt.prefix)
+        nodes = len(self.tree_ids)
         cache = DynamicCache()
         for layer, (keys, values) in enumerate(self._prefix()):
             cache.update(keys.expand(rows, -1, -1, -1), values.expand(rows, -1, -1, -1), layer)
@@ -122,7 +126,8 @@ class LabelScorer(HuggingFaceModel):
         if self.prompt.prefix and self._prefix_states[0] != setting:
             from transformers import DynamicCache
 
-            ids, cache = torch.tensor([self.prompt.prefix], device=device), DynamicCache()
+            ids = torch.tensor([self.prompt.prefix], device=device)
+            cache = DynamicCache()
             self._run(ids, torch.ones_like(ids), None, cache=cache, use_cache=True, logits_to_keep=1)
             layers: list[Any] = cache.layers
             self._prefix_states = (setting, [(layer.keys, layer.values) for layer in layers])

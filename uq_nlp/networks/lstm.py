@@ -34,7 +34,8 @@ class LSTMEncoder(nn.Module):
         direction: Direction = plain_lstm,
     ) -> None:
         super().__init__()
-        self.unk_id, self.piece_dropout = unk_id, piece_dropout
+        self.unk_id = unk_id
+        self.piece_dropout = piece_dropout
         directions = 2 if bidirectional else 1
         self.width = directions * hidden_size
         self.embedding = nn.Embedding(vocab_size, embedding_size)

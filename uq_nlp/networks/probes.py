@@ -10,7 +10,8 @@ from uq_nlp.networks.dropout import dropout_mode
 
 Encode = Callable[[Tensor, Tensor], Tensor]
 """From ``input_ids`` and ``attention_mask`` to the states."""
-LENGTH, PADDING = 8, 4
+LENGTH = 8
+PADDING = 4
 
 
 @contextmanager

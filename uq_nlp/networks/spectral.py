@@ -22,7 +22,9 @@ class BoundedLinear(nn.Module):
 
     def __init__(self, linear: nn.Linear, bound: float) -> None:
         super().__init__()
-        self.weight, self.bias, self.bound = linear.weight, linear.bias, bound
+        self.weight = linear.weight
+        self.bias = linear.bias
+        self.bound = bound
         self.register_buffer("direction", torch.randn(linear.in_features))
         self._exact_sigma: float | None = None
         for _ in range(FIRST_ITERATIONS):

@@ -22,7 +22,8 @@ class STTauDirection(nn.Module):
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, None]:
         """From ``[rows, tokens, input size]`` to each step's h, from before sampling, paired as `nn.LSTM` pairs it."""
-        cell, (rows, pieces, _) = self.cell, inputs.shape
+        cell = self.cell
+        (rows, pieces, _) = inputs.shape
         from_inputs = nn.functional.linear(inputs.transpose(0, 1), cell.weight_ih, cell.bias_ih + cell.bias_hh)
         # Rounding would build up over the steps.
         with torch.autocast(inputs.device.type, enabled=False):
@@ -30,7 +31,8 @@ class STTauDirection(nn.Module):
             from_states = self.states @ cell.weight_hh.T
             scaled_states = self.states.T / self.tau
             noise = gumbel((pieces, rows, len(self.states)), inputs.device) / self.tau
-            choice, memory = torch.zeros_like(noise[0]), noise.new_zeros(rows, cell.hidden_size)
+            choice = torch.zeros_like(noise[0])
+            memory = noise.new_zeros(rows, cell.hidden_size)
             outputs = []
             for step_input, step_noise in zip(from_inputs.float(), noise, strict=True):
                 output, memory, choice = step(step_input.addmm(choice, from_states), memory, step_noise, scaled_states)

@@ -28,13 +28,17 @@ class SWAGaussian(Fitted):
 
     def fit(self, snapshots: Iterable[Tensor], rank: int) -> None:
         """By Welford's updates. In float32, the second moment less the squared mean would be only rounding."""
-        mean, squares, deviations = torch.zeros(()), torch.zeros(()), deque[Tensor](maxlen=rank)
+        mean = torch.zeros(())
+        squares = torch.zeros(())
+        deviations = deque[Tensor](maxlen=rank)
         for count, weights in enumerate(snapshots, start=1):
             step = weights - mean
             mean = mean + step / count
             deviations.append(weights - mean)
             squares = squares + step * deviations[-1]
-        self.mean, self.variance, self.deviations = mean, squares.clamp(min=0) / count, torch.stack([*deviations])
+        self.mean = mean
+        self.variance = squares.clamp(min=0) / count
+        self.deviations = torch.stack([*deviations])
 
     def draw(self) -> Tensor:
         """From the CPU's generator, so that a seed gives the same weights on any device."""

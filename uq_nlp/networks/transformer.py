@@ -114,9 +114,9 @@ class TransformerEncoder(HuggingFaceModel):
         options = {"output_hidden_states": True} if with_earlier else {}
         output = self._run(input_ids, attention_mask, token_type_ids, **options)
         states = output.last_hidden_state
-        earlier = (
-            [one for one in (output.hidden_states or [])[:-1] if one.shape == states.shape] if with_earlier else []
-        )
+        earlier = []
+        if with_earlier and output.hidden_states:
+            earlier = [one for one in output.hidden_states[:-1] if one.shape == states.shape]
         if states.requires_grad and torch.distributed.is_available() and torch.distributed.is_initialized():
             # DDP refuses a weight that gets no gradient, such as XLNet's for masks or Longformer's global attention.
             states = states + sum(0 * weight.flatten()[0] for weight in self._unused_weights)

@@ -32,7 +32,8 @@ class RecurrentDropoutLSTM(nn.Module):
 
     def __init__(self, input_size: int, hidden_size: int, share: float) -> None:
         super().__init__()
-        self.lstm, self.share = plain_lstm(input_size, hidden_size), share
+        self.lstm = plain_lstm(input_size, hidden_size)
+        self.share = share
 
     def forward(self, inputs: Tensor) -> Any:
         weight = self.lstm.get_parameter("weight_hh_l0")

@@ -31,7 +31,8 @@ def per_sentence(values: np.ndarray, sentence: np.ndarray, aggregation: Aggregat
     [2.0, 5.0]
     """
     if len(sentence) and (sentence == sentence[0]).all():  # As in a single request, where sorting costs the most.
-        index, counts = np.zeros(len(sentence), int), np.array([len(sentence)])
+        index = np.zeros(len(sentence), int)
+        counts = np.array([len(sentence)])
     else:
         _, index, counts = np.unique(sentence, return_inverse=True, return_counts=True)
     if aggregation == "mean":
@@ -48,7 +49,8 @@ def to_float64(values: "Tensor") -> "Tensor":
 
 def likeliest(probs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest labels' ids and probabilities ``[items, count]``. Of tied ones, the lower id comes first."""
-    left, items = probs.copy(), np.arange(len(probs))
+    left = probs.copy()
+    items = np.arange(len(probs))
     ids = np.empty((len(probs), min(count, probs.shape[1])), int)
     for rank in range(ids.shape[1]):
         ids[:, rank] = left.argmax(-1)

@@ -30,10 +30,12 @@ def collected(
         scaling: What made the calibrated columns.
     """
     columns = _in_input_order(parts)
-    sentence, position = columns["sentence"], columns["position"]
+    sentence = columns["sentence"]
+    position = columns["position"]
     places = list(zip(sentence.tolist(), position.tolist(), strict=True))
     texts = [task.item_texts(segments) for segments in rows["segments"]]
-    none, no_nll = [None] * len(places), np.full(len(places), np.nan)
+    none = [None] * len(places)
+    no_nll = np.full(len(places), np.nan)
     outputs = Outputs(
         task=task,
         labels=labels,

@@ -38,7 +38,8 @@ def margins(probs: np.ndarray) -> np.ndarray:
 
 def probability_scores(probs: np.ndarray) -> dict[str, np.ndarray]:
     """Those of `uq_nlp.scores` that need neither logits nor samples."""
-    gaps, entropies = [], []
+    gaps = []
+    entropies = []
     for [part] in row_chunks(probs):
         part = part / part.sum(-1, keepdims=True)
         gaps.append(1 - margins(part))
@@ -74,8 +75,10 @@ def outputs_of(
         f"Each score must be {count} numbers.",
     )
     index = task.sentence_indices(sentence, count)
-    position, none = np.arange(count) - np.searchsorted(index, index), [None] * count
-    nll, all_scores = np.full(count, np.nan), probability_scores(probs) | own
+    position = np.arange(count) - np.searchsorted(index, index)
+    none = [None] * count
+    nll = np.full(count, np.nan)
+    all_scores = probability_scores(probs) | own
     return Outputs(
         task=task,
         labels=labels,

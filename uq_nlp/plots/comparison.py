@@ -14,7 +14,8 @@ from matplotlib.lines import Line2D
 from uq_nlp.plots.style import BLUE, REFERENCE, finish, line_styles
 
 MARKERS = "os^DvPX*<>h"
-WIDTH, HEIGHT = 3.0, 2.6
+WIDTH = 3.0
+HEIGHT = 2.6
 """A panel's, in inches."""
 
 
@@ -92,7 +93,8 @@ def stacked_bars(groups: Mapping[str, Mapping[str, tuple[float, float]]], parts:
     figure = Figure(figsize=(2.4 + 3.2 * columns, 0.4 + rows * (0.9 + 0.24 * len(names))), layout="constrained")
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flatten()
     for axes, (title, bars) in zip(grid, groups.items(), strict=False):
-        places, (first, second) = [names.index(name) for name in bars], np.array([*bars.values()]).T
+        places = [names.index(name) for name in bars]
+        (first, second) = np.array([*bars.values()]).T
         lower = axes.barh(places, first, color=BLUE)
         upper = axes.barh(places, second, left=first, color="white", edgecolor="black", hatch="/////", linewidth=0.6)
         shares = np.divide(second, first + second, out=np.zeros_like(first), where=first + second > 0)

@@ -27,7 +27,8 @@ def precision_recall(curves: Mapping[str, DetectionCurve], title: str = "Precisi
     figure = new_figure(title)
     axes = figure.subplots()
     for (name, curve), style in zip(curves.items(), line_styles(), strict=False):
-        recall, precision = curve.recall.numpy(), curve.precision.numpy()
+        recall = curve.recall.numpy()
+        precision = curve.precision.numpy()
         label = f"{name} (AUPR {curve.aupr():.3f})"
         axes.step(np.append(0, recall), np.append(precision[0], precision), where="pre", label=label, **style)
     axes.axhline(precision[-1], label="chance", **REFERENCE)

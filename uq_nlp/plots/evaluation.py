@@ -27,7 +27,8 @@ def reliability_figures(evaluation: Evaluation) -> Tagged:
 
 def _reliability(table: Outputs, num_bins: int, prefix: str, title: str) -> Tagged:
     if table.labelled.any():
-        confidence, correct = table.confidence[table.labelled], table.correct[table.labelled]
+        confidence = table.confidence[table.labelled]
+        correct = table.correct[table.labelled]
         yield f"{prefix}/reliability", reliability_diagram(confidence, correct, num_bins, title)
     if table.entities and len(table.entities[0]):
         predicted, gold, confidence = table.entities

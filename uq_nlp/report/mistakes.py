@@ -24,7 +24,8 @@ class Mistake:
 
 def mistakes(file: Outputs, count: int = 5) -> list[Mistake]:
     """The most confident ones, each in another sentence."""
-    sentence, (text, prediction, label) = file.sentence, item_names(file)
+    sentence = file.sentence
+    (text, prediction, label) = item_names(file)
     wrong = np.flatnonzero(file.labelled & ~file.correct)
     chosen: dict[int, int] = {}
     for item in wrong[np.argsort(-file.confidence[wrong], kind="stable")]:
@@ -32,7 +33,8 @@ def mistakes(file: Outputs, count: int = 5) -> list[Mistake]:
     found = []
     for item in list(chosen.values())[:count]:
         own = np.flatnonzero(sentence == sentence[item])
-        before, after = " ".join(text[own[own < item][-CONTEXT:]]), " ".join(text[own[own > item][:CONTEXT]])
+        before = " ".join(text[own[own < item][-CONTEXT:]])
+        after = " ".join(text[own[own > item][:CONTEXT]])
         found.append(Mistake(before, text[item], after, prediction[item], label[item], file.confidence[item]))
     return found
 

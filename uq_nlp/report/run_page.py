@@ -18,7 +18,8 @@ from uq_nlp.results import Evaluation
 from uq_nlp.results.storage import SETTINGS
 
 PAGE_FILE = "report.html"
-CLASSES_IN_SIGHT, MISTAKES = 15, 15
+CLASSES_IN_SIGHT = 15
+MISTAKES = 15
 
 
 def refuse_other_page(folder: Path) -> None:
@@ -37,7 +38,8 @@ def write_evaluation_page(folder: Path, evaluation: Evaluation, settings: Mappin
 def write_page(folder: Path, tested: Tested) -> list[str]:
     """Write it, and give its opening sentences."""
     refuse_other_page(folder)
-    main, opening = tested.main, list(verdicts(tested))
+    main = tested.main
+    opening = list(verdicts(tested))
     page = render(
         "run",
         f"Run: {'/'.join(folder.resolve().parts[-2:])}",

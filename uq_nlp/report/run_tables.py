@@ -35,7 +35,8 @@ def _rate(rate: Rate | None) -> Cell:
 
 
 def measures(tested: Tested) -> PageTable:
-    splits, bins = [tested.main, *tested.others], tested.metrics["settings/num_bins"]
+    splits = [tested.main, *tested.others]
+    bins = tested.metrics["settings/num_bins"]
     rows = {title: [_rate(split.rates.get(name)) for split in splits] for name, title in RATES.items()}
     rows["Labels in a set"] = [
         _mean(one.decisions.sets.sum(-1), one.outputs.unit) if one.decisions else Cell("") for one in splits

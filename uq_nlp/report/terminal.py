@@ -77,9 +77,13 @@ def print_held_out(method: Method) -> None:
     """How a fitted method did on rows that it had not seen, by thresholds that had not seen them either."""
     calibrator = method.calibrator
     if calibrator and method.out_of_fold:
-        title, outputs, decisions = "Out-of-fold", method.out_of_fold, cross_fitted(calibrator, method.out_of_fold)
+        title = "Out-of-fold"
+        outputs = method.out_of_fold
+        decisions = cross_fitted(calibrator, method.out_of_fold)
     elif calibrator and method.selection:
-        title, outputs, decisions = "Validation", method.selection, calibrator.decide(method.selection)
+        title = "Validation"
+        outputs = method.selection
+        decisions = calibrator.decide(method.selection)
     else:
         return
     print_classes(outputs, decisions, title.lower())
@@ -122,7 +126,8 @@ def print_checkpoint(path: Path, trainer: Trainer, test_flags: Sequence[str]) ->
 
 def print_evaluation(evaluation: Evaluation) -> None:
     """A table of each split's measures, then for each split a table of its scores."""
-    metrics, splits = evaluation.metrics, list(evaluation.tables)
+    metrics = evaluation.metrics
+    splits = list(evaluation.tables)
     keys = (key.split("/", 1) for key in metrics)
     measures = dict.fromkeys(key for split, key in keys if split in splits and key.split("/")[0] not in NOT_A_ROW)
     rows = [[measure, *(metrics.get(f"{split}/{measure}", "") for split in splits)] for measure in measures]

@@ -54,7 +54,8 @@ class Tested:
 
     @classmethod
     def read(cls, folder: Path) -> "Tested":
-        metrics, splits = read_json(folder / METRICS_FILE, FORMAT_VERSION), []
+        metrics = read_json(folder / METRICS_FILE, FORMAT_VERSION)
+        splits = []
         for name in (key.removesuffix("/num_items") for key in metrics if key.endswith("/num_items")):
             path = folder / "predictions" / f"{name}.parquet"
             require(path.is_file(), f"The page needs {path}. Test the run again.")

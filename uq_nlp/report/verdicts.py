@@ -59,7 +59,8 @@ def _failures(tested: Tested) -> Iterator[str]:
 
 
 def _promised_coverage(tested: Tested) -> float:
-    outputs, metrics = tested.main.outputs, tested.metrics
+    outputs = tested.main.outputs
+    metrics = tested.metrics
     promised = metrics.get("fitted/promised_coverage", 1 - metrics["settings/conformal_alpha"])
     if outputs.task.has_entities(outputs.labels):
         return metrics.get("fitted/background/others_coverage", promised)
@@ -70,7 +71,8 @@ def _on_the_rare_classes(split: Split) -> Iterator[str]:
     share = split.rates.get("commonest_share")
     if share is None or not BACKGROUND_SHARE <= (share.value or 0) < 1:
         return
-    outputs, name = split.served, commonest_class(split.served)
+    outputs = split.served
+    name = commonest_class(split.served)
     is_other = outputs.labelled & (np.array(outputs.gold, object) != name)
     is_lost = np.array(outputs.labels, object)[outputs.prediction] == name
     if split.decisions is not None and split.decisions.abstain is not None:
@@ -90,7 +92,8 @@ def _unit(split: Split) -> str:
 
 
 def _on_accuracy(split: Split) -> str:
-    rates, count = split.rates, len(split.outputs.sentence_starts)
+    rates = split.rates
+    count = len(split.outputs.sentence_starts)
     where = f"On {count:,} test rows"
     if split.name == OUT_OF_FOLD:
         where = f"On {count:,} training rows, each predicted by a model that had not seen it"
@@ -102,7 +105,8 @@ def _on_accuracy(split: Split) -> str:
         return said
     if "span_precision" not in rates:
         return f"{where}, it predicts no entity."
-    recall, precision = _share(rates["span_recall"]), _share(rates["span_precision"])
+    recall = _share(rates["span_recall"])
+    precision = _share(rates["span_precision"])
     return f"{where}, it finds {recall} of the entities, and {precision} of those that it predicts are right."
 
 
@@ -118,7 +122,8 @@ def _on_the_weakest_class(split: Split) -> Iterator[str]:
 def _on_confidence(split: Split) -> Iterator[str]:
     answers = split.answers
     if len(answers.confidence):
-        confidence, right = answers.confidence.mean(), Rate.of(answers.is_right, answers.unit)
+        confidence = answers.confidence.mean()
+        right = Rate.of(answers.is_right, answers.unit)
         low, high = right.interval
         verdict = "Any gap is within the noise of these rows"
         if not low <= confidence <= high:
@@ -128,8 +133,10 @@ def _on_confidence(split: Split) -> Iterator[str]:
 
 
 def _on_decisions(tested: Tested) -> Iterator[str]:
-    main, metrics = tested.main, tested.metrics
-    rates, max_error = main.rates, metrics.get("settings/max_error")
+    main = tested.main
+    metrics = tested.metrics
+    rates = main.rates
+    max_error = metrics.get("settings/max_error")
     if "coverage" in rates:
         covered = main.outputs.task.covered_name(main.outputs.labels)
         yield (

@@ -4,7 +4,8 @@ from typing import Literal
 
 HIGHER = ("task_score", "accuracy", "macro_f1", "span_f1", "token_tau", "sequence_tau", "auroc", "aupr")
 LOWER = ("nll", "brier", "ece", "sce", "ace", "span_ece", "span_aurc", "aurc", "fpr95")
-RANKS_ERRORS, DETECTS = ("token_tau", "sequence_tau", "aurc"), ("auroc", "aupr", "fpr95")
+RANKS_ERRORS = ("token_tau", "sequence_tau", "aurc")
+DETECTS = ("auroc", "aupr", "fpr95")
 BY_SCORE = (*RANKS_ERRORS, *DETECTS)
 """The measures whose keys end in the name of a score."""
 COSTS = ("width", "conformal/width", "fit_seconds", "test_seconds")

@@ -44,7 +44,9 @@ class Rate:
         """Wilson's, at the effective number of items that the spread among the units shows (Korn and Graubard 1998)."""
         from scipy.special import stdtrit  # Slow to import.
 
-        hits, totals, share = self.hits[self.totals > 0], self.totals[self.totals > 0], self.value
+        hits = self.hits[self.totals > 0]
+        totals = self.totals[self.totals > 0]
+        share = self.value
         if share is None or len(totals) < 2:
             return 0.0, 1.0
         effective = self.count**2 / (totals**2).sum()  # If each unit's items all share their outcome.

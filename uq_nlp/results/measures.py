@@ -23,7 +23,8 @@ from uq_nlp.outputs.arrays import Aggregation, per_sentence, row_chunks
 from uq_nlp.results.intervals import Rate, auroc_margin
 from uq_nlp.results.rates import class_rates, decided_rates, task_rates
 
-CLASS, INTERVAL = "class", "interval"
+CLASS = "class"
+INTERVAL = "interval"
 """What follows the split in the keys of each class's figures, and in those of the ends of a 95% interval."""
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
@@ -134,7 +135,8 @@ class Evaluation:
         }
 
     def _figures(self, split: str) -> Figures:
-        table, decisions = self.tables[split], self.decisions.get(split)
+        table = self.tables[split]
+        decisions = self.decisions.get(split)
         rates = _rates(table, decisions)
         yield from _counts(table)
         yield from ((key, rate.value) for key, rate in rates.items())
@@ -234,8 +236,10 @@ def _mass_sets(table: Outputs, settings: Settings) -> Figures:
 
 
 def _ranking(table: Outputs, settings: Settings) -> Figures:
-    labelled, known = table.labelled, table.known
-    sentence, nll = table.sentence[known], table.nll[known]
+    labelled = table.labelled
+    known = table.known
+    sentence = table.sentence[known]
+    nll = table.nll[known]
     sentence_nll = per_sentence(nll, sentence)
     for name, values in table.scores.items():
         if "token_tau" in table.task.own_measures:
@@ -248,7 +252,8 @@ def _ranking(table: Outputs, settings: Settings) -> Figures:
 def _fitted(calibrator: Calibrator | None) -> Figures:
     if calibrator is None:
         return
-    thresholds, certificate = calibrator.thresholds, calibrator.thresholds.certificate
+    thresholds = calibrator.thresholds
+    certificate = calibrator.thresholds.certificate
     yield "num_calibration_items", len(calibrator.items)
     yield "temperature", calibrator.scaling.temperature
     if calibrator.scaling.bias is not None:

@@ -85,7 +85,8 @@ class ClassRates:
 def class_rates(outputs: Outputs, decisions: Decisions | None = None) -> list[ClassRates]:
     """From the lowest recall up. ``outputs`` are the served ones, so those of the ``decisions`` if there are any."""
     abstain = decisions.abstain if decisions else None
-    answers, (true, is_found, unit) = Answers.of(outputs, abstain), truths(outputs)
+    answers = Answers.of(outputs, abstain)
+    (true, is_found, unit) = truths(outputs)
     is_answered = np.ones(len(outputs.sentence), bool) if abstain is None else ~abstain
     names = np.array(outputs.gold, object)[outputs.labelled]
     if outputs.entities is None:
@@ -96,7 +97,9 @@ def class_rates(outputs: Outputs, decisions: Decisions | None = None) -> list[Cl
         names[~in_entity(outputs.target[outputs.labelled], outputs.all_labels)] = None
     is_covered = outputs.of_gold(decisions.sets, False)[outputs.labelled] if decisions else np.zeros(0, bool)
     item_unit = outputs.unit[outputs.labelled]
-    predicted, wanted, items = _places(answers.label), _places(true), _places(names if decisions else names[:0])
+    predicted = _places(answers.label)
+    wanted = _places(true)
+    items = _places(names if decisions else names[:0])
     classes = []
     for label in {**wanted, **predicted}:
         own, due, words = (np.array(places.get(label, []), int) for places in (predicted, wanted, items))
@@ -129,7 +132,9 @@ def _dependent(outputs: Outputs) -> np.ndarray:
 
     That matters where the classes are so sparse that the file lacks some.
     """
-    if outputs.fold is None or outputs.is_unseen is None or not outputs.is_unseen.any() or any(outputs.group or []):
+    lacks_classes = outputs.is_unseen is not None and outputs.is_unseen.any()
+    has_groups = any(outputs.group or [])
+    if outputs.fold is None or not lacks_classes or has_groups:
         return outputs.unit
     _, label, sizes = np.unique(outputs.target, return_inverse=True, return_counts=True)
     return np.where(sizes[label] <= len(outputs.folds), -1 - label, outputs.unit)
@@ -142,7 +147,8 @@ def task_rates(outputs: Outputs) -> dict[str, Rate]:
         gold = np.array(outputs.gold, object)[outputs.labelled]
         rates["commonest_share"] = Rate.of(gold == commonest_class(outputs), outputs.unit[outputs.labelled])
     if outputs.entities:
-        answers, (_, is_found, unit) = Answers.of(outputs), truths(outputs)
+        answers = Answers.of(outputs)
+        (_, is_found, unit) = truths(outputs)
         # F1 is the share of right ones among the predicted and the true entities together.
         rates["span_f1"] = Rate.of(np.append(answers.is_right, is_found), np.append(answers.unit, unit))
         rates |= {"span_precision": Rate.of(answers.is_right, answers.unit), "span_recall": Rate.of(is_found, unit)}
@@ -152,7 +158,8 @@ def task_rates(outputs: Outputs) -> dict[str, Rate]:
 def decided_rates(decisions: Decisions) -> dict[str, Rate]:
     """Those of sets, the flag and abstention, under their keys in ``metrics.json``."""
     outputs = decisions.scaled
-    labelled, first = outputs.labelled, outputs.sentence_starts
+    labelled = outputs.labelled
+    first = outputs.sentence_starts
     is_covered = outputs.of_gold(decisions.sets, False)
     rates = {"unfamiliar": Rate.of(decisions.unfamiliar[first], outputs.unit[first])}
     if labelled.any():
@@ -173,7 +180,8 @@ def decided_rates(decisions: Decisions) -> dict[str, Rate]:
 
 
 def _entity_rates(decisions: Decisions, is_covered: np.ndarray) -> dict[str, Rate]:
-    outputs, rates = decisions.scaled, {}
+    outputs = decisions.scaled
+    rates = {}
     if outputs.labelled.any():
         words = outputs.labelled & in_entity(outputs.target, outputs.all_labels)
         rates["conformal/entity_coverage"] = Rate.of(is_covered[words], outputs.unit[words])
@@ -194,7 +202,8 @@ def _entity_rates(decisions: Decisions, is_covered: np.ndarray) -> dict[str, Rat
 
 def decision_rates(decisions: Decisions) -> dict[str, Rate]:
     """The `decided_rates` that the promises are about: with entity tags, those of the entities."""
-    rates, outputs = decided_rates(decisions), decisions.scaled
+    rates = decided_rates(decisions)
+    outputs = decisions.scaled
     prefix = "entity_" if outputs.task.has_entities(outputs.labels) else ""
     none = Rate.of(np.zeros(0), np.zeros(0))
     promised = {"unfamiliar": rates["unfamiliar"], "coverage": rates.get(f"conformal/{prefix}coverage", none)}

@@ -33,14 +33,16 @@ def read_checkpoint(
 ) -> tuple["MethodNetwork", Calibrator, ModelCard]:
     checkpoint = given if isinstance(given, Checkpoint) else Checkpoint.read(given)
     checkpoint.require_finished()
-    method, options = method_of(checkpoint, allow_import).eval(), checkpoint.data_options
+    method = method_of(checkpoint, allow_import).eval()
+    options = checkpoint.data_options
     assert method.calibrator is not None
     assert method.schema is not None
     try:
         method.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {device!r}: {first_line(error)}.") from error
-    named = [*(options.get("ood_files") or {}).values(), *(options[key] for key in options if key.endswith("_file"))]
+    named = [paths for name, paths in options.items() if name.endswith("_file")]
+    named += (options.get("ood_files") or {}).values()
     card = ModelCard(
         schema=method.schema,
         max_length=checkpoint.entry["max_length"] or method.schema.tokenizer.max_length,
@@ -64,7 +66,8 @@ class MethodNetwork:
     """Runs a method on its device, under the seed that its calibration belongs to."""
 
     def __init__(self, method: Method, seed: int) -> None:
-        self.method, self.seed = method, seed
+        self.method = method
+        self.seed = seed
 
     def batches(self, lengths: Sequence[int], batch_size: int) -> list[list[int]]:
         return budget_batches(lengths, batch_size)

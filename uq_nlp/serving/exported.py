@@ -19,12 +19,10 @@ from uq_nlp.io.files import read_json, write_json
 from uq_nlp.serving.card import ModelCard
 
 FORMAT_VERSION = 2
-MODEL_FILE, NETWORK_FILE, TOKENIZER_FILE, CALIBRATOR_FILE = (
-    "model.json",
-    "network.onnx",
-    "tokenizer.json",
-    "calibrator.json",
-)
+MODEL_FILE = "model.json"
+NETWORK_FILE = "network.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+CALIBRATOR_FILE = "calibrator.json"
 
 
 class OnnxNetwork:
@@ -44,11 +42,13 @@ class OnnxNetwork:
 
         require(threads is None or threads >= 1, f"threads must be at least 1, not {threads}.")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads or 0, 3
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = 3
         # A pattern is planned and kept for each shape of input, and requests keep bringing new shapes.
         options.enable_mem_pattern = False
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        self.pad_id, self.is_quantized = pad_id, is_quantized
+        self.pad_id = pad_id
+        self.is_quantized = is_quantized
         self._inputs = [one.name for one in self.session.get_inputs()]
         self._outputs = [one.name for one in self.session.get_outputs()]
 

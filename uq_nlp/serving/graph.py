@@ -34,7 +34,8 @@ class _Scoring(nn.Module):
 
     def __init__(self, method: Method, names: Sequence[str]) -> None:
         super().__init__()
-        self.method, self.names = method, names
+        self.method = method
+        self.names = names
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         tensors = dict(zip(self.names, inputs, strict=True))
@@ -45,7 +46,8 @@ class _Scoring(nn.Module):
 
 def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow]) -> bytes:
     """Trace the network on some rows of unequal lengths."""
-    method, name = network.method, type(network.method).__name__
+    method = network.method
+    name = type(network.method).__name__
     assert method.schema is not None
     size = sum(weight.numel() * weight.element_size() for weight in method.parameters())
     require(size < MOST_BYTES, f"This {name} has {size / 1e9:.1f} GB of weights, and an ONNX file holds 2.")

@@ -40,7 +40,10 @@ class Predictor:
 
     def __init__(self, network: Network, calibrator: Calibrator, card: ModelCard) -> None:
         assert calibrator.thresholds  # Their warnings belong to the loading, and not to the first answer.
-        self.network, self.calibrator, self.card, self.schema = network, calibrator, card, card.schema
+        self.network = network
+        self.calibrator = calibrator
+        self.card = card
+        self.schema = card.schema
         self._num_texts = len(card.columns.text_names(card.schema.task))
 
     @property
@@ -86,7 +89,8 @@ class Predictor:
             characters += len(query.head["text"])
             if len(chunk) == chunk_size or characters >= CHUNK_CHARACTERS:
                 yield chunk
-                chunk, characters = [], 0
+                chunk = []
+                characters = 0
         if chunk:
             yield chunk
 
@@ -116,7 +120,8 @@ class Predictor:
             columns["calibrated_probs"] = self.calibrator.scaling.probs(logits)
             places = np.array([(row.sentence, item[0]) for row in rows for item in row.items])
             parts.append(columns | {"sentence": places[:, 0], "position": places[:, 1]})
-        schema, given = self.schema, {"segments": encoding.segments}
+        schema = self.schema
+        given = {"segments": encoding.segments}
         outputs = collected(parts, schema.task, schema.labels, given, len(encoding.truncated), self.calibrator.scaling)
         is_finite = np.isfinite(list(outputs.scores.values())).all()
         require(is_finite, "The model's output turned NaN or infinite. Check the model.")

@@ -46,7 +46,8 @@ def results_file(
     require(ending != ".conll" or part, "Only predict with a tagger writes CoNLL. End the output's name in .csv.")
     path = Path(name).expanduser()
     if ending in TABLES:
-        table, earlier = AnswerTable(calibrator, part), EarlierAnswers(path, label_column)
+        table = AnswerTable(calibrator, part)
+        earlier = EarlierAnswers(path, label_column)
         with table_file(path, table.columns) as write_rows:
 
             def write_table(given: Sequence[Cells], results: Sequence[Result]) -> None:

@@ -47,12 +47,14 @@ class LocalEngine:
         if start_method() == "forkserver":
             # The server imports the libraries once. For each run, that would take as long as a small fit.
             context.set_forkserver_preload(list({job.fit_and_test.__module__ for job in jobs}))
-        waiting, free = deque(jobs), deque(range(self.workers))
+        waiting = deque(jobs)
+        free = deque(range(self.workers))
         running: dict[Any, tuple[Any, Job, int]] = {}
         try:
             while waiting or running:
                 while waiting and free:
-                    job, slot = waiting.popleft(), free.popleft()
+                    job = waiting.popleft()
+                    slot = free.popleft()
                     process = context.Process(target=_work, args=(job, _environment(slot)))
                     process.start()
                     running[process.sentinel] = process, job, slot
@@ -118,7 +120,8 @@ class RayEngine:
                 f"Cannot reach a Ray cluster at {address!r}: {first_line(error)}.\ndocs/study.md says how to start one."
             ) from error
         gpus = min(ray.cluster_resources().get("GPU", 0), 1) if gpus is None else gpus
-        self._ray, self._needs = ray, {"CPU": cpus, "GPU": gpus}
+        self._ray = ray
+        self._needs = {"CPU": cpus, "GPU": gpus}
 
     def slots(self) -> int:
         nodes = (node["Resources"] for node in self._ray.nodes() if node["Alive"])
@@ -126,7 +129,8 @@ class RayEngine:
         return sum(int(min(node.get(kind, 0) / amount for kind, amount in needs if amount)) for node in nodes)
 
     def run(self, jobs: Sequence[Job]) -> Generator[Job, None, None]:
-        ray, needs = self._ray, self._needs
+        ray = self._ray
+        needs = self._needs
         task = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_calls=1, max_retries=RAY_RETRIES)(_task)
         running = {task.remote(job, needs["GPU"] > 0): job for job in jobs}
         try:

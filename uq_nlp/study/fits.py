@@ -81,16 +81,20 @@ def _fit(config: Config, folder: Path, *callbacks: Callback) -> tuple[api.Run, d
     rank_zero_only.rank = 0  # type: ignore[attr-defined]
     command = Command("fit", {**config, "trainer": {**config["trainer"], **ONE_QUIET_DEVICE}})
     options = with_callbacks(command.trainer_options, StopOnSignal(), *callbacks)
-    method, data, plain = command.model, command.datamodule, command.plain_config()
+    method = command.model
+    data = command.datamodule
+    plain = command.plain_config()
     return api.fit(method, data, seed=command.seed, output=folder, resumable=False, config=plain, **options), options
 
 
 def fit_and_test(config: Config, folder: Path) -> dict[str, Any]:
     """One run of a study. It gives what the run's record keeps."""
-    start, history = time.perf_counter(), History()
+    start = time.perf_counter()
+    history = History()
     run, options = _fit(config, folder, Announce(), history)
     write_stored(folder / HISTORY_FILE, {"validations": history.rows}, indent=None)
-    device, fitted = run.trainer.strategy.root_device, time.perf_counter()
+    device = run.trainer.strategy.root_device
+    fitted = time.perf_counter()
     same = {"accelerator": options["accelerator"], "logger": options["logger"] is not False, **ONE_QUIET_DEVICE}
     test_in(folder, run.method, run.data, same | {"precision": "32-true"}, page=False)
     assert run.method.evaluation is not None

@@ -14,7 +14,10 @@ from uq_nlp.study.grid import NO_EFFECT, SET_BY_GRID, Config, dotted
 from uq_nlp.study.layout import TableLayout
 
 FORMAT_VERSION = 1
-STUDY_FILE, RUN_FILE, HISTORY_FILE, LOG_FILE = "study.json", "run.json", "history.json", "log.txt"
+STUDY_FILE = "study.json"
+RUN_FILE = "run.json"
+HISTORY_FILE = "history.json"
+LOG_FILE = "log.txt"
 CHECKPOINTS = ("checkpoints/*.ckpt",)
 PARTS = (".*.part", "*/.*.part")
 RUN_FILES = (
@@ -55,7 +58,8 @@ class Recipe:
 
     def changes(self, earlier: "Recipe") -> list[str]:
         """What differs. An argument that a class has gained since is no change, if it is left at its default."""
-        old, new = earlier.values, self.values
+        old = earlier.values
+        new = self.values
         keys = dict.fromkeys([*self.given, *earlier.given, *(key for key in new if key in old)])
         changed = [key for key in keys if key not in old or key not in new or old[key] != new[key]]
         splits = {**self.rows, **earlier.rows} if self.rows else {}

@@ -28,7 +28,8 @@ class Pruning(History):
 
     def __init__(self, trial: optuna.Trial, objective: str) -> None:
         super().__init__()
-        self._trial, self._objective = trial, objective
+        self._trial = trial
+        self._objective = objective
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         count = len(self.rows)

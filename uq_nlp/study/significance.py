@@ -29,7 +29,8 @@ def violation_ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     >>> violation_ratio(np.array([0.0, 4.0]), np.array([1.0, 1.0])).item()
     0.1
     """
-    n, m = a.shape[-1], b.shape[-1]
+    n = a.shape[-1]
+    m = b.shape[-1]
     starts = np.union1d(np.arange(n) * m, np.arange(m) * n)  # In units of 1 / (n m).
     lead = np.sort(b)[..., starts // n] - np.sort(a)[..., starts // m]
     squares = lead**2 * np.diff(starts, append=n * m)
@@ -56,7 +57,8 @@ def aso(
 
     It is None with fewer than five runs a side. ``comparisons`` is the number of pairs that are being tested.
     """
-    z, (a, b) = critical_value(alpha, comparisons), (_oriented(runs, higher_is_better) for runs in (a, b))
+    z = critical_value(alpha, comparisons)
+    (a, b) = (_oriented(runs, higher_is_better) for runs in (a, b))
     if min(len(a), len(b)) < ASO_RUNS:
         return None
     random = np.random.default_rng(seed)

@@ -35,7 +35,8 @@ class Entities:
             table.append((tag.place != "O", tag.place in "BS", tag.place in "ES", kind))
         inside, opens, closes, types = np.array(table)[tags].T
         joined = (np.diff(sentence) == 0) & (np.diff(types) == 0) & (closes[:-1] == 0) & (opens[1:] == 0)
-        is_first, is_last = inside.astype(bool), inside.astype(bool)
+        is_first = inside.astype(bool)
+        is_last = inside.astype(bool)
         is_first[1:] &= ~joined
         is_last[:-1] &= ~joined
         return cls(np.flatnonzero(is_first), np.flatnonzero(is_last), types[is_first])

@@ -97,7 +97,9 @@ class Tagging(Task, name="tagging"):
         labels: Sequence[str],
         undecided: Result,
     ) -> list[Result]:
-        results, remaining, scores = [], iter(items), iter(uncertainties)
+        results = []
+        remaining = iter(items)
+        scores = iter(uncertainties)
         for given in inputs:
             own = zip(given.segments, given.spans, islice(remaining, len(given.spans)), strict=True)
             words = [{"text": word, "start": start, "end": end, **item} for word, (start, end), item in own]
@@ -122,13 +124,16 @@ def _add_entities(results: Sequence[Result], labels: Sequence[str]) -> None:
     words = [word for result in results for word in result["words"]]
     if not words:
         return
-    ids, types = {label: index for index, label in enumerate(labels)}, entity_types(labels)
+    ids = {label: index for index, label in enumerate(labels)}
+    types = entity_types(labels)
     tags = np.array([ids[word["label"]] for word in words])
     sentence = np.repeat(np.arange(len(results)), [len(result["words"]) for result in results])
     found = Entities.of(tags, sentence, labels)
     for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True):
-        result, own = results[sentence[first]], words[first : last + 1]
-        start, end = own[0]["start"], own[-1]["end"]
+        result = results[sentence[first]]
+        own = words[first : last + 1]
+        start = own[0]["start"]
+        end = own[-1]["end"]
         entity = {"text": result["text"][start:end], "start": start, "end": end, "label": types[tags[first]]}
         entity["confidence"] = min(word["confidence"] for word in own)
         result["entities"].append(entity | _decided(own))

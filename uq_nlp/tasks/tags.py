@@ -57,7 +57,11 @@ def entity_types(labels: Sequence[str]) -> list[str]:
 def are_entity_tags(labels: Sequence[str]) -> bool:
     """Whether every label is ``O`` or a tag such as ``B-LOC``, and they are more than letters that look like tags."""
     tags = read_tags(labels)
-    return all(tags) and any(tag and (tag.place in "BI" or (tag.type and OUTSIDE in tags)) for tag in tags)
+    known = [tag for tag in tags if tag is not None]
+    if len(known) < len(tags):
+        return False
+    has_types = OUTSIDE in known and any(tag.type for tag in known)
+    return has_types or any(tag.place in "BI" for tag in known)
 
 
 def in_entity(ids: np.ndarray, labels: Sequence[str]) -> np.ndarray:
@@ -76,4 +80,5 @@ def stray_tags(counts: Counter[str]) -> list[str]:
         return []
     inner_types = {tag.type.casefold() for tag in inner.values() if tag and tag.type}
     mostly = sum(counts[label] for label in inner) >= sum(counts[label] for label in strays)
-    return strays if mostly or (typed and len(strays) <= len(inner_types)) else []
+    are_bare_types = typed and len(strays) <= len(inner_types)
+    return strays if mostly or are_bare_types else []

@@ -22,7 +22,8 @@ __all__ = ["write_report"]
 def write_report(folder: str | Path) -> list[str]:
     """Write ``report.html``, ``runs.csv``, ``table.md``, ``table.tex`` and ``figures/``. Give the findings."""
     folder = Path(folder)
-    study, layout = read_study(folder), read_layout(folder)
+    study = read_study(folder)
+    layout = read_layout(folder)
     corpora = {corpus.name for corpus in study.corpora} | {
         name.split("/")[0] for name in [*study.missing, *study.ignored]
     }
@@ -33,7 +34,9 @@ def write_report(folder: str | Path) -> list[str]:
     main = [section["overview"] for section in sections if section["overview"]]
     if not layout.columns:
         main += [table for section in sections for size in section["sizes"] for table in size["main"]]
-    opening, cautioned, legend = findings(study), cautions(study, layout), tables.legend(study.results)
+    opening = findings(study)
+    cautioned = cautions(study, layout)
+    legend = tables.legend(study.results)
     write_text(folder / "table.md", formats.markdown(main, [*cautioned, legend]))
     write_text(folder / "table.tex", formats.latex(main, [*cautioned, legend]))
     page = render(
@@ -53,8 +56,10 @@ def write_report(folder: str | Path) -> list[str]:
 def _section(corpus: Corpus, layout: TableLayout, folder: Path) -> dict[str, Any]:
     sizes = []
     for size in sorted(corpus.sizes, key=lambda size: (size != corpus.main_size, -size)):
-        main, after = tables.main_tables(corpus, size), list(tables.after_training(corpus, size))
-        scores, tests = list(tables.every_score(corpus, size)), tables.significance(main)
+        main = tables.main_tables(corpus, size)
+        after = list(tables.after_training(corpus, size))
+        scores = list(tables.every_score(corpus, size))
+        tests = tables.significance(main)
         sizes.append({"size": size, "main": main, "after": after, "scores": scores, "tests": tests})
     return {
         "corpus": corpus,

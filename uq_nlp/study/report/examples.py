@@ -46,7 +46,8 @@ def examples(corpus: Corpus) -> Iterator[Example]:
         if not files:
             continue
         first = next(iter(files.values()))
-        sentence, text = first.sentence, item_names(first)[0]
+        sentence = first.sentence
+        text = item_names(first)[0]
         files = {name: file for name, file in files.items() if file.text == first.text}
         shares = {name: file.scores["entropy"] / math.log(len(file.labels)) for name, file in files.items()}
         _, index, counts = np.unique(sentence, return_inverse=True, return_counts=True)

@@ -27,7 +27,8 @@ def _on_corpus(corpus: Corpus) -> Iterator[str]:
         f"{counts[0]} to {counts[-1]} seeds" if counts[0] < counts[-1] else f"{counts[0]} seed" + "s" * (counts[0] > 1)
     )
     yield f"On {corpus.name}, with {corpus.main_size:,} training sentences and {seeds}:"
-    task, calibration = measures.task_score(corpus), measures.calibration(corpus)
+    task = measures.task_score(corpus)
+    calibration = measures.calibration(corpus)
     detection = [measures.AUROC.on(split) for split in corpus.splits[1:]]
     for measure in (task, calibration, *detection):
         if sentences := list(_on_measure(measure, methods)):
@@ -109,8 +110,10 @@ def _on_seeds(counts: Sequence[int]) -> Iterator[str]:
 
 
 def _on_size(corpus: Corpus, chosen: Sequence[Measure]) -> Iterator[str]:
-    least, most = corpus.sizes[0], corpus.sizes[-1]
-    small, large = corpus.at(least), corpus.at(most)
+    least = corpus.sizes[0]
+    most = corpus.sizes[-1]
+    small = corpus.at(least)
+    large = corpus.at(most)
     parts: list[str] = []
     for measure in chosen if least < most else []:
         pairs = [(measure.mean(runs), measure.mean(large.get(name, []))) for name, runs in small.items()]

@@ -71,13 +71,17 @@ class Measure:
         return -abs(value - 1 + run.metrics[f"settings/{self.better}"])
 
 
-SPAN_F1, ACCURACY = Measure("Span F1", "span_f1"), Measure("Accuracy", "accuracy")
-ECE, SPAN_ECE = Measure("ECE", "ece", 4), Measure("Span ECE", "span_ece")
-COVERAGE, WIDTH = Measure("Top-p coverage", "coverage"), Measure("Top-p width", "width", 2)
+SPAN_F1 = Measure("Span F1", "span_f1")
+ACCURACY = Measure("Accuracy", "accuracy")
+ECE = Measure("ECE", "ece", 4)
+SPAN_ECE = Measure("Span ECE", "span_ece")
+COVERAGE = Measure("Top-p coverage", "coverage")
+WIDTH = Measure("Top-p width", "width", 2)
 TOKEN_TAU = Measure("Token tau", "token_tau/{}")
 SEQUENCE_TAU = Measure("Sequence tau", "sequence_tau/{}")
 AURC = Measure("AURC", "aurc/{}", 4)
-AUROC, AUPR = Measure("AUROC", "auroc/{}"), Measure("AUPR", "aupr/{}")
+AUROC = Measure("AUROC", "auroc/{}")
+AUPR = Measure("AUPR", "aupr/{}")
 FPR95 = Measure("FPR95", "fpr95/{}")
 
 QUALITY = (

@@ -129,7 +129,8 @@ def read_study(output: Path) -> Study:
     plan = read_plan(output)
     states = {name: state_of(output / name, recipe) for name, recipe in (plan or {}).items()}
     missing = {name: _reason(output / name, state) for name, state in states.items() if state != "finished"}
-    names, ignored = [name for name in states if name not in missing], {}
+    names = [name for name in states if name not in missing]
+    ignored = {}
     for path in sorted(output.glob(f"*/*/*/*/{METRICS_FILE}")):
         name = path.parent.relative_to(output).as_posix()
         if name in states:
@@ -154,7 +155,9 @@ def read_study(output: Path) -> Study:
 
 def _reason(folder: Path, state: str) -> str:
     record = RunRecord.read(folder)
-    return f"failed: {record.error}" if record and state == "failed" else "not started" if state == "new" else state
+    if record and state == "failed":
+        return f"failed: {record.error}"
+    return "not started" if state == "new" else state
 
 
 def _results(output: Path, names: list[str], ignored: dict[str, str]) -> Iterable[RunResult]:

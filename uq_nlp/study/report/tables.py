@@ -47,7 +47,8 @@ def across_sizes(corpus: Corpus, layout: TableLayout) -> StudyTable | None:
     else:
         detection = (replace(measures.AUROC.on(split), title=f"AUROC, {split}") for split in corpus.splits[1:])
         columns = [measures.task_score(corpus), measures.calibration(corpus), *detection]
-    rows, header = [], []
+    rows = []
+    header = []
     for size in corpus.sizes:
         runs = corpus.at(size)
         methods = (
