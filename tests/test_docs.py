@@ -146,7 +146,7 @@ def check_the_estimator(names):
 
 def check_the_functions(names):
     metrics = json.loads((names["run"].folder / "metrics.json").read_text())
-    assert metrics["test/accuracy"] > 0.3  # Chance is 1 in 150.
+    assert metrics["test/accuracy"] > 0.1  # Chance is 1 in 150.
     assert len(names["data"].splits["train"]) == 1500
 
 

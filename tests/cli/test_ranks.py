@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import torch
 
-from tests.cli.running import ENTITIES, QUIET_CPU, SMALL_LSTM, fit, metrics_of, small_flags, uq_nlp_process
+from tests.cli.running import ENTITIES, LOGGING, QUIET_CPU, SMALL_LSTM, fit, metrics_of, small_flags, uq_nlp_process
 from tests.making import METHODS, REPOSITORY, SAMPLES, write
 from tests.methods.test_spectral import outputs
 from tests.outside import GivenFeatures
@@ -27,7 +27,9 @@ DATA += ["--data.max_length=16", "--data.train_size=45"]
 
 def torchrun(launches, commands, folder):
     """Start each launch at once, with every rank running the commands in turn."""
-    (folder / "commands.json").write_text(json.dumps([[command, *QUIET_CPU, *args] for command, *args in commands]))
+    (folder / "commands.json").write_text(
+        json.dumps([[command, *QUIET_CPU, LOGGING, *args] for command, *args in commands])
+    )
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
     program = ["-m", "tests.cli.commands_in_turn", "commands.json"]
@@ -99,9 +101,10 @@ def test_two_nodes(tmp_path, backbones):
 
 def test_no_row_is_repeated_or_lost():
     write("train.csv", "text,label\nx,a\ny,b\nz,a\n")
+    write("val.csv", "text,label\nu,a\nv,b\nw,a\n")
     write("test.csv", "text,label\nfirst,b\nthe second,a\nthird,a\nand the fourth,a\nfifth,a\n")
     write("one.csv", "text,label\nalone,a\n")
-    data = ["--data=TextClassificationDataModule", "--data.train_file=train.csv", "--data.val_file=train.csv"]
+    data = ["--data=TextClassificationDataModule", "--data.train_file=train.csv", "--data.val_file=val.csv"]
     data += ["--data.test_file=test.csv", '--data.ood_files={"one": "one.csv"}']
     checkpoint = fit(model=["--model=tests.outside.Lookup", *SMALL_LSTM[1:]], data=data)
     metrics = metrics_of(checkpoint, *TWO, "--allow_import=tests.outside", output="two", run=uq_nlp_process)
@@ -112,7 +115,8 @@ def test_no_row_is_repeated_or_lost():
 def test_three_rows_on_two_ranks_count_once_each_in_the_statistics(backbones):
     write("rows.csv", "text,label\nx,a\ny,a\nz,b\n")
     data = ["--data=TextClassificationDataModule", "--data.batch_size=2"]
-    data += [f"--data.{split}_file=rows.csv" for split in ("train", "val", "test", "ood_val")]
+    write("others.csv", "text,label\nu,a\nv,a\nw,b\n")
+    data += ["--data.train_file=rows.csv", *(f"--data.{split}_file=others.csv" for split in ("val", "test", "ood_val"))]
     model = ["--model=tests.outside.GivenFeatures", f"--model.backbone={backbones['bert']}"]
     checkpoint = fit(*TWO, model=model, data=data, run=uq_nlp_process)
     assert [*Path().rglob("version_*")] == [checkpoint.parents[1].relative_to(Path.cwd())]

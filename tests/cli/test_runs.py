@@ -56,7 +56,7 @@ def test_tensorboard_has_every_overall_figure_of_metrics_json_and_the_curves():
     metrics = metrics_of(checkpoint, LOGGING)
     board = EventAccumulator(str(checkpoint.parents[1]), {"images": 0}).Reload()
     figures = {key: value for key, value in metrics.items() if re.match("test/|chat/", key) and value is not None}
-    figures = {key: value for key, value in figures.items() if "/class/" not in key}
+    figures = {key: value for key, value in figures.items() if not re.search("/class/|/interval/", key)}
     assert {key: board.Scalars(key)[-1].value for key in figures} == pytest.approx(figures)
     assert len(board.Images("val/reliability")) == len(board.Scalars("val/ece")) == 3
     assert set(board.Tags()["images"]) >= {

@@ -6,8 +6,8 @@ from typing import Any
 from datasets import Dataset
 
 from uq_nlp.data.own_files import FileDataModule, TextClassificationDataModule, TokenClassificationDataModule
-from uq_nlp.data.sources import as_sources
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.io.files import as_sources
 from uq_nlp.io.rows import to_dataset
 from uq_nlp.io.tables import TABLE_READERS
 from uq_nlp.io.text import endings

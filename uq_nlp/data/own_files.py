@@ -20,12 +20,13 @@ from uq_nlp.data.labels import note_doubtful_labels
 from uq_nlp.data.overlap import warn_of_overlap
 from uq_nlp.data.placement import Placement
 from uq_nlp.data.sampling import subsample
-from uq_nlp.data.sources import CHEAP, Sources, as_sources, stored_paths
+from uq_nlp.data.sources import CHEAP, Sources, stored_paths
 from uq_nlp.data.split_names import check_ood_names
 from uq_nlp.data.splits import Folds, Halves, Splits
 from uq_nlp.data.splitter import Splitter, rows_at
 from uq_nlp.errors import DataWarning, InputError, require
 from uq_nlp.io.columns import Columns
+from uq_nlp.io.files import as_sources
 from uq_nlp.io.labels import LabelNames
 from uq_nlp.io.reader import Reader
 from uq_nlp.io.rows import Row, digest, to_dataset, to_rows

@@ -1,6 +1,5 @@
 """Which files, or which splits of a data set, a user has given for each split."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,17 +58,6 @@ class Sources:
     def name_of(self, split: str) -> str:
         names = [one if isinstance(one, str) else f"the table for {split}" for one in self.files.get(split, [])]
         return " and ".join(names) or "the data set"
-
-
-def as_sources(given: Any) -> list[Any]:
-    """One, several or none. A path becomes one that is found from any working folder, and a DataFrame stays."""
-    sources = []
-    for source in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(source, str | os.PathLike):
-            sources += [str(Path(source).expanduser().absolute())] if str(source) else []
-        elif source is not None:
-            sources.append(source)
-    return sources
 
 
 def stored_paths(sources: Sequence[Any]) -> str | list[str] | None:

@@ -29,6 +29,17 @@ def local_path(name: str | os.PathLike[str]) -> Path:
     return Path(name).expanduser()
 
 
+def as_sources(given: Any) -> list[Any]:
+    """One, several or none. A path becomes one that is found from any working folder, and a DataFrame stays."""
+    sources = []
+    for source in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(source, str | os.PathLike):
+            sources += [str(Path(source).expanduser().absolute())] if str(source) else []
+        elif source is not None:
+            sources.append(source)
+    return sources
+
+
 def absolute_if_folder(name: str | Path) -> str:
     """A model's name on the Hub as it is, and a folder as it is found from any working folder."""
     path = Path(name).expanduser()

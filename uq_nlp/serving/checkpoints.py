@@ -16,8 +16,8 @@ from uq_nlp.data import Batch
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import TokenRow
 from uq_nlp.data.padding import budget_batches
-from uq_nlp.data.sources import as_sources
 from uq_nlp.errors import InputError, first_line
+from uq_nlp.io.files import as_sources
 from uq_nlp.methods import Method
 from uq_nlp.methods.loading import method_of
 from uq_nlp.outputs import SCORE
