@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import uq_nlp as package
 from tests.backbones import save_classifier, save_language_model
@@ -171,8 +172,10 @@ def check_the_other_package(names):
 def check_the_own_trainer(names):
     [written] = Path().rglob("metrics.json")
     metrics = json.loads(written.read_text())
-    assert metrics["ood/auroc/entropy"] == names["method"].evaluation.metrics["ood/auroc/entropy"] > 0.55
-    assert (metrics["test/accuracy"] > 0.05, metrics["fitted/guarantee"]) == (True, "exact")
+    usual, strange = (pd.read_parquet(written.parent / "predictions" / f"{name}.parquet") for name in ("test", "ood"))
+    auroc = roc_auc_score([0] * len(usual) + [1] * len(strange), pd.concat([usual, strange])["score/entropy"])
+    assert names["method"].evaluation.metrics["ood/auroc/entropy"] == pytest.approx(auroc)
+    assert (metrics["test/accuracy"] > 0.1, metrics["fitted/guarantee"]) == (True, "exact")
 
 
 CHECKS = (

@@ -1,3 +1,4 @@
+import enum
 import os
 import pickle
 import subprocess
@@ -176,9 +177,9 @@ def test_groups_stay_in_one_fold_and_count_as_one(frozen):
     ("texts", "labels", "message"),
     [
         ("one text", ["a"], "not one text"),
-        (["a", None], ["a", "b"], "Row 1 is no text"),
+        (["a", None], ["a", "b"], "Row 2 is no text"),
         (["a", "b"], ["a", None], "A label is missing"),
-        (["a", "b"], ["a"], "inconsistent numbers"),
+        (["a", "b", "c"], ["a", "b"], "inconsistent numbers"),
         ([["a", "b"], ["c", "d"]], ["a", "b"], "one column"),
     ],
 )
@@ -202,3 +203,29 @@ model.fit(rows.text, rows.label).decide(["hello"])
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment, check=True)
     said = [line for line in done.stderr.splitlines() if "DataWarning" not in line and "warn_of_data" not in line]
     assert (done.stdout, said, list(Path().iterdir())) == ("", [], [])
+
+
+class Kind(enum.Enum):
+    BOOK = "book"
+    FINE = "fine"
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        (pd.Series([True] * 8 + [False] * 8, dtype="boolean"), {}),
+        (pd.Series([7] * 8 + [3] * 8, dtype="Int64"), {}),
+        (pd.Series([Kind.BOOK] * 8 + [Kind.FINE] * 8), {}),
+        (pd.Series(["a;b"] * 8 + ["a"] * 8), {"label_names": {"a;b": "both"}}),
+    ],
+)
+def test_so_do_pandas_own_types_and_labels_that_were_renamed(frozen, y, options):
+    model = frozen.set_params(data_options=options).fit(FRUIT, y)
+    assert repr(model.predict(FRUIT).tolist()) == repr(y.tolist())
+    assert repr(model.decide([FRUIT[0], ""]).prediction[0]) == repr(y.tolist()[0])
+
+
+@pytest.mark.parametrize("options", [{"min_recall": 0.9}, {"method_options": {"max_eror": 0.1}}])
+def test_a_mistaken_option_is_refused(frozen, options):
+    with pytest.raises(InputError, match=r"min_recall|max_eror"):
+        frozen.set_params(**options).fit(FRUIT, [0, 1] * 8)

@@ -18,8 +18,12 @@ def test_a_dataframe_gives_what_its_file_does(backbones):
     runs = [uq_nlp.fit(small("FrozenTransformer", backbones["bert"]), data, **QUIET) for data in (path, TRAIN)]
     of_file, of_frame = (run.checkpoint for run in runs)
     assert uq_nlp.test(of_frame, **QUIET).metrics == uq_nlp.test(of_file, **QUIET).metrics
-    on_frame = uq_nlp.test(of_frame, TextClassificationDataModule(test_file=TEST), output="tested", **QUIET)
-    answers = uq_nlp.predict(of_frame, TEST, device="cpu").table
+    on_frame = uq_nlp.test(of_frame, TEST, output="tested", **QUIET)
+    answers = uq_nlp.predict(of_frame, TEST[::-1], device="cpu").table
+    assert answers.text.sort_index().tolist() == TEST.text.tolist()
+    assert uq_nlp.calibrate(of_frame, TEST, **QUIET).method.calibrator.guarantee == "exact"
+    with pytest.raises(InputError, match="trained on 9 of"):
+        uq_nlp.calibrate(of_file, pd.concat([TEST, TRAIN[:9]]), **QUIET)
     assert on_frame.metrics["test/calibrated/accuracy"] == pytest.approx((answers.prediction == answers.label).mean())
     audits = uq_nlp.audit(of_file).table, uq_nlp.audit(of_frame, train_file=TRAIN).table
     pd.testing.assert_frame_equal(*audits)
@@ -29,6 +33,10 @@ def test_a_dataframe_gives_what_its_file_does(backbones):
     assert uq_nlp.write_report("tested").findings[0].startswith(("On 130 test rows", "Its "))
     with pytest.raises(InputError, match="keeps no DataFrame"):
         uq_nlp.audit(of_frame)
+    with pytest.raises(InputError, match="keeps no DataFrame"):
+        uq_nlp.suggest(of_frame, pool)
+    with pytest.warns(UserWarning, match="would flatter"):
+        uq_nlp.monitor(of_frame, TRAIN)
 
 
 def test_a_dataframe_of_words_makes_a_tagger():

@@ -27,7 +27,10 @@ def test_a_dataframe_names_its_classes_and_sentences_make_words():
     assert (outputs.task, outputs.position.tolist(), outputs.span_f1) == ("tagging", [0, 1, 0], pytest.approx(2 / 3))
 
 
-@pytest.mark.parametrize(("gold", "message"), [(["a", "b", "a"], "Give labels="), ([0, 1], "an entry for each row")])
+@pytest.mark.parametrize(
+    ("gold", "message"),
+    [(["a", "b", "a"], "Give labels="), ([1, 2, 1], "Give labels="), ([0, 1], "an entry for each row")],
+)
 def test_labels_that_do_not_fit_are_refused(gold, message):
     with pytest.raises(InputError, match=message):
         from_arrays(PROBS, gold)

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.stats import binomtest
 
 from tests.calibration.making import outputs
-from uq_nlp.results.intervals import Rate
+from uq_nlp.results.intervals import Rate, auroc_interval
 from uq_nlp.results.rates import task_rates
 
 DRAWS = 1000
@@ -43,3 +44,13 @@ def test_intervals_cover(make, name, truth, size):
     random = np.random.default_rng(0)
     low, high = np.array([task_rates(make(random, size))[name].interval for _ in range(DRAWS)]).T
     assert 0.92 <= np.mean((low <= truth) & (truth <= high)) <= 0.98
+
+
+@pytest.mark.parametrize("distance", [0.5, 2.0, 3.5])
+def test_the_aurocs_interval_covers_also_where_the_sets_lie_wholly_apart(distance):
+    random, true, held = np.random.default_rng(0), stats.norm.cdf(distance / 2**0.5), []
+    for _ in range(1000):
+        usual, strange = random.normal(size=40), random.normal(distance, size=20)
+        low, high = auroc_interval((strange[:, None] > usual).mean(), usual, strange)
+        held.append(low <= true <= high)
+    assert np.mean(held) > 0.93

@@ -24,6 +24,7 @@ from uq_nlp.api.run_folder import Run, new_run_folder, write_config
 from uq_nlp.api.trainers import as_list
 from uq_nlp.checkpoints.checkpoint import Checkpoint, class_config
 from uq_nlp.data import TextDataModule
+from uq_nlp.data.detection import datamodule_for
 from uq_nlp.data.overlap import plain_keys
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.methods import Method
@@ -44,7 +45,7 @@ class _Calibrate(Callback):
 
 def calibrate(
     ckpt_path: CheckpointLike | None = None,
-    data: TextDataModule | None = None,
+    data: Any = None,
     *,
     output: str | Path | None = None,
     method: Method | None = None,
@@ -55,7 +56,8 @@ def calibrate(
 ) -> Run:
     """Calibrate a checkpoint's weights on a DataModule's validation data, as ``uq-nlp calibrate`` does.
 
-    The arguments are those of `test`. ``output`` is by default a new run folder, and ``config`` is as in `fit`.
+    The arguments are those of `test`, but a path or DataFrame as ``data`` is the validation rows.
+    ``output`` is by default a new run folder, and ``config`` is as in `fit`.
     A ``method`` around a model that you have, such as `uq_nlp.methods.FineTuned`, needs no checkpoint.
     """
     then: dict[str, Any] = {}
@@ -63,7 +65,7 @@ def calibrate(
         seed = seed or 0
         method, data = _existing_model(method, data, seed, options)
     else:
-        checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options)
+        checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options, "val")
         options = with_stored_precision(checkpoint, options)
         then = checkpoint.config.get("trainer", {})
         seed = checkpoint.config.get("seed_everything") if seed is None else seed
@@ -91,9 +93,11 @@ def calibrate(
 
 
 def _existing_model(
-    method: Method | None, data: TextDataModule | None, seed: int, options: Mapping[str, Any]
+    method: Method | None, data: Any, seed: int, options: Mapping[str, Any]
 ) -> tuple[Method, TextDataModule]:
     require(method is not None and not method.learns_from_rows, NO_MODEL)
+    if data is not None and not isinstance(data, TextDataModule):
+        data = datamodule_for(val_file=data)(val_file=data)
     require(data is not None and data.has_validation, NO_ROWS)
     assert method is not None
     assert data is not None
@@ -135,6 +139,7 @@ def _refuse_training_rows(checkpoint: Checkpoint, data: TextDataModule, allow_im
     if trained_on is None:
         warn_of_data("The training rows are not at hand, so nothing has checked that the new rows are not among them.")
     is_other_data = has_other_validation_rows(checkpoint, data) or not has_stored_class(checkpoint, data)
+    is_other_data |= data.validates_on_a_table and data.has_changed_validation
     if trained_on is not None and (is_other_data or data.has_changed_validation):
         _refuse_copies(trained_on, data)
     if is_other_data:

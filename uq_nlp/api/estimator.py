@@ -24,7 +24,7 @@ from uq_nlp.calibration import Decisions
 from uq_nlp.callbacks import WholeCheckpointIO
 from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.data import TextClassificationDataModule
-from uq_nlp.errors import require
+from uq_nlp.errors import InputError, require
 from uq_nlp.io.columns import label_name
 from uq_nlp.io.files import local_path
 from uq_nlp.io.loaded import keeping_pretrained
@@ -91,16 +91,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             groups: A value that dependent rows share, such as their document's name.
         """
         texts = _texts(X)
-        require(y is not None, "TextClassifier requires y to be passed, but the target y is None.")
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(texts, y, groups)
-        require(not pd.isna(y).any(), "A label is missing. Leave those rows out.")
-        check_classification_targets(y.astype(str) if y.dtype == object else y)
-        target, classes = pd.factorize(y, sort=True)
-        require(len(classes) > 1, "The labels are all of one class. Give two or more.")
-        names = _names_of(classes)
-        table = pd.DataFrame({"text": texts, "label": [names[index] for index in target]})
+        target, classes = _classes_of(y)
+        check_consistent_length(texts, target, groups)
         options = {"folds": self.folds, "case_sensitive_labels": True, **(self.data_options or {})}
+        names = _names_of(classes, options.pop("label_names", None) or {})
+        table = pd.DataFrame({"text": texts, "label": [names[index] for index in target]})
         if groups is not None:
             table["group"] = column_or_1d(groups)
             options["group_column"] = "group"
@@ -121,11 +116,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _new_method(self, names: Mapping[Any, str]) -> Method:
         options: dict[str, Any] = {"max_error": self.max_error, "conformal_alpha": self.conformal_alpha}
-        if self.min_recall is not None:
+        options["min_recall"] = self.min_recall
+        if isinstance(self.min_recall, Mapping):
             options["min_recall"] = {names.get(label, str(label)): recall for label, recall in self.min_recall.items()}
         if self.backbone is not None:
             options["backbone"] = str(self.backbone)
-        return method_class(self.method)(**options | dict(self.method_options or {}))
+        cls = method_class(self.method)
+        try:
+            return cls(**options | dict(self.method_options or {}))
+        except TypeError as error:
+            raise InputError(f"The options do not fit {cls.__name__}: {error}.") from error
 
     def _serve(self) -> None:
         is_on_cpu = (self.trainer_options or {}).get("accelerator") == "cpu"
@@ -168,7 +168,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             row["prediction_set"] = [labels[name] for name in row["prediction_set"]]
             for column in row.keys() & {"prediction", "alternative_2", "alternative_3"}:
                 row[column] = labels.get(row[column])
-        return pd.DataFrame(rows, index=X.index if isinstance(X, pd.Series | pd.DataFrame) else None)
+        answers = pd.DataFrame(rows, index=X.index if isinstance(X, pd.Series | pd.DataFrame) else None)
+        if answers.prediction.isna().any():  # Beside an empty text's, whole numbers would become floats.
+            answers["prediction"] = np.array([row["prediction"] for row in rows], object)
+        return answers
 
     def save(self, path: str | Path) -> None:
         """Write a new checkpoint, which `uq_nlp.load`, ``predict`` and ``export`` take. It has the labels as text."""
@@ -204,7 +207,7 @@ def _texts(given: Any) -> list[str]:
     require(column.ndim == 1 or column.shape[1:] == (1,), f"Give one column of texts, not the shape {column.shape}.")
     require(len(column), "There are no texts. Give one or more.")
     texts = column.ravel().tolist()
-    for index, text in enumerate(texts):
+    for index, text in enumerate(texts, start=1):
         require(
             isinstance(text, str),
             f"Row {index} is no text, but of type {type(text).__name__}. Mend it, or leave it out.",
@@ -212,10 +215,29 @@ def _texts(given: Any) -> list[str]:
     return texts
 
 
-def _names_of(classes: np.ndarray) -> list[str]:
+def _classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's index, and the distinct labels in order."""
+    require(y is not None, "TextClassifier requires y to be passed, but the target y is None.")
+    require(not np.any(pd.isna(y)), "A label is missing. Leave those rows out.")
+    if isinstance(getattr(y, "dtype", None), pd.api.extensions.ExtensionDtype):
+        y = y.tolist()  # NumPy would make floats of pandas' own booleans and whole numbers.
+    y = column_or_1d(y, warn=True)
+    check_classification_targets(y.astype(str) if y.dtype == object else y)
+    _, first, target = np.unique(y.astype(str) if y.dtype == object else y, return_index=True, return_inverse=True)
+    require(len(first) > 1, "The labels are all of one class. Give two or more.")
+    return target, y[first]
+
+
+def _names_of(classes: np.ndarray, new_names: Any) -> list[str]:
     """What the model calls each class: its own name, which may teach it, unless a file could not tell those apart."""
     names = [label_name(str(label)) for label in classes.tolist()]
-    return names if all(names) and len(set(names)) == len(names) else [str(index) for index in range(len(names))]
+    renamed = dict(new_names if isinstance(new_names, Mapping) else enumerate(new_names))
+    renamed = {str(label): name for label, name in renamed.items()}
+    names = [renamed.get(name, name) for name in names]
+    if all(names) and len(set(names)) == len(names):
+        return names
+    require(not renamed, "Here label_names must give each class a name of its own. To join or drop some, change y.")
+    return [str(index) for index in range(len(names))]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class Exported:
     """
 
     folder: Path
-    calibrator: Calibrator
+    calibrator: Calibrator = field(repr=False)
     difference: float
     cost: tuple[str, float, float] | None = None
 
@@ -49,7 +49,7 @@ class Exported:
 def export(
     ckpt_path: str | Path,
     output: str | Path,
-    data: TextDataModule | None = None,
+    data: Any = None,
     *,
     quantize: bool = False,
     allow_import: Collection[str] = (),
@@ -60,7 +60,8 @@ def export(
     Args:
         ckpt_path: A run's ``best.ckpt``.
         output: A new or empty folder.
-        data: With ``quantize``, its validation rows calibrate the quantised model. Unset: the checkpoint's.
+        data: With ``quantize``, its validation rows calibrate the quantised model. A path or a
+            DataFrame is those rows. Unset: the checkpoint's.
         quantize: Compute in int8.
         allow_import: Modules outside uq_nlp that may be imported for the checkpoint's classes.
         options: Those of sets and abstention, such as ``max_error``, that the folder is to have by default.
@@ -124,7 +125,7 @@ def _difference(original: Predictor, exported: Predictor) -> float:
 
 def _held_out_rows(ckpt_path: str | Path, data: TextDataModule | None, allow_import: Collection[str]) -> list[Dataset]:
     try:
-        checkpoint, method, data = restored(ckpt_path, None, data, None, allow_import, {})
+        checkpoint, method, data = restored(ckpt_path, None, data, None, allow_import, {}, "val")
         prepare_to_calibrate(checkpoint, method, data, allow_import)
     except InputError as error:
         raise InputError(f"A quantised model must be calibrated again, on held-out rows.\n{error}") from error

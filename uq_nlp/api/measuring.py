@@ -22,7 +22,7 @@ from uq_nlp.results import Evaluation
 
 def test(
     ckpt_path: CheckpointLike,
-    data: TextDataModule | None = None,
+    data: Any = None,
     *,
     output: str | Path | None = None,
     method: Method | None = None,
@@ -36,7 +36,7 @@ def test(
 
     Args:
         ckpt_path: Usually a run's ``best.ckpt``.
-        data: Unset: the checkpoint's.
+        data: A DataModule, or a path or DataFrame of test rows. Unset: the checkpoint's.
         output: The folder for the results. Unset: the run's own.
         method: One with other arguments, to load the weights into. Unset: the checkpoint's.
         seed: That of the samples. Unset: the fit's.
@@ -90,7 +90,7 @@ def test_in(folder: Path, method: Method, data: TextDataModule, options: dict[st
 
 def validate(
     ckpt_path: CheckpointLike,
-    data: TextDataModule | None = None,
+    data: Any = None,
     *,
     method: Method | None = None,
     seed: int | None = None,
@@ -98,7 +98,7 @@ def validate(
     **options: Any,
 ) -> Run:
     """`test`, on the selection rows and the OOD validation set. It writes nothing."""
-    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options)
+    checkpoint, method, data = restored(ckpt_path, method, data, seed, allow_import, options, "val")
     trainer = evaluating_trainer(with_stored_precision(checkpoint, options), [])
     prepare(method, data, "validate")
     trainer.validate(method, datamodule=data, verbose=False)

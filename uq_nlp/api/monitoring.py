@@ -11,7 +11,7 @@ from uq_nlp.analysis import DriftMonitor
 from uq_nlp.api.new_rows import Labelling, NewRows, open_new_rows
 from uq_nlp.api.new_text import AS_AT_FIT, TextOptions, is_path
 from uq_nlp.calibration import Calibrator
-from uq_nlp.errors import require
+from uq_nlp.errors import require, warn_of_data
 from uq_nlp.io.files import is_own, local_path, read_json, refuse_others, write_json
 from uq_nlp.io.memory import data_frame
 from uq_nlp.io.origins import without_answers
@@ -95,6 +95,8 @@ def monitor(
                 watch.add(chunk.outputs, chunk.rows)
     findings = watch.findings()
     strangest = watch.unfamiliar()
+    if trained_on is None and findings["labelled"] and ckpt_path is not None:
+        warn_of_data("The training rows are not at hand, and would flatter these labelled ones. Give train_file.")
     if folder is None:
         return Monitored(findings, strangest)
     path = _free_sheet(folder, input)

@@ -33,15 +33,20 @@ class Answered:
         num_abstained: On how many it abstained, in whole or in part.
     """
 
-    calibrator: Calibrator
+    calibrator: Calibrator = field(repr=False)
     num_rows: int = 0
     num_abstained: int = 0
     _rows: list[Cells] = field(default_factory=list, repr=False)
+    _index: Any = field(default=None, repr=False)
 
     @property
     def table(self) -> "DataFrame":
-        """The input's columns, then the answer's. It is empty if they went to an ``output``."""
-        return data_frame(self._rows)
+        """The input's columns, then the answer's. It is empty if they went to an ``output``.
+
+        With a row for each input, it keeps the index of a DataFrame or a Series.
+        """
+        table = data_frame(self._rows)
+        return table if self._index is None or not self._rows else table.set_axis(self._index)
 
 
 def predict(
@@ -80,6 +85,7 @@ def predict(
                 write([row.columns for row in islice(again, len(results))], results)
                 num_truncated += sum(item["truncated"] for one in results for item in one.get("words", [one]))
     predictor.note_cut_texts(num_truncated)
+    done._index = None if part else _index_of(input)
     return done
 
 
@@ -115,6 +121,7 @@ def decide(
     ]
     with _writing(done, output, part=None) as write:
         write(heads, results)
+    done._index = _index_of(input)
     return done
 
 
@@ -135,6 +142,10 @@ def _writing(
         return
     with results_file(str(output), done.calibrator, part, label_column) as write:
         yield lambda given, results: write(given, counted(results))
+
+
+def _index_of(source: Any) -> Any:
+    return source.index if hasattr(source, "iloc") else None
 
 
 def _paths(source: Any) -> list[str]:

@@ -25,14 +25,15 @@ DECISION_OPTIONS = {field.name for field in fields(ConformalOptions)}
 def restored(
     given: CheckpointLike,
     method: Method | None,
-    data: TextDataModule | None,
+    data: Any,
     seed: int | None,
     allow_import: Collection[str],
     options: Mapping[str, Any],
+    split: str = "test",
 ) -> tuple[Checkpoint, Method, TextDataModule]:
     """Give a method and a DataModule a checkpoint's weights, schema and seed. One that is None is made as it was.
 
-    Of ``options``, it takes those of sets and abstention.
+    Of ``options``, it takes those of sets and abstention. A path or a DataFrame as ``data`` is the rows of ``split``.
     """
     asked = {name: options[name] for name in options.keys() & DECISION_OPTIONS}
     require(method is None or not asked, f"Give {quoted(asked)} to the method itself.")
@@ -40,7 +41,8 @@ def restored(
     if (seed := checkpoint.config.get("seed_everything") if seed is None else seed) is not None:
         seed_everything(seed, workers=True, verbose=False)
     method = method_of(checkpoint, allow_import, **asked) if method is None else method.restore(checkpoint.content)
-    data = stored_data(checkpoint, allow_import) if data is None else data
+    if not isinstance(data, TextDataModule):
+        data = stored_data(checkpoint, allow_import, **({} if data is None else {f"{split}_file": data}))
     method.before_reading(data)
     method.connect(data)
     load_data_state(checkpoint, data)

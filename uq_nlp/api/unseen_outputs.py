@@ -134,7 +134,10 @@ def _with_copies(outputs: Outputs, rows: Sequence[Row]) -> Outputs:
 
 def labelled_texts(ckpt_path: str | Path, allow_import: Collection[str] = ()) -> list[str]:
     """Those of a run's training, validation and test rows."""
-    data = stored_data(Checkpoint.read(ckpt_path), allow_import)
+    checkpoint = Checkpoint.read(ckpt_path)
+    data = stored_data(checkpoint, allow_import)
+    had_training = "train" in (checkpoint.entry["splits"] or {}).get("digests", {})
+    require(data.has_training or not had_training, "A checkpoint keeps no DataFrame that it was fitted on.")
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # The fit has given them.
         return [row.text for split in data.given_splits for row in data.given_rows(split)]
 

@@ -64,6 +64,8 @@ class TextDataModule(LightningDataModule, ABC):
     """Chooses a transformer's default backbone."""
     is_public: ClassVar[bool] = False
     """Whether anyone may read the text, so that a vocabulary may keep its numbers."""
+    validates_on_a_table = False
+    """Whether the validation rows were given in memory, so that no path tells them from others."""
     fold: Fold | None = None
     """The one whose rows this holds, if it is a copy that `for_fold` has made."""
 

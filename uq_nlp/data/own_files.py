@@ -119,6 +119,7 @@ class FileDataModule(TextDataModule):
             paths = [source for source in sources if isinstance(source, str)]
             require(len(set(paths)) == len(paths), f"{split}_file names a file twice. Remove the copy.")
             self.hparams[f"{split}_file"] = stored_paths(sources)
+        self.validates_on_a_table = bool(files["val"]) and self.hparams["val_file"] is None
         files[CHEAP] = files.pop("cheap")
         ood_sources = {name: as_sources(source) for name, source in (ood_files or {}).items()}
         ood_paths = {name: stored_paths(sources) for name, sources in ood_sources.items()}

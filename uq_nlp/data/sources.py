@@ -51,7 +51,7 @@ class Sources:
     def of(self, split: str) -> list[Source]:
         given = self.files.get(split, [])
         sources: list[Source] = [
-            Path(one) if isinstance(one, str) else (f"The table for {split}", one) for one in given
+            Path(one) if isinstance(one, str) else (f"the table for {split}", one) for one in given
         ]
         return sources or self._dataset_parts[split]
 

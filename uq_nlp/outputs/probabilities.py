@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uq_nlp.errors import InputError, quoted, require
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.outputs.arrays import SUM_TOLERANCE, row_chunks
 from uq_nlp.outputs.outputs import Outputs
 from uq_nlp.tasks import Task
@@ -109,8 +109,10 @@ def from_arrays(
     >>> from_arrays([[0.9, 0.1], [0.4, 0.6]], [0, 0]).correct.tolist()
     [True, False]
     """
+    labels_are_given = labels is not None or hasattr(probs, "columns")
     labels = getattr(probs, "columns", range(np.shape(probs)[-1])) if labels is None else labels
     names = [str(_name_of(label)) for label in labels]
+    require(len(set(names)) == len(names), f"labels must be distinct, and are {quoted(names)}.")
     task = Task.CLASSIFICATION if sentence is None else Task.TAGGING
     outputs = outputs_of(probs, task, names, sentence, {}, normalize=False)
     given: dict[str, Any] = {}
@@ -121,10 +123,11 @@ def from_arrays(
     if "text" in given:
         given["text"] = [one or "" for one in given["text"]]
     outputs = replace(outputs, **given).with_nll_of_probs()
-    require(
-        gold is None or outputs.known.any() or not outputs.labelled.any(),
-        f"No gold label is among {quoted(names)}. Give labels=, in the order of the columns of probs.",
-    )
+    unknown = outputs.all_labels[len(names) :]
+    said = f"The gold labels {quoted(unknown)} are not among {quoted(names)}"
+    require(not unknown or labels_are_given, f"{said}. Give labels=, in the order of the columns of probs.")
+    if unknown:
+        warn_of_data(f"{said}, and count as errors.")
     return outputs
 
 

@@ -9,7 +9,7 @@ from uq_nlp.analysis import confused_pairs
 from uq_nlp.metrics.calibration import Bins
 from uq_nlp.report.pages import Cell, PageTable
 from uq_nlp.report.tested import Split, Tested
-from uq_nlp.results.intervals import Rate, Z, auroc_margin
+from uq_nlp.results.intervals import Rate, Z, auroc_interval
 from uq_nlp.results.rates import ClassRates
 
 RATES = {
@@ -71,8 +71,7 @@ def _auroc(tested: Tested, split: Split) -> Cell:
         return Cell("")
     aggregation = tested.metrics["settings/aggregation"]
     usual, strange = (one.outputs.sentence_scores(aggregation)[tested.ood_score] for one in (tested.main, split))
-    margin = auroc_margin(usual, strange)
-    return Cell("") if margin is None else _estimate(value, max(value - margin, 0), min(value + margin, 1))
+    return _estimate(value, *auroc_interval(value, usual, strange))
 
 
 def classes(title: str, chosen: list[ClassRates], split: Split) -> PageTable:

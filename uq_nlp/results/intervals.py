@@ -57,12 +57,19 @@ class Rate:
         return float(low), float(high)
 
 
-def auroc_margin(usual: np.ndarray, strange: np.ndarray) -> float | None:
-    """Half the width of the AUROC's interval, from the scores of both kinds of sentence (DeLong et al. 1988)."""
-    if min(len(usual), len(strange)) < 2:
-        return None
+def auroc_interval(auroc: float, usual: np.ndarray, strange: np.ndarray) -> tuple[float, float]:
+    """Wilson's, at the effective number of sentences that the variance of DeLong et al. (1988) shows.
+
+    Where the two kinds lie wholly apart, that variance is 0, and the smaller kind's number stands in.
+    """
+    effective = float(min(len(usual), len(strange)))
+    if effective < 2:
+        return 0.0, 1.0
     variance = 0.0
     for one, other in ((np.sort(usual), strange), (np.sort(strange), usual)):
         shares_below = (np.searchsorted(one, other) + np.searchsorted(one, other, "right")) / (2 * len(one))
         variance += shares_below.var(ddof=1) / len(other)
-    return Z * variance**0.5
+    if variance > 1e-15:
+        effective = auroc * (1 - auroc) / variance
+    low, high = wilson(min(auroc, 1), effective)
+    return float(low), float(high)

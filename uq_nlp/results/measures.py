@@ -20,7 +20,7 @@ from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.outputs.arrays import Aggregation, per_sentence, row_chunks
-from uq_nlp.results.intervals import Rate, auroc_margin
+from uq_nlp.results.intervals import Rate, auroc_interval
 from uq_nlp.results.rates import class_rates, decided_rates, task_rates
 
 CLASS = "class"
@@ -163,9 +163,7 @@ class Evaluation:
         intervals = {key: rate.interval for key, rate in rates.items() if rate.count}
         for name, curve in self.detection.get(split, {}).items():
             usual, strange = (self.sentence_scores[one][name] for one in (str(self.tested), split))
-            if (margin := auroc_margin(usual, strange)) is not None:
-                value = curve.auroc().item()
-                intervals[f"auroc/{name}"] = (max(value - margin, 0), min(value + margin, 1))
+            intervals[f"auroc/{name}"] = auroc_interval(curve.auroc().item(), usual, strange)
         for key, (low, high) in intervals.items():
             yield f"{INTERVAL}/{key}/low", low
             yield f"{INTERVAL}/{key}/high", high
