@@ -14,7 +14,7 @@ from benchmarks.race import Contestant, Result, race
 from benchmarks.setting import Setting
 from uq_nlp.api.precision import cpu_has_bf16
 from uq_nlp.cli.options import at_least
-from uq_nlp.methods.transformer import MULTILINGUAL
+from uq_nlp.methods.backbones import MULTILINGUAL
 
 
 @dataclass(frozen=True)

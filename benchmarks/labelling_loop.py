@@ -18,7 +18,7 @@ from uq_nlp.analysis import DriftMonitor, Suggestions, doubtful_labels
 from uq_nlp.data import DanPlusDataModule
 from uq_nlp.data.schema import label_set
 from uq_nlp.io.rows import Origin, Row, to_rows
-from uq_nlp.methods.transformer import ENGLISH, MULTILINGUAL
+from uq_nlp.methods.backbones import ENGLISH, MULTILINGUAL
 from uq_nlp.outputs import Outputs
 from uq_nlp.report import terminal
 from uq_nlp.results.measures import task_score

@@ -18,7 +18,7 @@ from uq_nlp import evaluate
 from uq_nlp.data import ClincPlusDataModule, DanPlusDataModule, TextClassificationDataModule
 from uq_nlp.data.schema import label_set
 from uq_nlp.io.near_copies import originals
-from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.methods.backbones import ENGLISH
 from uq_nlp.metrics import KendallTau
 from uq_nlp.outputs import Outputs
 from uq_nlp.results import Evaluation, Settings

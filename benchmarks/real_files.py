@@ -17,7 +17,7 @@ from uq_nlp.calibration import ConformalOptions, Decisions
 from uq_nlp.calibration.cross_validation import cross_fitted
 from uq_nlp.io.origins import AT_RANDOM
 from uq_nlp.io.rows import Origin, Row
-from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.methods.backbones import ENGLISH
 from uq_nlp.report import terminal
 from uq_nlp.results.rates import task_rates
 from uq_nlp.tasks import Task

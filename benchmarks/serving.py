@@ -18,7 +18,7 @@ from benchmarks.own_models import QUIET
 from benchmarks.race import Lap
 from uq_nlp.data import ClincPlusDataModule, TokenClassificationDataModule
 from uq_nlp.methods import Transformer
-from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.methods.backbones import ENGLISH
 from uq_nlp.report import terminal
 
 REQUESTS, FILE, BATCH = 200, 5000, 32

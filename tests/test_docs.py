@@ -194,7 +194,7 @@ def test_python(request, monkeypatch, backbones, code, check):
     if "Clinc" in code:
         monkeypatch.setenv("UQ_NLP_DATA", str(request.getfixturevalue("corpora")))
     shutil.copytree(SAMPLES, "uq_nlp/samples")
-    monkeypatch.setattr("uq_nlp.methods.transformer.ENGLISH", backbones["bert"])
+    monkeypatch.setattr("uq_nlp.methods.backbones.ENGLISH", backbones["bert"])
     code = code.replace("sentence-transformers/all-MiniLM-L6-v2", backbones["bert"])
     check(runpy.run_path(write("example.py", code)))
 

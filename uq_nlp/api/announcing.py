@@ -58,8 +58,8 @@ class Announce(Callback):
         if trainer.is_global_zero and pl_module.data.fold:
             print(f"Fold {pl_module.data.fold.index + 1} of {pl_module.data.folds}.", flush=True)
         elif trainer.is_global_zero:
-            if self.choices:
-                print(self.choices)
+            for said in filter(None, (self.choices, pl_module.choices)):
+                print(said)
             terminal.print_plan(trainer, pl_module, pl_module.data)
 
     def how_to_resume(self) -> str:

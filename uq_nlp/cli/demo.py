@@ -12,7 +12,7 @@ from uq_nlp.cli.options import CommandParser, at_least
 from uq_nlp.data import Tokenizer
 from uq_nlp.errors import InputError
 from uq_nlp.io.files import is_own, local_path, refuse_others, write_text
-from uq_nlp.methods.transformer import ENGLISH
+from uq_nlp.methods.backbones import ENGLISH
 from uq_nlp.networks import TransformerEncoder
 from uq_nlp.report import terminal
 

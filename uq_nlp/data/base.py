@@ -61,7 +61,7 @@ class TextDataModule(LightningDataModule, ABC):
     corpus: ClassVar[str]
     """Names the folders of this module's runs and downloads."""
     language: ClassVar[str] = "en"
-    """Chooses a transformer's default backbone."""
+    """Any other gives a transformer a multilingual backbone by default. For your own files, their text decides."""
     is_public: ClassVar[bool] = False
     """Whether anyone may read the text, so that a vocabulary may keep its numbers."""
     validates_on_a_table = False
@@ -189,6 +189,10 @@ class TextDataModule(LightningDataModule, ABC):
     def given_rows(self, split: str) -> list[Row]:
         """All the rows of one of the `given_splits`, before any is held out or drawn."""
         return to_rows((self.read_tests() if split == "test" else self.read_training())[split])
+
+    def some_texts(self, count: int) -> list[str]:
+        """Up to so many from all over the training rows, if their `language` is not known beforehand."""
+        return []
 
     def read_labels(self) -> tuple[str, ...]:
         """The label set, without a `setup`."""

@@ -1,5 +1,6 @@
 """DataModules for the user's own files."""
 
+import random
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -198,6 +199,10 @@ class FileDataModule(TextDataModule):
 
     def given_rows(self, split: str) -> list[Row]:
         return self.files.given(split)
+
+    def some_texts(self, count: int) -> list[str]:
+        rows = self.files.training if self.has_training else []
+        return [row.text for row in random.Random(0).sample(rows, min(count, len(rows)))]
 
     # The splits
 

@@ -32,6 +32,8 @@ class Connected(Trainable):
     """Whether `uq_nlp.fit` will fit the folds once this has trained."""
     splits_at_fit: dict[str, Any] | None = None
     """Which row went where, so that no DataModule tests the weights on rows that they trained on."""
+    choices = ""
+    """What it has chosen for the user from the data, as a sentence."""
     schema: Schema | None = None
     network: nn.Module
 

@@ -12,13 +12,11 @@ from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import require, warn_of_data
 from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.io.sentence_models import SentenceModules
+from uq_nlp.methods.backbones import MOST_SCRIPTS, choose_backbone
 from uq_nlp.methods.base import Method
 from uq_nlp.networks import Classifier, TransformerEncoder
 from uq_nlp.networks.pooling import SentencePooling
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"
-MOST_SCRIPTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 UNKNOWN_TO_WARN = 0.05
 UNKNOWN_TO_STOP = 1 / 3
 """Shares of the training text's characters that the backbone's vocabulary lacks."""
@@ -28,8 +26,8 @@ class Transformer(Method):
     """An encoder with a softmax head. It reads a sentence by its own pooling or the mean, and a word at its ends.
 
     Args:
-        backbone: A Hub name or a folder of an encoder that AutoModel loads. Unset: multilingual DistilBERT for the
-            Danish and Finnish corpora, and otherwise all-MiniLM-L6-v2, which knows only English.
+        backbone: A Hub name or a folder of an encoder that AutoModel loads. Unset: an English or a multilingual
+            one, by the training text.
         dropout: The share of features dropped before the head. The encoder keeps its own dropout.
         freeze_vocabulary: Keep the table of token embeddings as it was pretrained. Scarce data meets little of it.
         frozen_layers: Keep this many of the lowest layers, and the embeddings, as they were pretrained.
@@ -77,7 +75,12 @@ class Transformer(Method):
         return self._encoder_config is None
 
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
-        return self.backbone or (ENGLISH if datamodule.language == "en" else MULTILINGUAL)
+        if self.backbone:
+            return self.backbone
+        choice = choose_backbone(datamodule)
+        if choice.reason:
+            self.choices = f"The encoder is --model.backbone {choice.backbone}, since {choice.reason}."
+        return choice.backbone
 
     def connect(self, datamodule: TextDataModule) -> None:
         if self.schema is None:

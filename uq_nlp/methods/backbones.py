@@ -1,0 +1,73 @@
+"""The encoder for a user who has named none."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from uq_nlp.data import TextDataModule, Tokenizer
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"
+MOST_SCRIPTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TEXTS, CHARACTERS = 300, 500
+"""How many texts are looked at, and how much of each."""
+ODDS = 100
+"""A text is foreign if another language is this much likelier than English. Short English texts often seem so a bit."""
+FOREIGN_SHARE, UNKNOWN_SHARE = 0.1, 0.25
+"""The shares of the texts that are foreign, or have characters that the English vocabulary lacks, which rule it out."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A backbone, and why if the text has decided it."""
+
+    backbone: str
+    reason: str = ""
+
+
+def choose_backbone(data: TextDataModule) -> Choice:
+    """By the training text. A multilingual sentence encoder reads texts best, and a cased one words."""
+    if data.tokenizer_name in (ENGLISH, MULTILINGUAL, MOST_SCRIPTS):
+        return Choice(data.tokenizer_name)
+    if data.language != "en":
+        return Choice(MULTILINGUAL)
+    texts = [text[:CHARACTERS] for text in data.some_texts(TEXTS) if text.strip()]
+    if not texts:
+        return Choice(ENGLISH)
+    reads_texts = data.task.readout("mean") == "mean"
+    languages = foreign_languages(texts)
+    if languages.total() >= FOREIGN_SHARE * len(texts):
+        [(language, _)] = languages.most_common(1)
+        reason = f"{languages.total() / len(texts):.0%} of the text is not English, and mostly {language!r}"
+        return Choice(MOST_SCRIPTS if reads_texts else MULTILINGUAL, reason)
+    if reads_texts and _share_with_unknown_characters(texts) >= UNKNOWN_SHARE:
+        return Choice(MOST_SCRIPTS, "many texts have emoji or other characters that the English vocabulary lacks")
+    return Choice(ENGLISH, "the text is not clearly in another language than English")
+
+
+def foreign_languages(texts: Sequence[str]) -> Counter[str]:
+    """For each other language than English, by its ISO 639 code, how many of the texts are clearly in it."""
+    languages: Counter[str] = Counter()
+    for text in texts:
+        probs = dict(_identifier().rank(text))
+        likeliest = next(iter(probs))
+        if probs[likeliest] > ODDS * probs["en"] and any(map(str.isalpha, text)):
+            languages[likeliest] += 1
+    return languages
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def _share_with_unknown_characters(texts: Sequence[str]) -> float:
+    unusual = [text for text in texts if not text.isascii()]
+    if len(unusual) < UNKNOWN_SHARE * len(texts):  # The tokenizer need not be loaded.
+        return 0.0
+    tokenizer = Tokenizer.from_pretrained(ENGLISH)
+    return sum(tokenizer.unknown_share([text]) > 0 for text in unusual) / len(texts)
