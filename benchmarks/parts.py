@@ -75,14 +75,16 @@ def all_metrics(words: int, lap: Lap) -> None:
 
 
 def reading(folder: Path, copies: int, lap: Lap) -> None:
-    """From one CSV of CLINC's training rows to every split's pieces. Each copy's texts differ from the others'."""
+    """From one CSV of CLINC's training rows to every split's pieces. Each copy joins its texts to other ones."""
     rows = ClincPlusDataModule().read_split("train")[:]
+    texts = [text for [text] in rows["segments"]]
     with (path := folder / f"clinc_{copies}.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["text", "label"])
         for copy in range(copies):
-            pairs = zip(rows["segments"], rows["labels"], strict=True)
-            writer.writerows((f"{text} {copy}", label) for [text], [label] in pairs)
+            others = texts[1000 * (copy + 1) :] + texts[: 1000 * (copy + 1)]
+            triples = zip(texts, others, rows["labels"], strict=True)
+            writer.writerows((f"{text} {other}", label) for text, other, [label] in triples)
     while True:
         lap()
         data = TextClassificationDataModule(path, tokenizer=ENGLISH)
