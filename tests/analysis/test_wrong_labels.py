@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import special
 
 from tests.calibration.making import outputs
 from uq_nlp.analysis import confused_pairs, doubtful_labels
@@ -45,3 +46,17 @@ def test_a_sentence_goes_by_its_worst_word_and_shows_the_whole_span():
     )
     assert (first["given_probability"], second["given_probability"]) == (0.02, 0.6)
     assert confused_pairs(rows) == [("O", "LOC", 1, pytest.approx(1 / 4))]
+
+
+def test_a_change_is_suggested_only_where_the_label_is_more_likely_wrong_than_right():
+    random, labels = np.random.default_rng(0), [*"abcdefghij"]
+    true = random.integers(10, size=2000)
+    probs = special.softmax(3 * (random.normal(size=(2000, 10)) + 3 * np.eye(10)[true]), 1)
+    assert (probs.argmax(1) != true).sum() > 150
+    for planted, least, most in ((0, 0, 5), (100, 70, 110)):
+        given = np.where(np.arange(2000) < planted, (true + random.integers(1, 10, 2000)) % 10, true)
+        found = doubtful_labels(outputs(probs, [labels[index] for index in given], labels=labels))
+        changed = [one for one in found if one["suggested"] != one["given"]]
+        assert least <= len(changed) <= most
+        assert all(one["probability_wrong"] > 0.5 for one in changed)
+        assert sum(one["row"] < planted for one in changed) >= 0.75 * len(changed) * bool(planted)

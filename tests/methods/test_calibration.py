@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from pytorch_lightning.plugins import MixedPrecision
 
 import uq_nlp
 from tests.making import (
@@ -126,3 +127,12 @@ def test_a_calibrator_belongs_to_the_lists_and_mappings_among_the_arguments_too(
     assert method.calibrator.differences(Listed.load_from_checkpoint("best.ckpt").fingerprint()) == []
     with pytest.warns(UserWarning, match=f"another {next(iter(changes))}, so it is calibrated again"):
         measured(Listed.load_from_checkpoint("best.ckpt", **changes), datamodule=intents())
+
+
+def test_a_fit_in_half_precision_is_calibrated_on_what_is_served(backbones):
+    method = small("Transformer", backbones["bert"])
+    data = data_for(method, intents, train_size=60)
+    half = MixedPrecision("bf16-mixed", "cpu")
+    trainer(plugins=[half], callbacks=[BestCheckpoint(".")]).fit(method, datamodule=data)
+    served = uq_nlp.load("best.ckpt", "cpu").predict(text for [text] in data.splits["calibration"]["segments"][:])
+    assert [one["confidence"] for one in served] == pytest.approx(method.calibrator.items.top.prob, abs=1e-6)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from uq_nlp.lazy import lazy_names
+from uq_nlp.io.lazy import lazy_names
 
 if TYPE_CHECKING:
     from uq_nlp.results.measures import Evaluation, Settings
