@@ -26,7 +26,7 @@ def padded(rows: Sequence[TokenRow], pad_id: int) -> dict[str, np.ndarray]:
 
 
 def budget_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
-    """TokenRow indices from the longest rows down: ``batch_size`` at a time, or more where they are short.
+    """Row indices from the longest rows down: ``batch_size`` at a time, or more where they are short.
 
     >>> budget_batches([20, 100, 20, 10, 90, 20, 20], batch_size=1)
     [[1], [4], [0, 2, 5], [6], [3]]

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from uq_nlp.tasks.task import IGNORE_INDEX as IGNORE_INDEX
+
 if TYPE_CHECKING:
     from torch import Tensor
 
-IGNORE_INDEX = -100
 """The label id of a position that has no label, as in PyTorch and Hugging Face."""
 SUM_TOLERANCE = 0.02
 """How far a row of probabilities may sum from 1, as it does once they are rounded."""

@@ -251,7 +251,7 @@ def _fitted(calibrator: Calibrator | None) -> Figures:
     if calibrator is None:
         return
     thresholds = calibrator.thresholds
-    certificate = calibrator.thresholds.certificate
+    certificate = thresholds.certificate
     yield "num_calibration_items", len(calibrator.items)
     yield "temperature", calibrator.scaling.temperature
     if calibrator.scaling.bias is not None:

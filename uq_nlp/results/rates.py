@@ -86,7 +86,7 @@ def class_rates(outputs: Outputs, decisions: Decisions | None = None) -> list[Cl
     """From the lowest recall up. ``outputs`` are the served ones, so those of the ``decisions`` if there are any."""
     abstain = decisions.abstain if decisions else None
     answers = Answers.of(outputs, abstain)
-    (true, is_found, unit) = truths(outputs)
+    true, is_found, unit = truths(outputs)
     is_answered = np.ones(len(outputs.sentence), bool) if abstain is None else ~abstain
     names = np.array(outputs.gold, object)[outputs.labelled]
     if outputs.entities is None:
@@ -148,7 +148,7 @@ def task_rates(outputs: Outputs) -> dict[str, Rate]:
         rates["commonest_share"] = Rate.of(gold == commonest_class(outputs), outputs.unit[outputs.labelled])
     if outputs.entities:
         answers = Answers.of(outputs)
-        (_, is_found, unit) = truths(outputs)
+        _, is_found, unit = truths(outputs)
         # F1 is the share of right ones among the predicted and the true entities together.
         rates["span_f1"] = Rate.of(np.append(answers.is_right, is_found), np.append(answers.unit, unit))
         rates |= {"span_precision": Rate.of(answers.is_right, answers.unit), "span_recall": Rate.of(is_found, unit)}

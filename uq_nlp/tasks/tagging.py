@@ -11,9 +11,7 @@ import numpy as np
 from uq_nlp.errors import quoted, require
 from uq_nlp.tasks.entities import Entities
 from uq_nlp.tasks.tags import are_entity_tags, entity_types, read_tags, stray_tags
-from uq_nlp.tasks.task import Input, Result, Task
-
-NO_TARGET = -100
+from uq_nlp.tasks.task import IGNORE_INDEX, Input, Result, Task
 
 
 class Tagging(Task, name="tagging"):
@@ -82,7 +80,7 @@ class Tagging(Task, name="tagging"):
         return "ends"
 
     def batch_labels(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
-        labels = np.full_like(batch["input_ids"], NO_TARGET)
+        labels = np.full_like(batch["input_ids"], IGNORE_INDEX)
         labels[batch["row"], batch["first_piece"]] = batch["target"]
         return labels
 

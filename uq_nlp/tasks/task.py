@@ -8,6 +8,7 @@ import numpy as np
 
 from uq_nlp.errors import InputError
 
+IGNORE_INDEX = -100
 Result = dict[str, Any]
 """An answer, as ``predict`` gives it."""
 
