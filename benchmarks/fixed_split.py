@@ -45,14 +45,13 @@ def main() -> None:
     parser.add_argument("test_file")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--without_folds", action="store_true", help="Only the served model, and so no calibration.")
+    parser.add_argument("--bare_pass", action="store_true", help="Also time one pass of the encoder over the rows.")
     options, flags = parser.parse_known_args()
     torch.set_num_threads(options.threads)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         files = [f"--data.train_file={options.train_file}", f"--data.test_file={options.test_file}"]
-        command = Setting(Path(folder), "32-true").command(
-            "fit", "--data=TextClassificationDataModule", *files, *flags, "--model.max_error=0.05"
-        )
+        command = Setting(Path(folder), "32-true").command("fit", *files, *flags, "--model.max_error=0.05")
         method, data = command.model, command.datamodule
         quiet: dict[str, Any] = {"enable_progress_bar": False, "accelerator": "cpu"}
         data.use_folds(method.default_folds)
@@ -63,8 +62,8 @@ def main() -> None:
             api.fit(method, data, seed=command.seed, output=folder, **command.trainer_options | quiet)
         figures: dict[str, float | None] = {"seconds": time.perf_counter() - start}
         api.measuring.test_in(Path(folder), method, data, quiet | {"logger": False})
-    if not method.takes_steps:
-        texts = [text for [text] in data.splits["train"]["segments"][:]]
+    if options.bare_pass:
+        texts = [data.tokenizer.prompt + text for [text] in data.splits["train"]["segments"][:]]
         figures["embedding_seconds"] = embedding_seconds(data.tokenizer.name, texts)
     assert method.evaluation is not None
     figures |= {key: method.evaluation.metrics.get(f"test/{key}") for key in FIGURES}

@@ -44,7 +44,8 @@ class Setting:
         terminal.quieten_libraries()
         logging.disable_progress_bar()
         trainer = {"precision": self.precision, "accelerator": self.device.type, "devices": 1}
-        return Command(name, [*flags, *(f"--trainer.{option}={value}" for option, value in trainer.items())])
+        of_trainer = [f"--trainer.{option}={value}" for option, value in trainer.items()]
+        return Command(name, [*flags, *of_trainer], may_choose=name == "fit")
 
     def fit_command(self, config: str, *flags: str) -> Command:
         """With its data read and its network built."""

@@ -1,6 +1,6 @@
 """What every method makes of a batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -18,11 +18,14 @@ class Prediction:
         sentence: ``[items]``, the index in its split of each item's sentence.
         scores: Uncertainty scores that only this method can give, each ``[items]``, higher when less certain.
             One that is named like a standard score replaces it.
+        effects: If the method can explain its answers, a function that gives how much of each logit is owed to each
+            token, as ``tokens`` ``[rows, tokens, classes]``, and to each n-gram, as ``ngrams``.
     """
 
     logits: Tensor
     sentence: Tensor
     scores: Mapping[str, Tensor] = field(default_factory=dict)
+    effects: Callable[[], Mapping[str, Tensor]] | None = None
 
     @classmethod
     def pooled(cls, parts: Sequence["Prediction"]) -> "Prediction":

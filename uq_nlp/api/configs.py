@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import pkgutil
 import re
 import warnings
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from uq_nlp.api.calibrating import NO_MODEL, NO_ROWS
 from uq_nlp.api.config_errors import Parser, ParserError, explain, own_cause
-from uq_nlp.api.defaults import DEFAULT_METHOD
+from uq_nlp.api.defaults import DEFAULT_METHODS
 from uq_nlp.api.new_text import ALLOW_IMPORT
 from uq_nlp.api.precision import named_precision
 from uq_nlp.api.trainers import DEFAULTS
@@ -24,9 +25,13 @@ from uq_nlp.data.detection import datamodule_for
 from uq_nlp.data.own_files import FileDataModule
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
+from uq_nlp.tasks import Task
 
 NO_DATA = "No data is named. Give --data.train_file, --config, or a class, as in --data ClincPlusDataModule."
 TEXT_FLAG = r"--(model|data)\.(?:init_args\.)?(template|\w+_column)"
+TRAINING_FLAG = (
+    r"--(model\.(init_args\.)?(\w*learning_rate|frozen_layers|dropout|weight_decay)|trainer\.max_(epochs|steps))"
+)
 OUTPUTS = {
     "fit": "The run's folder. Unset: a new one.",
     "test": "The folder for the results. Unset: the run's own.",
@@ -108,27 +113,37 @@ class Command(LightningCLI):
         require(self.config.get("data"), NO_DATA)
 
     def _parse_and_choose(self, parser: LightningArgumentParser, args: list[str]) -> None:
-        """The defaults go first, so that a flag or a config can name other classes. The file then decides its task."""
-        self._parse(parser, [f"--model={DEFAULT_METHOD}", f"--data={FileDataModule.__module__}.FileDataModule", *args])
+        """The file decides its task, and the task its method. The model's flags can be read only once that is known."""
+        texts, words = (DEFAULT_METHODS[task] for task in (Task.CLASSIFICATION, Task.TAGGING))
+        try:
+            self._parse_with_default(parser, method := texts, args)
+        except InputError as error:
+            try:
+                self._parse_with_default(parser, method := words, args)
+            except InputError:
+                raise error from None
         data = self.config.get("data")
+        if not data or self.config.get("ckpt_path"):
+            return
         said = []
-        no_data = NO_DATA if self.name == "fit" else NO_ROWS
-        if data and data.class_path.endswith(".FileDataModule") and not self.config.get("ckpt_path"):
+        chosen = pkgutil.resolve_name(data.class_path)
+        if chosen is FileDataModule:
             options = data.init_args.as_dict()
-            require(
-                self.name == "fit" or not self.config["model"].class_path.endswith(DEFAULT_METHOD),
-                NO_MODEL,
-            )
-            require(any(options[name] for name in ("train_file", "cheap_file", "val_file", "dataset")), no_data)
+            require(self.name == "fit" or not self.config["model"].class_path.endswith(f".{method}"), NO_MODEL)
+            has_rows = any(options[name] for name in ("train_file", "cheap_file", "val_file", "dataset"))
+            require(has_rows, NO_DATA if self.name == "fit" else NO_ROWS)
             chosen = datamodule_for(**options)
-            data.class_path = class_path(chosen)
             said.append(f"The rows are read for {chosen.task}, by --data {chosen.__name__}.")
+        if (default := DEFAULT_METHODS[getattr(chosen, "task", Task.CLASSIFICATION)]) != method:
+            self._parse_with_default(parser, default, args)
+        self.config["data"].class_path = class_path(chosen) if said else data.class_path
         if not any(re.match("(--model|--config|-c)(=|$)", arg) for arg in args):
-            said.append(
-                f"The method is --model {DEFAULT_METHOD}, the most accurate with few labels. "
-                "FrozenTransformer gives up a little of that, and fits in seconds."
-            )
+            said += _about_the_default(default, args)
         self.choices = "\n".join(said)
+
+    def _parse_with_default(self, parser: LightningArgumentParser, method: str, args: list[str]) -> None:
+        """The defaults go first, so that a flag or a config can name other classes."""
+        self._parse(parser, [f"--model={method}", f"--data={FileDataModule.__module__}.FileDataModule", *args])
 
     def _parse(self, parser: LightningArgumentParser, args: Any) -> None:
         try:
@@ -212,3 +227,15 @@ def _early_flags(args: list[str]) -> tuple[str | None, list[str]]:
     found = scanner.parse_known_args(args)[0]
     named = [path.rpartition(".")[0] for path in (found.model, found.data) if path]
     return None if found.ckpt_path == "null" else found.ckpt_path, [*found.allow_import, *named]
+
+
+def _about_the_default(method: str, args: list[str]) -> list[str]:
+    if method != DEFAULT_METHODS[Task.CLASSIFICATION]:
+        return [f"The method is --model {method}, the most accurate tagger with few labels."]
+    said = [
+        f"The method is --model {method}. Fine-tuning, by --model FewShotTransformer, takes minutes. "
+        "It is worth trying among many similar classes, or with thousands of labels."
+    ]
+    if idle := [found.group() for arg in args if (found := re.match(TRAINING_FLAG, arg))]:
+        said.append(f"This method trains no encoder, so it makes no use of {', '.join(idle)}.")
+    return said

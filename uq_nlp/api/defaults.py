@@ -7,14 +7,15 @@ from uq_nlp.data import TextDataModule
 from uq_nlp.data.detection import datamodule_for
 from uq_nlp.errors import require
 from uq_nlp.methods import Method
+from uq_nlp.tasks import Task
 
-DEFAULT_METHOD = "FewShotTransformer"
-"""The most accurate on the validation files of docs/few_labels.md."""
+DEFAULT_METHODS = {Task.CLASSIFICATION: "FrozenTransformer", Task.TAGGING: "FewShotTransformer"}
+"""On texts, though not on words, frozen heads are about as accurate as fine-tuning, in a small part of its time."""
 
 
-def method_class(given: str | type[Method] | None) -> type[Method]:
-    """A class of `uq_nlp.methods` by its name, or the default one."""
-    found = getattr(methods, given or DEFAULT_METHOD, None) if isinstance(given, str | None) else given
+def method_class(given: str | type[Method] | None, task: Task = Task.CLASSIFICATION) -> type[Method]:
+    """A class of `uq_nlp.methods` by its name, or the task's default."""
+    found = getattr(methods, given or DEFAULT_METHODS[task], None) if isinstance(given, str | None) else given
     require(
         isinstance(found, type) and issubclass(found, Method),
         f"There is no method {given!r}. Give a class of uq_nlp.methods or its name, such as 'FrozenTransformer'.",
@@ -23,8 +24,8 @@ def method_class(given: str | type[Method] | None) -> type[Method]:
     return found
 
 
-def as_method(given: Method | str | None) -> Method:
-    return given if isinstance(given, Method) else method_class(given)()
+def as_method(given: Method | str | None, task: Task) -> Method:
+    return given if isinstance(given, Method) else method_class(given, task)()
 
 
 def as_datamodule(given: Any) -> TextDataModule:

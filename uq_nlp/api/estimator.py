@@ -155,14 +155,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         columns = np.array([self._names.index(label) for label in self.predictor_.schema.labels])
         return self.classes_[columns[ids]]
 
-    def decide(self, X: Any) -> pd.DataFrame:
+    def decide(self, X: Any, explain: bool = False) -> pd.DataFrame:
         """The table of ``uq-nlp predict``, with the labels as they were given, and the index of ``X`` if it has one."""
         check_is_fitted(self)
         texts = _texts(X)
         labels = dict(zip(self._names, self.classes_.tolist(), strict=True))
-        results = self.predictor_.predict(texts)
+        results = self.predictor_.predict(texts, explain=explain)
         self.predictor_.note_cut_texts(sum(result["truncated"] for result in results))
-        table = AnswerTable(self.predictor_.calibrator, None)
+        table = AnswerTable(self.predictor_.calibrator, None, explain)
         rows = [dict(row) for row in table.rows([{"text": text} for text in texts], results)]
         for row in rows:
             row["prediction_set"] = [labels[name] for name in row["prediction_set"]]

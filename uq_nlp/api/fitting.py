@@ -45,7 +45,8 @@ def fit(
     """Train, keep the best weights and calibrate them, as ``uq-nlp fit`` does.
 
     Args:
-        method: What to train, or the name of its class. Unset: the command's default.
+        method: What to train, or the name of its class. Unset: FrozenTransformer for texts, and
+            FewShotTransformer for tagging.
         data: What to train on: a DataModule, or a path or DataFrame as its ``train_file``. Without a ``tokenizer``, it
             gets the method's, and likewise ``folds`` if it has no validation rows.
         seed: Sets the initial weights, dropout and the batches' order. None leaves the generators as they are.
@@ -55,8 +56,8 @@ def fit(
         config: What ``config.yaml`` and the checkpoints say of the run. Unset: the arguments.
         trainer_options: Those of Lightning's Trainer. Without ``max_epochs`` or ``max_steps``, the method's own length.
     """
-    method = as_method(method)
     data = as_datamodule(data)
+    method = as_method(method, data.task)
     resumed = ckpt_path if isinstance(ckpt_path, Checkpoint | None) else Checkpoint.read(ckpt_path)
     trainer, folds = _prepared(method, data, seed, resumed, resumable, config, trainer_options)
     folder = Path(trainer.default_root_dir)

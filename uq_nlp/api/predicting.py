@@ -54,6 +54,7 @@ def predict(
     input: Any,
     output: str | Path | None = None,
     *,
+    explain: bool = False,
     chunk_size: int = CHUNK_SIZE,
     progress: bool = True,
     **options: Any,
@@ -64,6 +65,7 @@ def predict(
         ckpt_path: A run's ``best.ckpt``, or a folder that `export` wrote.
         input: A path, ``-`` for standard input, a DataFrame, or a list of texts.
         output: A file to write, or ``-`` for standard output. Unset: the result's ``table`` has the answers.
+        explain: Add ``evidence``, the words that speak most for each label.
         chunk_size: How many inputs are read before any is answered.
         progress: Count the rows on standard error, if they take a while.
         options: Fields of `uq_nlp.api.new_text.TextOptions` and `uq_nlp.calibration.ConformalOptions`.
@@ -73,6 +75,8 @@ def predict(
         check_output(str(output), [*_paths(input), *_model_files(ckpt_path)])
     with opened_input(input, text_options) as opened:
         predictor = text_options.load(ckpt_path, asked)
+        if explain:
+            predictor.require_evidence()
         if output is not None:
             check_output(str(output), predictor.card.data_files)
         rows, again = tee(with_progress(input_rows(opened, text_options.new_text(predictor)), progress))
@@ -80,8 +84,8 @@ def predict(
         num_truncated = 0
         part = predictor.schema.task.table_part(predictor.schema.labels)
         label_column = predictor.card.columns.label
-        with _writing(done, output, part, str(label_column or "label")) as write:
-            for results in predictor.stream((row.query for row in rows), chunk_size=chunk_size):
+        with _writing(done, output, part, str(label_column or "label"), explain) as write:
+            for results in predictor.stream((row.query for row in rows), chunk_size=chunk_size, explain=explain):
                 write([row.columns for row in islice(again, len(results))], results)
                 num_truncated += sum(item["truncated"] for one in results for item in one.get("words", [one]))
     predictor.note_cut_texts(num_truncated)
@@ -127,7 +131,7 @@ def decide(
 
 @contextmanager
 def _writing(
-    done: Answered, output: str | Path | None, part: str | None, label_column: str | None = None
+    done: Answered, output: str | Path | None, part: str | None, label_column: str | None = None, explains: bool = False
 ) -> Iterator[Write]:
     """To the output or to memory, and into the counts."""
 
@@ -137,10 +141,10 @@ def _writing(
         return results
 
     if output is None:
-        table = AnswerTable(done.calibrator, part)
+        table = AnswerTable(done.calibrator, part, explains)
         yield lambda given, results: done._rows.extend(table.rows(given, counted(results)))
         return
-    with results_file(str(output), done.calibrator, part, label_column) as write:
+    with results_file(str(output), done.calibrator, part, label_column, explains) as write:
         yield lambda given, results: write(given, counted(results))
 
 

@@ -3,8 +3,10 @@
 import hashlib
 import inspect
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,13 @@ from uq_nlp.errors import require
 from uq_nlp.io.files import local_path
 from uq_nlp.io.rows import digest
 from uq_nlp.methods import Method
-from uq_nlp.outputs import OUT_OF_FOLD
+from uq_nlp.methods.explaining import explained
+from uq_nlp.methods.few_labels import FewLabelTransformer
+from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.report.run_page import refuse_other_page, write_evaluation_page
 from uq_nlp.results.storage import conflict, write_results
+
+WORDS_SHOWN = 3
 
 
 class ResultFiles(Callback):
@@ -44,6 +50,7 @@ class ResultFiles(Callback):
         """Refuse a test on these splits if its results would replace others."""
         self._folder = local_path(self.folder or trainer.log_dir or trainer.default_root_dir)
         self._settings = _settings(trainer, method, splits)
+        self._test = next((split for split in splits if split.name == "test"), None)
         reason = conflict(self._folder, self._settings, _defaults(method)) if trainer.is_global_zero else None
         reason = trainer.strategy.broadcast(reason)
         require(reason is None, f"{reason}\nGive --output a new folder, so that both are kept.")
@@ -55,7 +62,24 @@ class ResultFiles(Callback):
         if trainer.is_global_zero and pl_module.evaluation:
             write_results(self._folder, pl_module.evaluation, self._settings)
             if self.page:
-                write_evaluation_page(self._folder, pl_module.evaluation, self._settings)
+                explain = partial(self._evidence, pl_module) if isinstance(pl_module, FewLabelTransformer) else None
+                write_evaluation_page(self._folder, pl_module.evaluation, self._settings, explain)
+
+    def _evidence(self, method: Method, outputs: Outputs, items: list[int]) -> dict[int, list[str]]:
+        """Out-of-fold outputs hold a pair's texts as one, and are explained as one."""
+        assert method.schema is not None
+        if method.schema.task.readout("mean") != "mean":
+            return {}
+        max_length = min(method.schema.tokenizer.max_length, method.longest_row or sys.maxsize)
+        sentences: list[Sequence[str]] = [[outputs.text[item]] for item in items]
+        if outputs.fold is None and self._test is not None:
+            sentences = [self._test.segments[outputs.sentence[item]] for item in items]
+            max_length = self._test.max_length
+        words = explained(method.eval(), sentences, max_length)
+        return {
+            item: [word["text"] for word in own.evidence(outputs.prediction[item], outputs.probs[item])[:WORDS_SHOWN]]
+            for item, own in zip(items, words, strict=False)
+        }
 
 
 def _settings(trainer: Trainer, method: Method, splits: Sequence[EncodedSplit]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from uq_nlp.checkpoints.migration import migrated_entry
 from uq_nlp.errors import InputError, quoted, require
 
 KEY = "uq_nlp"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True)

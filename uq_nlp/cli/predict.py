@@ -19,6 +19,7 @@ def run(command: str, args: list[str]) -> None:
         help="A new file, or an earlier output to replace: .jsonl, .csv, .tsv, .xlsx, .parquet, or a tagger's .conll. "
         "Unset: JSON Lines on standard output.",
     )
+    add("--explain", action="store_true", help="Add the words that speak most for each label, as evidence.")
     add("--chunk_size", type=int, help=f"Inputs read before any is answered. Unset: {CHUNK_SIZE}, or 1 at a terminal.")
     parser.add_new_text_flags()
     options = parser.parse_args(args)

@@ -47,8 +47,8 @@ class TextDataModule(LightningDataModule, ABC):
         calibration_size: The share (below 1) or number of validation sentences that set the thresholds of prediction
             sets and abstention. The rest choose the checkpoint and the temperature.
         batch_size: Rows in a batch, on each device. A method evaluates more at once if they are short.
-        max_length: The most tokens in a row. A longer tagged sentence is read in overlapping windows, and a longer
-            classified text is cut. Unset: the tokenizer's limit, up to 512.
+        max_length: The most tokens in a row. A longer text is read in windows, but an LSTM that classifies gets only
+            its beginning. Unset: the tokenizer's limit, up to 512, and 128 where the few-label methods classify.
         num_workers: Processes that put batches together.
         vocab_size: The size that a "train" vocabulary aims for. Unset: 2000 for tagging, 8000 for classification.
         ood_labels: Labels to keep from the model, as in '[refund, complaint]'. Their test sentences become the OOD
@@ -371,12 +371,11 @@ class TextDataModule(LightningDataModule, ABC):
         """Length-grouped batches of any split. ``batch.sentence`` and ``batch.position`` restore the input order."""
         rows = self.encoded(split)
         sampler = RandomSampler(rows) if shuffle else SequentialSampler(rows)
-        lengths = [len(row.input_ids) for row in rows.rows]
         # Other people's modules may gather tensors at each step, which needs batches of one size on all ranks.
         batch_sampler = LengthGroupedBatchSampler if shuffle or not self._serves_a_method else WholeBatchSampler
         return DataLoader(
             rows,  # type: ignore[arg-type]
-            batch_sampler=batch_sampler(sampler, self.batch_size, False, lengths, shuffle, self._pool_batches),
+            batch_sampler=batch_sampler(sampler, self.batch_size, False, rows.lengths, shuffle, self._pool_batches),
             collate_fn=partial(collate, pad_id=self.tokenizer.pad_id, task=self.task),
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,

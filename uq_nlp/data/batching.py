@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import BatchSampler, DistributedSampler
 
-from uq_nlp.data.encoding import EncodedSplit, TokenRow
-from uq_nlp.data.padding import ITEM_ATTRIBUTES, budget_batches, padded
+from uq_nlp.data.encoding import EncodedSplit, Encoding, TokenRow
+from uq_nlp.data.padding import ITEM_ATTRIBUTES, budget_batches, padded, with_windows
 from uq_nlp.errors import require
 from uq_nlp.tasks import Task
 
@@ -27,11 +27,12 @@ class Batch(UserDict[str, Tensor]):
     The keys are ``input_ids`` and ``attention_mask``, both ``[rows, tokens]``, and ``labels``: ``[rows]`` in
     classification, and in tagging ``[rows, tokens]`` with a word's label on its first token and -100 elsewhere.
     ``token_type_ids`` is there if the tokenizer gives any but 0, as BERT's does for a pair of texts.
+    Where a transformer method reads a long classified text, the text has several rows in succession, and one label.
 
     Attributes:
         sentence: ``[items]``, the index in its split of each item's sentence.
         position: ``[items]``, each word's index in its sentence; 0 in classification.
-        row: ``[items]``, each item's row in this batch.
+        row: ``[items]``, each item's row in this batch, or the first of its rows.
         first_piece: ``[items]``, where in that row the item begins.
         last_piece: ``[items]``, where in that row its last token is.
         target: ``[items]``, label ids; -100 for no label, or for one outside the label set.
@@ -66,10 +67,17 @@ def collate(rows: Sequence[TokenRow], pad_id: int, task: Task) -> Batch:
     arrays = {name: torch.from_numpy(values) for name, values in given.items()}
     batch = Batch({name: values for name, values in arrays.items() if name not in ITEM_ATTRIBUTES})
     vars(batch).update({name: arrays[name] for name in ITEM_ATTRIBUTES})
-    batch.segments = [row.segments for row in rows]
+    batch.segments = [row.segments for row in with_windows(rows)]
     if rows[0].weight is not None:
-        batch.weight = torch.tensor([row.weight for row in rows])[batch.row]
+        batch.weight = torch.tensor([row.weight for row in rows for _ in row.items])
     return batch
+
+
+def batches_of(split: Encoding, batch_size: int, chosen: Sequence[int] | None = None) -> Iterator[Batch]:
+    """All of a split's rows, or the chosen ones, as evaluation batches them."""
+    rows = split.rows if chosen is None else [split.rows[index] for index in chosen]
+    for indices in budget_batches([row.length for row in rows], batch_size):
+        yield collate([rows[index] for index in indices], split.schema.tokenizer.pad_id, split.schema.task)
 
 
 def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
@@ -87,7 +95,7 @@ def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
     if first.weight is not None:
         whole.weight = torch.nn.functional.pad(first.weight, (0, len(second.target)), value=1.0)
     whole.segments = first.segments + second.segments
-    whole.row[len(first.row) :] += len(first.row)
+    whole.row[len(first.row) :] += len(first["input_ids"])
     return whole
 
 

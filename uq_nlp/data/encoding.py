@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from uq_nlp.data.overlap import weights_of
 from uq_nlp.data.schema import Schema
+from uq_nlp.data.text_windows import TextWindows
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.tasks import Task
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 class TokenRow:
     """One input of the network: a sentence, or a window of a long one.
 
+    The windows of a tagged sentence answer for different words. Those of a classified text answer together.
+
     Attributes:
         input_ids: The subword tokens, special ones included.
         sentence: The sentence's index in its split.
@@ -28,6 +31,7 @@ class TokenRow:
             last tokens in the row, and its label id.
         type_ids: Each token's ``token_type_ids``, if the model reads them and they are not all 0.
         weight: Its sentence's in training, if the split has copies, which share the weight of one row.
+        later_windows: Those of a classified text. They have no items, and stay in the batch of their first.
     """
 
     input_ids: list[int]
@@ -36,6 +40,12 @@ class TokenRow:
     items: list[tuple[int, int, int, int]]
     type_ids: list[int] | None = None
     weight: float | None = None
+    later_windows: tuple["TokenRow", ...] = ()
+
+    @property
+    def length(self) -> int:
+        """The number of its tokens, with those of its later windows."""
+        return len(self.input_ids) + sum(len(window.input_ids) for window in self.later_windows)
 
 
 class Encoding:
@@ -48,7 +58,7 @@ class Encoding:
         targets: Each sentence's label ids, if it has any.
 
     Attributes:
-        truncated: The sentence and position of each item that lost tokens to ``max_length``.
+        truncated: The sentence and position of each item that was not read to its end.
     """
 
     def __init__(
@@ -76,23 +86,31 @@ class Encoding:
     def __getitem__(self, index: int) -> TokenRow:
         return self.rows[index]
 
+    @property
+    def lengths(self) -> list[int]:
+        return [row.length for row in self.rows]
+
+    @property
+    def text_windows(self) -> TextWindows:
+        before, between, after = self.schema.tokenizer.frame
+        return TextWindows(self.max_length, (len(before), len(between), len(after)), self.schema.max_tokens)
+
     def _classified_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
         tokenizer = self.schema.tokenizer
-        before, between, after = tokenizer.frame
+        windows_of = self.text_windows
         prompted = [text for first, *others in segments for text in (tokenizer.prompt + first, *others)]
-        pieces = iter(tokenizer.pieces(prompted, self._room + 1))
+        pieces = iter(tokenizer.pieces(prompted, windows_of.limit(1, len(tokenizer.prompt_pieces)) + 1))
         for sentence, (texts, [target]) in enumerate(zip(segments, targets, strict=True)):
             parts = [next(pieces) for _ in texts]
-            room = self._room - len(between) * (len(parts) - 1)
-            if sum(map(len, parts)) > room:
-                require(room >= len(parts), f"max_length {self.max_length} leaves no room for text. Raise it.")
+            prompt_length = tokenizer.prompt_length(parts[0])
+            if sum(map(len, parts)) > windows_of.limit(len(parts), prompt_length):
                 self.truncated.add((sentence, 0))
-                parts = _cut_longest(parts, room)
-            ids = before + parts[0]
-            for part in parts[1:]:
-                ids += between + part
-            ids += after
-            yield TokenRow(ids, sentence, texts, [(0, 0, len(ids) - 1, target)], tokenizer.type_ids([*map(len, parts)]))
+            first, *later = (
+                TokenRow(tokenizer.framed(window), sentence, texts, [], tokenizer.type_ids([*map(len, window)]))
+                for window in windows_of(parts, prompt_length)
+            )
+            item = (0, 0, len(first.input_ids) - 1, target)
+            yield TokenRow(first.input_ids, sentence, texts, [item], first.type_ids, later_windows=tuple(later))
 
     def _tagged_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
         before, _, after = self.schema.tokenizer.frame
@@ -131,8 +149,8 @@ class EncodedSplit(Encoding):
             self.rows = [replace(row, weight=weights[row.sentence]) for row in self.rows]
         self.num_items = sum(len(row.items) for row in self.rows)
         if self.truncated:
-            items = schema.task.item_name
-            self._warn(f"{len(self.truncated)} of its {items} exceed max_length ({max_length} tokens) and are cut.")
+            limit = schema.length_limit(max_length)
+            self._warn(f"{len(self.truncated)} of its {schema.task.item_name} exceed {limit} and are cut.")
 
     def _warn(self, message: str) -> None:
         warn_of_data(f"In the split {self.name!r}, {message}")
@@ -173,12 +191,3 @@ def windows(offsets: Sequence[int], room: int) -> Iterator[tuple[range, range]]:
             end -= 1
         yield range(start, stop), range(first, end)
         first = end
-
-
-def _cut_longest(parts: list[list[int]], room: int) -> list[list[int]]:
-    """Share ``room`` tokens among texts, so that a long one cannot crowd out a short one."""
-    cut = list(parts)
-    for done, index in enumerate(sorted(range(len(parts)), key=lambda index: len(parts[index]))):
-        cut[index] = parts[index][: room // (len(parts) - done)]
-        room -= len(cut[index])
-    return cut

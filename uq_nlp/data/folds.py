@@ -11,7 +11,7 @@ import numpy as np
 from uq_nlp.data.labels import labels_in
 from uq_nlp.data.overlap import copy_keys
 from uq_nlp.data.splitting import one_of_each, stratified_units
-from uq_nlp.errors import quoted, require, warn_of_data
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.rows import Origin, select
 
 if TYPE_CHECKING:
@@ -63,6 +63,15 @@ def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
         ]
         folds.append(Fold(fold.index, np.sort([*fair[fold.train], *others]), held_out))
     return folds
+
+
+def folds_if_possible(split: Dataset, count: int, seed: int) -> list[Fold]:
+    """For a choice within a fit, which promises nothing. Without fair rows any are held out, and of too few none."""
+    has_fair_rows = Origin.RANDOM in split["origin"][:]
+    try:
+        return make_folds(split, count, seed) if has_fair_rows else _fair_folds(split, count, seed)
+    except InputError:
+        return []
 
 
 def _fair_folds(split: Dataset, count: int, seed: int) -> list[Fold]:

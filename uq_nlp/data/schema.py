@@ -16,11 +16,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Schema:
-    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`."""
+    """The task, the labels in the order of their ids, and the tokenizer. Checkpoints keep it as it was at `fit`.
+
+    Attributes:
+        max_tokens: A classified text is read in windows, up to this many tokens. None: it is cut to one row.
+    """
 
     task: Task
     labels: tuple[str, ...]
     tokenizer: Tokenizer
+    max_tokens: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "task", Task(self.task))
@@ -31,7 +36,11 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
-        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]))
+        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored.get("max_tokens"))
+
+    def length_limit(self, max_length: int) -> str:
+        """What cuts an item, in the words of a message."""
+        return f"max_length ({max_length} tokens)" if self.max_tokens is None else f"max_tokens ({self.max_tokens:,})"
 
 
 def label_set(splits: Iterable["Dataset"]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 import tokenizers
@@ -12,7 +12,7 @@ from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
 
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.io.loaded import kept
-from uq_nlp.io.sentence_models import default_prompt
+from uq_nlp.io.sentence_models import TextSettings
 
 TRAIN = "train"
 DEFAULT_MAX_LENGTH = 512
@@ -55,9 +55,13 @@ class Tokenizer:
         backend.no_truncation()
         pad_id = loaded.pad_token_id or 0
         unk_id = pad_id if loaded.unk_token_id is None else loaded.unk_token_id
-        max_length = min(loaded.model_max_length, DEFAULT_MAX_LENGTH)
+        settings = TextSettings.of(name)
+        if settings.lowercases:
+            own = [] if backend.normalizer is None else [backend.normalizer]
+            backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
+        max_length = min(settings.max_length or loaded.model_max_length, DEFAULT_MAX_LENGTH)
         has_type_ids = "token_type_ids" in loaded.model_input_names
-        return cls(name, backend.to_str(), pad_id, unk_id, max_length, has_type_ids, default_prompt(name))
+        return cls(name, backend.to_str(), pad_id, unk_id, max_length, has_type_ids, settings.prompt)
 
     @classmethod
     def train(cls, texts: Iterable[str], vocab_size: int, lowercase: bool, merge_digits: bool = False) -> "Tokenizer":
@@ -115,6 +119,21 @@ class Tokenizer:
                 texts_seen = text + 1
         return runs[0], runs[1], runs[2]
 
+    def framed(self, texts: Sequence[list[int]]) -> list[int]:
+        """One row from the ids of its texts."""
+        before, between, after = self.frame
+        return [*before, *texts[0], *chain(*(between + text for text in texts[1:])), *after]
+
+    @cached_property
+    def prompt_pieces(self) -> list[int]:
+        """The prompt's ids. A space at its end belongs to the next word."""
+        return self.pieces([self.prompt.rstrip(" ")])[0] if self.prompt.rstrip(" ") else []
+
+    def prompt_length(self, ids: Sequence[int]) -> int:
+        """How many ids of a prompted text are the prompt's alone. Its last may have merged with the text."""
+        pairs = zip(self.prompt_pieces, ids, strict=False)
+        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
     def type_ids(self, lengths: Sequence[int]) -> list[int] | None:
         """For the `frame` around texts with these numbers of tokens. None if they would say nothing to the model."""
         runs = self._type_runs[len(lengths) > 1] if self.has_type_ids else None
@@ -142,6 +161,13 @@ class Tokenizer:
         """The first ids of each text, without special ones, and never none."""
         encodings = (encoding for batch in _batches(texts) for encoding in self._encodings(batch))
         return [self._as_text(encoding.ids[:most]) or [self.unk_id] for encoding in encodings]
+
+    def pieces_with_spans(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """`pieces` for one text, and where each starts and ends in it."""
+        encoding = self.backend.encode(text, add_special_tokens=False)
+        places = zip(encoding.ids, encoding.offsets, strict=True)
+        found = [(own, span) for piece, span in places for own in self._as_text([piece])] or [(self.unk_id, (0, 0))]
+        return [piece for piece, _ in found], [span for _, span in found]
 
     def _encodings(self, texts: Sequence[str]) -> list[Any]:
         if sum(map(len, texts)) < 1000:  # Waking the library's threads would take longer.

@@ -71,13 +71,16 @@ class Sketch:
 
     Attributes:
         words: The text `without_numbers`.
+        symbols: Its emoji and the like. One can turn a text's meaning, so texts that are only similar must share them.
     """
 
     words: str
+    symbols: frozenset[str]
 
     @classmethod
     def of(cls, text: str) -> "Sketch":
-        return cls(without_numbers(text))
+        symbols = () if text.isascii() else (one for one in set(text) if unicodedata.category(one) == "So")
+        return cls(without_numbers(text), frozenset(symbols))
 
     @property
     def letters(self) -> str:
@@ -149,7 +152,8 @@ class NearCopies:
                 self._minhash.update_batch(runs[start : start + HASHED_AT_ONCE])
             bands = (self._minhash.hashvalues.astype(np.uint64) * _MIXERS).reshape(BANDS, BAND_SIZE).sum(1)
             self._latest = (sketch.words, bands)
-        return (self._latest[1] + np.uint64(self._kinds.setdefault(kind, len(self._kinds)))).tolist()
+        number = self._kinds.setdefault((kind, sketch.symbols), len(self._kinds))
+        return (self._latest[1] + np.uint64(number)).tolist()
 
 
 _MIXERS = np.random.default_rng(0).integers(2**64, size=BANDS * BAND_SIZE, dtype=np.uint64) | np.uint64(1)

@@ -94,7 +94,7 @@ class Marks:
         """Whether a column is any part of a model's answer."""
         key = mark_key(column)
         is_number = key in ("probability_2", "probability_3") or column.startswith("score/")
-        return self.is_answers and (self.holds_answers(column) or key in ANSWER_MARKS or is_number)
+        return self.is_answers and (self.holds_answers(column) or key in (*ANSWER_MARKS, "evidence") or is_number)
 
     def origin(self, record: Mapping[str, Any], label_column: str | None) -> Origin:
         """That of one record, as far as it shows by itself."""

@@ -1,8 +1,10 @@
 """What a sentence-transformers model adds to its encoder: a prompt, a pooling, and dense layers."""
 
 import json
+import re
 import warnings
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,11 @@ OLD_POOLING_KEYS = {
     "lasttoken": "pooling_mode_lasttoken",
 }
 """Each pooling, in the order in which several are joined, and its flag in the configs that name none."""
+PREFIXES = {
+    r"(^|[-_])e5-(small|base|large)(?!.*instruct)": "query: ",
+    r"nomic-embed-text|modernbert-embed": "classification: ",
+}
+"""By the model's name. These families were trained with a prefix that their files do not hold."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +67,33 @@ class SentenceModules:
         return cls(poolings, pooling.get("include_prompt", True), layers)
 
 
-def default_prompt(backbone: str) -> str:
-    """What the model puts before each text, unless it is asked for another prompt."""
+@dataclass(frozen=True)
+class TextSettings:
+    """How a model's makers give it a text to classify.
+
+    Attributes:
+        prompt: What goes before the text.
+        max_length: The most tokens in a row, if they name a limit.
+        lowercases: Whether the text is put in lower case before the tokenizer reads it.
+    """
+
+    prompt: str
+    max_length: int | None
+    lowercases: bool
+
+    @classmethod
+    def of(cls, backbone: str) -> "TextSettings":
+        config = _read(backbone, "sentence_bert_config.json") or {}
+        return cls(_prompt(backbone), config.get("max_seq_length"), bool(config.get("do_lower_case")))
+
+
+def _prompt(backbone: str) -> str:
+    """The model's default prompt, its prompt for classification, or the prefix that its family's cards ask for."""
     config = _read(backbone, "config_sentence_transformers.json") or {}
-    return (config.get("prompts") or {}).get(config.get("default_prompt_name")) or ""
+    prompts = config.get("prompts") or {}
+    named = (prompts.get(name) for name in (config.get("default_prompt_name"), "classification", "Classification"))
+    of_family = (prefix for pattern, prefix in PREFIXES.items() if re.search(pattern, Path(backbone).name.lower()))
+    return next(filter(None, chain(named, of_family)), "")
 
 
 def model_file(backbone: str, name: str) -> Path | None:

@@ -9,14 +9,22 @@ from typing import Any
 from uq_nlp.data import TextDataModule, Tokenizer
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_TOKENS = "intfloat/e5-small-v2"
+"""Its tokens tell more of tone and form. Among many classes, `ENGLISH` is as accurate and finds new ones better."""
+FEW_CLASSES = 30
+"""Among more classes, such as intents, the whole sentence decides, and a head on the tokens would only cost time."""
 MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"
 MOST_SCRIPTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TEXTS, CHARACTERS = 300, 500
 """How many texts are looked at, and how much of each."""
 ODDS = 100
 """A text is foreign if another language is this much likelier than English. Short English texts often seem so a bit."""
-FOREIGN_SHARE, UNKNOWN_SHARE = 0.1, 0.25
-"""The shares of the texts that are foreign, or have characters that the English vocabulary lacks, which rule it out."""
+FOREIGN_SHARE = 0.1
+"""The share of foreign texts that rules an English encoder out."""
+UNKNOWN_SHARE = 0.25
+"""So does this share of texts with characters that its vocabulary lacks, unless n-grams read those."""
+UNKNOWN_CHARACTERS = 0.05
+"""With n-grams, it takes this share of all the characters."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +35,9 @@ class Choice:
     reason: str = ""
 
 
-def choose_backbone(data: TextDataModule) -> Choice:
+def choose_backbone(data: TextDataModule, reads_tokens: bool = False) -> Choice:
     """By the training text. A multilingual sentence encoder reads texts best, and a cased one words."""
-    if data.tokenizer_name in (ENGLISH, MULTILINGUAL, MOST_SCRIPTS):
+    if data.tokenizer_name in (ENGLISH, ENGLISH_TOKENS, MULTILINGUAL, MOST_SCRIPTS):
         return Choice(data.tokenizer_name)
     if data.language != "en":
         return Choice(MULTILINGUAL)
@@ -42,9 +50,14 @@ def choose_backbone(data: TextDataModule) -> Choice:
         [(language, _)] = languages.most_common(1)
         reason = f"{languages.total() / len(texts):.0%} of the text is not English, and mostly {language!r}"
         return Choice(MOST_SCRIPTS if reads_texts else MULTILINGUAL, reason)
-    if reads_texts and _share_with_unknown_characters(texts) >= UNKNOWN_SHARE:
+    if reads_texts and _lacks_characters(texts, reads_tokens):
         return Choice(MOST_SCRIPTS, "many texts have emoji or other characters that the English vocabulary lacks")
-    return Choice(ENGLISH, "the text is not clearly in another language than English")
+    reason = "the text is not clearly in another language than English"
+    if not (reads_texts and reads_tokens):
+        return Choice(ENGLISH, reason)
+    if len(data.read_labels()) > FEW_CLASSES:
+        return Choice(ENGLISH, f"{reason}, and there are more than {FEW_CLASSES} classes")
+    return Choice(ENGLISH_TOKENS, reason)
 
 
 def foreign_languages(texts: Sequence[str]) -> Counter[str]:
@@ -65,9 +78,12 @@ def _identifier() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
-def _share_with_unknown_characters(texts: Sequence[str]) -> float:
+def _lacks_characters(texts: Sequence[str], reads_ngrams: bool) -> bool:
+    """The English encoders share one vocabulary."""
     unusual = [text for text in texts if not text.isascii()]
     if len(unusual) < UNKNOWN_SHARE * len(texts):  # The tokenizer need not be loaded.
-        return 0.0
+        return False
     tokenizer = Tokenizer.from_pretrained(ENGLISH)
-    return sum(tokenizer.unknown_share([text]) > 0 for text in unusual) / len(texts)
+    if reads_ngrams:
+        return tokenizer.unknown_share(texts) >= UNKNOWN_CHARACTERS
+    return sum(tokenizer.unknown_share([text]) > 0 for text in unusual) >= UNKNOWN_SHARE * len(texts)

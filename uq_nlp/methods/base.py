@@ -68,6 +68,8 @@ class Method(Connected):
     """The score by which text is flagged as unfamiliar."""
     fixed_at_fit: ClassVar[tuple[str, ...]] = ()
     """Arguments that the weights or statistics depend on without showing it. A checkpoint refuses other values."""
+    reading_arguments: ClassVar[tuple[str, ...]] = ()
+    """Arguments that have gone into its schema, and so are fixed too."""
     is_random: bool = False
     """Whether the probabilities depend on the seed."""
     default_folds: ClassVar[int] = 0
@@ -200,7 +202,7 @@ class Method(Connected):
             "version": __version__,
             "schema": self.schema.to_dict(),
             "statistics_fitted": self.statistics_fitted,
-            "fixed_at_fit": {name: self.hparams.get(name) for name in self.fixed_at_fit},
+            "fixed_at_fit": {name: self.hparams.get(name) for name in (*self.fixed_at_fit, *self.reading_arguments)},
             "calibrator": self.calibrator and self.calibrator.to_dict(),
             "calibrated_in": "32-true",
             "splits": data.stored_splits() if data else self.splits_at_fit,

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -34,6 +35,8 @@ class Connected(Trainable):
     """Which row went where, so that no DataModule tests the weights on rows that they trained on."""
     choices = ""
     """What it has chosen for the user from the data, as a sentence."""
+    max_tokens: int | None = None
+    """Up to how many tokens its network reads a classified text in windows. None: it takes one row for a text."""
     schema: Schema | None = None
     network: nn.Module
 
@@ -44,6 +47,11 @@ class Connected(Trainable):
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
         """The ``tokenizer`` that the CLI gives a DataModule which has none."""
         return TRAIN
+
+    def own_schema(self, schema: Schema, num_texts: int = 1) -> Schema:
+        """A DataModule's schema, with the way in which a new network of this method reads a row of so many texts."""
+        is_whole = self.max_tokens is not None and schema.task.readout("mean") == "mean"
+        return replace(schema, max_tokens=self.max_tokens if is_whole else None)
 
     def build(self, schema: Schema) -> None:
         """Make a new, untrained network for the schema."""
@@ -56,7 +64,8 @@ class Connected(Trainable):
     def connect(self, datamodule: TextDataModule) -> None:
         """Build the network for a DataModule that is set up, if there is none yet, and hand it the network's schema."""
         if self.schema is None:
-            self.build(datamodule.schema)
+            first_rows = (split[0]["segments"] for split in datamodule.splits.values() if len(split))
+            self.build(self.own_schema(datamodule.schema, len(next(first_rows, [""]))))
         assert self.schema is not None
         datamodule.prepare_for(self.schema, self.longest_row, self.pool_batches)
         if self.splits_at_fit is not None:

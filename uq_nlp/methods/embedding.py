@@ -1,11 +1,12 @@
 """The features of many rows, from one pass."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
 from pytorch_lightning.utilities import rank_zero_only
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from uq_nlp.data import Batch
@@ -49,3 +50,16 @@ def embed(method: Method, batches: Iterable[Batch], features: Callable[[Batch], 
     items = Embedded(*map(torch.cat, zip(*(part for rank in gather(parts) for part in rank), strict=True)))
     method.require_finite(bool(items.features.isfinite().all()), "model's output")
     return items[(items.sentence * (items.position.max() + 1) + items.position).argsort()]
+
+
+def names_fit(names: Embedded, rows: Embedded) -> bool:
+    """Whether the nearest name is a row's own more often than chance, by three standard errors. Codes are not."""
+    rows = rows[torch.isin(rows.target, names.target)]
+    if len(names.target) < 2 or not len(rows.target):
+        return False
+    centred, centred_names = (nn.functional.normalize(one.features - one.features.mean(0)) for one in (rows, names))
+    nearest = names.target[(centred @ centred_names.T).argmax(1)]
+    count = len(rows.target)
+    shares = [torch.bincount(ids, minlength=int(names.target.max()) + 1) / count for ids in (nearest, rows.target)]
+    chance = float(shares[0] @ shares[1])
+    return (nearest == rows.target).sum().item() > count * chance + 3 * math.sqrt(count * chance * max(1 - chance, 0))

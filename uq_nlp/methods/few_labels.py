@@ -1,25 +1,37 @@
-"""What the methods for few labels share: one pass for the training rows' features, and the labels' names."""
+"""What the methods for few labels share: the labels' names, the heads of a text, and the words behind an answer."""
 
 import math
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
 import torch
-from torch import nn
+from torch import Tensor
 
 from uq_nlp.data import Batch, Schema
-from uq_nlp.data.batching import collate
+from uq_nlp.data.character_ngrams import NUM_BUCKETS, padded_ngrams
 from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.folds import Fold
 from uq_nlp.data.label_texts import label_texts
 from uq_nlp.data.labels import labels_in
-from uq_nlp.data.padding import budget_batches
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.io.rows import to_dataset
 from uq_nlp.methods.embedding import Embedded, embed
+from uq_nlp.methods.head_fitting import HeadFitting
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
+from uq_nlp.networks.classifier import Reading
+from uq_nlp.networks.pooling import rows_of_items
+from uq_nlp.networks.text_head import TextHead, mean_effects
+from uq_nlp.outputs.arrays import to_float64
+from uq_nlp.prediction import Prediction
+
+PRIOR_PRECISION = 0.04
+WINDOW = 128
+"""In a short window, a token's vector tells of its own passage. It also costs less."""
 
 
 class FewLabelTransformer(Transformer):
@@ -32,6 +44,7 @@ class FewLabelTransformer(Transformer):
 
     headline_score = ood_score = "distance"
     default_folds = 5
+    reads_tokens = True
     fixed_at_fit: ClassVar[tuple[str, ...]] = ("use_label_names", "earlier_layers")
     network: Classifier
 
@@ -40,6 +53,15 @@ class FewLabelTransformer(Transformer):
         require(0 <= earlier_layers < math.inf, f"earlier_layers must be at least 0, not {earlier_layers}.")
         self.use_label_names = use_label_names
         self.earlier_layers = earlier_layers
+        self.text_head = TextHead(NUM_BUCKETS)
+
+    def own_schema(self, schema: Schema, num_texts: int = 1) -> Schema:
+        schema = super().own_schema(schema, num_texts)
+        if schema.max_tokens is None or num_texts > 1:  # The texts of a pair should meet in one window.
+            return schema
+        tokenizer = schema.tokenizer
+        max_length = min(tokenizer.max_length, WINDOW + len(tokenizer.prompt_pieces))
+        return replace(schema, tokenizer=replace(tokenizer, max_length=max_length))
 
     def build_network(self, schema: Schema) -> Classifier:
         network = super().build_network(schema)
@@ -68,22 +90,60 @@ class FewLabelTransformer(Transformer):
         texts = label_texts(data.task.text_classes(data.labels)) if self.use_label_names and is_one_text else []
         return EncodedSplit("label names", to_dataset(texts), data.schema, train.max_length) if texts else None
 
-    def embed_names(self) -> Embedded | None:
-        if (names := self.name_rows()) is None:
-            return None
-        batch_of = partial(collate, pad_id=names.schema.tokenizer.pad_id, task=names.schema.task)
-        batches = budget_batches([len(row.input_ids) for row in names.rows], self.data.batch_size)
-        return self.embed([batch_of([names[row] for row in rows]) for rows in batches])
+    def fit_heads(self, prior_precision: float = PRIOR_PRECISION, folds: Sequence[Fold] = ()) -> HeadFitting:
+        """Fit the heads to the encoder as it is now, and keep the text's. All ranks must call this."""
+        fitting = HeadFitting(self, self.network, self.name_rows(), prior_precision, folds)
+        self.text_head = fitting.heads.text
+        for head in self.text_head.modules():  # Its buffers go to the device, where DDP can broadcast them.
+            head.meet(torch.zeros(1, device=self.device))  # type: ignore[operator]
+        return fitting
+
+    # From a reading to a prediction
+
+    @abstractmethod
+    def slopes(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Those of the head that reads the features, as `mean_effects` takes them."""
+
+    def with_text(self, logits: Tensor, reading: Reading, batch: Batch, with_ngrams: bool = True) -> Tensor:
+        """The logits of the features, with what the tokens and the n-grams add."""
+        head = self.text_head
+        logits = head.with_bias(logits)
+        if head.reads_tokens:
+            logits = logits + head.token_logits(*_tokens(reading, batch))
+        if head.reads_ngrams and with_ngrams:
+            logits = logits + head.ngram_logits(_ngrams(batch))
+        return logits
+
+    def prediction(self, logits: Tensor, scores: Mapping[str, Tensor], reading: Reading, batch: Batch) -> Prediction:
+        """From the logits of the features."""
+        logits = self.with_text(logits, reading, batch)
+        has_effects = self.network.readout != "ends" and (self._pools_by_mean or self.text_head.reads_ngrams)
+        effects = partial(self._effects, reading, batch) if has_effects else None
+        return Prediction(logits[None], batch.sentence, scores, effects)
+
+    @property
+    def _pools_by_mean(self) -> bool:
+        return self.encoders[0].pooling is None
+
+    def _effects(self, reading: Reading, batch: Batch) -> dict[str, Tensor]:
+        head = self.text_head
+        tokens = _tokens(reading, batch)
+        parts = [head.token_effects(*tokens)] if head.reads_tokens else []
+        if self._pools_by_mean:
+            slopes, lengths = (values.float() for values in self.slopes(reading.features))
+            parts.append(to_float64(mean_effects(*tokens, slopes, lengths)))
+        effects = {"tokens": torch.stack(parts).sum(0)} if parts else {}
+        return effects | ({"ngrams": head.ngram_effects(_ngrams(batch))} if head.reads_ngrams else {})
 
 
-def names_fit(names: Embedded, rows: Embedded) -> bool:
-    """Whether the nearest name is a row's own more often than chance, by three standard errors. Codes are not."""
-    rows = rows[torch.isin(rows.target, names.target)]
-    if len(names.target) < 2 or not len(rows.target):
-        return False
-    centred, centred_names = (nn.functional.normalize(one.features - one.features.mean(0)) for one in (rows, names))
-    nearest = names.target[(centred @ centred_names.T).argmax(1)]
-    count = len(rows.target)
-    shares = [torch.bincount(ids, minlength=int(names.target.max()) + 1) / count for ids in (nearest, rows.target)]
-    chance = float(shares[0] @ shares[1])
-    return (nearest == rows.target).sum().item() > count * chance + 3 * math.sqrt(count * chance * max(1 - chance, 0))
+def _tokens(reading: Reading, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    mask = batch["attention_mask"]
+    return reading.tokens, mask, rows_of_items(batch.row, mask)
+
+
+def _ngrams(batch: Batch) -> Mapping[str, Tensor]:
+    """An exported network gets them as inputs."""
+    if "ngrams" in batch:
+        return batch
+    arrays = padded_ngrams([batch.segments[row] for row in batch.row.tolist()])
+    return {name: torch.from_numpy(values).to(batch.row.device) for name, values in arrays.items()}

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 from uq_nlp.data import Batch, Schema, TextDataModule, Tokenizer
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import Encoding
+from uq_nlp.data.text_windows import MAX_TOKENS, checked_max_tokens
 from uq_nlp.errors import quoted, require
 from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.methods.embedding import embed
@@ -54,9 +55,10 @@ class Member(nn.Module):
             return batch, slice(None)
         tokenizer = self.schema.tokenizer
         longest = min(tokenizer.max_length, self.classifier.max_length or tokenizer.max_length)
-        rows = Encoding(batch.segments, self.schema, longest).rows
+        first_rows, sentence = batch.row.unique(return_inverse=True)
+        rows = Encoding([batch.segments[row] for row in first_rows.tolist()], self.schema, longest).rows
         own = collate(rows, tokenizer.pad_id, self.schema.task).to(batch.row.device)
-        return own, torch.searchsorted(own.sentence, batch.row) + batch.position
+        return own, torch.searchsorted(own.sentence, sentence) + batch.position
 
 
 class FineTuned(GivenModel):
@@ -68,6 +70,7 @@ class FineTuned(GivenModel):
         backbone: The model's Hub name or folder. A list of models with the same labels is an ensemble.
         num_samples: Above 1, each model makes this many passes with its dropout on (MC dropout).
         labels: New names for the model's labels, in the order of their ids, in place of LABEL_0 and the like.
+        max_tokens: A longer classified text is cut. Up to this length it is read whole, in windows of data.max_length.
     """
 
     entry_key = "classifiers"
@@ -80,6 +83,7 @@ class FineTuned(GivenModel):
         *,
         num_samples: int = 1,
         labels: list[str] | None = None,
+        max_tokens: int = MAX_TOKENS,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -93,6 +97,7 @@ class FineTuned(GivenModel):
         self.num_samples = num_samples
         self.is_random = num_samples > 1
         self.labels = labels
+        self.max_tokens = checked_max_tokens(max_tokens)
         self.distance = ClassDistance()
         self._has_training_rows = False
 
@@ -146,7 +151,7 @@ class FineTuned(GivenModel):
             len(set(labels)) == len(labels) == config.num_labels,
             f"{backbone!r} needs {config.num_labels} different names for its labels, not {quoted(labels)}. Set labels.",
         )
-        return Schema(task, tuple(labels), replace(Tokenizer.from_pretrained(backbone), prompt=""))
+        return self.own_schema(Schema(task, tuple(labels), replace(Tokenizer.from_pretrained(backbone), prompt="")))
 
     def build_network(self, schema: Schema) -> nn.ModuleDict:
         if self.stored is None:

@@ -27,6 +27,7 @@ class GivenModel(WithoutTraining):
     """
 
     learns_from_rows = False
+    reading_arguments = ("max_tokens",)
     entry_key: ClassVar[str]
     """Where a checkpoint keeps the `architecture`."""
     stored: dict[str, Any] | None = None

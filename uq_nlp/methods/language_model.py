@@ -10,6 +10,7 @@ from torch import Tensor
 
 from uq_nlp.data import Batch, Schema, TextDataModule, Tokenizer
 from uq_nlp.data.overlap import count_among
+from uq_nlp.data.text_windows import MAX_TOKENS, checked_max_tokens
 from uq_nlp.data.tokenizer import pretrained_tokenizer
 from uq_nlp.errors import require
 from uq_nlp.io.files import absolute_if_folder
@@ -33,6 +34,7 @@ class LanguageModel(GivenModel):
         descriptions: What labels mean, as in '{"refund": "the customer wants money back"}'.
         examples: Texts to show for labels, as in '{"refund": ["I want my money back"]}'. They cannot also calibrate.
         chat: Put the prompt into the model's chat template, if it has one.
+        max_tokens: A longer classified text is cut. Up to this length it is read whole, in windows of data.max_length.
     """
 
     entry_key = "language_model"
@@ -47,6 +49,7 @@ class LanguageModel(GivenModel):
         descriptions: dict[str, str] | None = None,
         examples: dict[str, list[str]] | None = None,
         chat: bool = True,
+        max_tokens: int = MAX_TOKENS,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -58,6 +61,7 @@ class LanguageModel(GivenModel):
         self.descriptions = descriptions or {}
         self.examples = examples or {}
         self.chat = chat
+        self.max_tokens = checked_max_tokens(max_tokens)
         require(self.template.count("{text}") == 1, "The template must hold {text} once.")
         require(
             not re.search(r"\{(label|example|texts)\}", template), "The template takes {text}, {labels} and {examples}."

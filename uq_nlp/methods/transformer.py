@@ -1,13 +1,14 @@
 """The transformer baseline: a fine-tuned, pretrained encoder (Devlin et al. 2019)."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import nn
 
 from uq_nlp.checkpoints.checkpoint import own_entry
 from uq_nlp.data import Schema, TextDataModule, Tokenizer
+from uq_nlp.data.text_windows import MAX_TOKENS, checked_max_tokens
 from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import require, warn_of_data
 from uq_nlp.io.files import absolute_if_folder
@@ -28,6 +29,8 @@ class Transformer(Method):
     Args:
         backbone: A Hub name or a folder of an encoder that AutoModel loads. Unset: an English or a multilingual
             one, by the training text.
+        prompt: What goes before each classified text, such as "query: ". Unset: what the backbone's makers use.
+        max_tokens: A longer classified text is cut. Up to this length it is read whole, in windows of data.max_length.
         dropout: The share of features dropped before the head. The encoder keeps its own dropout.
         freeze_vocabulary: Keep the table of token embeddings as it was pretrained. Scarce data meets little of it.
         frozen_layers: Keep this many of the lowest layers, and the embeddings, as they were pretrained.
@@ -35,13 +38,18 @@ class Transformer(Method):
         head_learning_rate: The same for the weights that start at random.
     """
 
+    reads_tokens: ClassVar[bool] = False
+    """Whether its head looks at single tokens, which another default encoder serves better."""
     epochs = 3
     min_steps = 150
+    reading_arguments = ("prompt", "max_tokens")
 
     def __init__(
         self,
         backbone: str | Path | None = None,
         *,
+        prompt: str | None = None,
+        max_tokens: int = MAX_TOKENS,
         dropout: float = 0.1,
         freeze_vocabulary: bool = True,
         frozen_layers: int = 0,
@@ -54,6 +62,8 @@ class Transformer(Method):
         require(frozen_layers >= 0, f"frozen_layers must be at least 0, not {frozen_layers}.")
         require(head_learning_rate > 0, f"head_learning_rate must be above 0, not {head_learning_rate}.")
         self._set_backbone(None if backbone is None else absolute_if_folder(backbone))
+        self.prompt = prompt
+        self.max_tokens = checked_max_tokens(max_tokens)
         self.dropout = dropout
         self.head_learning_rate = head_learning_rate
         self.freeze_vocabulary = freeze_vocabulary
@@ -77,10 +87,17 @@ class Transformer(Method):
     def tokenizer_for(self, datamodule: TextDataModule) -> str:
         if self.backbone:
             return self.backbone
-        choice = choose_backbone(datamodule)
+        choice = choose_backbone(datamodule, self.reads_tokens)
         if choice.reason:
             self.choices = f"The encoder is --model.backbone {choice.backbone}, since {choice.reason}."
         return choice.backbone
+
+    def own_schema(self, schema: Schema, num_texts: int = 1) -> Schema:
+        schema = super().own_schema(schema, num_texts)
+        if self.prompt is None:
+            return schema
+        require(schema.max_tokens or not self.prompt, "A tagger reads its words without a prompt. Leave prompt out.")
+        return replace(schema, tokenizer=replace(schema.tokenizer, prompt=self.prompt))
 
     def connect(self, datamodule: TextDataModule) -> None:
         if self.schema is None:

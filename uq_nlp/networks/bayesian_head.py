@@ -6,15 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from uq_nlp.networks.class_distance import ClassDistance, class_means
+from uq_nlp.networks.minimising import linear, posterior_mode
 from uq_nlp.networks.statistics import Statistics
 
 PRIOR_LENGTH = 6.0
 """That of a class's weights at the prior's centre, where they point at the class's mean."""
 BIAS_FEATURE = 0.2
-MOST_ROUNDS = 40
-ROUND_STEPS = 5
-TOLERANCE = 3e-3
-"""The fit ends with a round of steps that lowers the cost by less than this share."""
 
 
 class BayesianHead(Statistics):
@@ -62,7 +59,7 @@ class BayesianHead(Statistics):
         counts = torch.bincount(target, item_weight)
         usual_count = counts[counts > 0].median().item()
         precision = prior_precision * math.sqrt(max(usual_count / 10, 1))
-        weight = posterior_mode(phi, target, prior_mean, precision, item_weight)
+        weight = posterior_mode(linear(phi), target, prior_mean, precision, item_weight)
         probs = (phi @ weight.T).softmax(-1).gather(1, target[:, None])
         phi *= (probs * (1 - probs) * item_weight[:, None]).sqrt()
         self.weight = weight.double()
@@ -80,28 +77,8 @@ class BayesianHead(Statistics):
         scores = {"distance": self.distance(features), "logit_variance": variance}
         return phi @ self.weight.T, scores
 
-
-def posterior_mode(phi: Tensor, target: Tensor, prior_mean: Tensor, precision: float, item_weight: Tensor) -> Tensor:
-    """The weights ``[classes, features]`` that minimise the total NLL + precision / 2 * |weights - prior_mean|^2."""
-    weight = prior_mean.clone()
-    items = torch.arange(len(phi))
-    costs = []
-
-    def cost() -> float:
-        log_probs = (phi @ weight.T).log_softmax(-1)
-        offset = weight - prior_mean
-        costs.append(float(precision / 2 * offset.square().sum() - log_probs[items, target] @ item_weight))
-        errors = log_probs.exp_()
-        errors[items, target] -= 1
-        errors *= item_weight[:, None]
-        weight.grad = torch.addmm(offset, errors.T, phi, beta=precision)
-        return costs[-1]
-
-    # Its own tolerance is one number for both the cost and the weights, and so suits only one size of data.
-    optimizer = torch.optim.LBFGS(
-        [weight], max_iter=ROUND_STEPS, max_eval=5 * ROUND_STEPS, history_size=8, line_search_fn="strong_wolfe"
-    )
-    for _ in range(MOST_ROUNDS):
-        if optimizer.step(cost) < (1 + TOLERANCE) * min(costs):
-            break
-    return weight.detach()
+    def slopes(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """`uq_nlp.networks.text_head.mean_effects` takes these."""
+        whitening = self.distance.whitening
+        lengths = ((self.meet(features) - self.centre) @ whitening).norm(dim=1)
+        return whitening @ self.weight[:, :-1].T, lengths

@@ -13,14 +13,14 @@ from uq_nlp.networks.hugging_face import (
     pretrained_model,
     random_model,
 )
-from uq_nlp.networks.pooling import pool
+from uq_nlp.networks.pooling import over_windows, pool
 from uq_nlp.tasks import Task
 
 HEADS = {"ForSequenceClassification": Task.CLASSIFICATION, "ForTokenClassification": Task.TAGGING}
 
 
 class FineTunedClassifier(HuggingFaceModel):
-    """Gives the model's own logits. A word's are those of its first subword token."""
+    """Gives the model's own logits. A word's are its first token's, and a long text's the mean of its windows'."""
 
     @classmethod
     def from_pretrained(cls, backbone: str) -> "FineTunedClassifier":
@@ -57,7 +57,9 @@ class FineTunedClassifier(HuggingFaceModel):
 
     @staticmethod
     def _of_items(values: Tensor, batch: Items) -> Tensor:
-        return (values[batch.row, batch.first_piece] if values.ndim == 3 else values).float()
+        if values.ndim == 3:
+            return values[batch.row, batch.first_piece].float()
+        return over_windows(values, batch.row, batch["attention_mask"])
 
 
 def classifier_config(backbone: str) -> Any:

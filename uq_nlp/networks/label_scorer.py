@@ -10,6 +10,7 @@ from torch import Tensor
 from uq_nlp.errors import quoted, require
 from uq_nlp.networks.classifier import Items
 from uq_nlp.networks.hugging_face import HuggingFaceModel, own_code, pretrained_config, pretrained_model, random_model
+from uq_nlp.networks.pooling import over_windows
 
 MOST_LOGITS = 2**26
 MOST_TOKENS = 2**13
@@ -85,13 +86,14 @@ class LabelScorer(HuggingFaceModel):
         return min(filter(None, limits)) - len(prompt.prefix) - len(prompt.suffix) - max(map(len, prompt.labels))
 
     def forward(self, batch: Items) -> Tensor:
-        """``[items, classes]``: the sum of the log probabilities of each label's tokens."""
+        """``[items, classes]``: the sum of the log probabilities of each label's tokens, averaged over windows."""
         ids = batch["input_ids"]
         mask = batch["attention_mask"]
         length = len(self.prompt.prefix) + ids.shape[1] + len(self.tree_ids)
         logits = self._num_readers * self.model.get_output_embeddings().weight.shape[0]
         rows = max(min(MOST_LOGITS // logits, MOST_TOKENS // length), 1)
-        return torch.cat([self._score(*part) for part in zip(ids.split(rows), mask.split(rows), strict=True)])
+        scores = torch.cat([self._score(*part) for part in zip(ids.split(rows), mask.split(rows), strict=True)])
+        return over_windows(scores, batch.row, mask)
 
     def _score(self, ids: Tensor, mask: Tensor) -> Tensor:
         from transformers import DynamicCache

@@ -1,4 +1,4 @@
-"""A sentence-transformers model's own way from its tokens' states to one vector."""
+"""From tokens' states to one vector for a row, as a sentence-transformers model has it, and from rows to a text."""
 
 from typing import Any
 
@@ -80,3 +80,16 @@ def _dense(config: dict[str, Any]) -> nn.Module:
     layer.add_module("linear", nn.Linear(config["in_features"], config["out_features"], config.get("bias", True)))
     layer.add_module("activation", getattr(nn, activation)())
     return layer
+
+
+def rows_of_items(first_rows: Tensor, mask: Tensor) -> Tensor:
+    """``[items, rows]``, 1 where a row is a window of a text, given each text's first row and the attention mask."""
+    has_begun = (torch.arange(mask.shape[0], device=mask.device) >= first_rows[:, None]).float()
+    return has_begun - torch.cat([has_begun[1:], torch.zeros_like(has_begun[:1])])
+
+
+def over_windows(values: Tensor, first_rows: Tensor, mask: Tensor) -> Tensor:
+    """From ``[rows, size]`` to float32 ``[items, size]``: the mean of a text's windows, each weighed by its tokens."""
+    tokens = rows_of_items(first_rows, mask) * mask.sum(1)
+    with torch.autocast(values.device.type, enabled=False):
+        return (tokens / tokens.sum(1, keepdim=True)) @ values.float()

@@ -3,6 +3,7 @@
 import copy
 import re
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from uq_nlp.errors import InputError, first_line, quoted, require
 from uq_nlp.io.loaded import kept
 from uq_nlp.networks import probes
+from uq_nlp.networks.frozen_layers import FrozenLayers
 from uq_nlp.networks.hugging_face import HuggingFaceModel, pretrained_config, pretrained_model, random_model
 from uq_nlp.networks.pooling import SentencePooling
 
@@ -29,6 +31,7 @@ class TransformerEncoder(HuggingFaceModel):
         super().__init__(model.train())  # from_pretrained leaves dropout off, and so would the Trainer.
         self.width: int = model.config.hidden_size
         self.pooling: SentencePooling | None = None
+        self._frozen: tuple[FrozenLayers, int] | None = None
         # Nothing reads the pooler.
         if getattr(model, "pooler", None) is not None:
             model.pooler.requires_grad_(False)
@@ -91,16 +94,41 @@ class TransformerEncoder(HuggingFaceModel):
         with torch.no_grad(), probes.without_dropout(self):
             return probes.reads_ahead(self._encode, self.model.device)
 
+    @property
+    def stack(self) -> nn.ModuleList:
+        """Its layers, or none if they form no plain stack."""
+        depth = getattr(self.model.config, "num_hidden_layers", None)
+        lists = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
+        return next((part for part in lists if len(part) == depth), nn.ModuleList())
+
+    def skip_frozen(self, kept: FrozenLayers | None, count: int = 0) -> None:
+        """Take the lowest layers' outputs from what is ``kept``, if a probe shows that this changes nothing."""
+        self._frozen = None
+        if kept is None or not count:
+            return
+        row = probes.row(self.model.device, probes.PADDING)
+        with torch.no_grad(), probes.without_dropout(self):
+            due = self._of_probe(*row)
+            self._frozen = (kept, count)
+            try:
+                is_same = torch.allclose(self._of_probe(*row), due, atol=1e-4)
+            except Exception:  # Some layers hand more than their states to the next, as T5's do.
+                is_same = False
+        self._frozen = self._frozen if is_same else None
+
+    def _of_probe(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return torch.stack(self.layers(input_ids, attention_mask))[:, attention_mask.bool()]
+
     def freeze(self, vocabulary: bool, num_layers: int) -> None:
         """Keep the table of token embeddings fixed, or the lowest layers with all that feeds them."""
         if vocabulary:
             self.model.get_input_embeddings().requires_grad_(False)
         if num_layers:
-            depth = self.model.config.num_hidden_layers
-            stacks = [part for part in self.model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
-            require(stacks, "This backbone has no plain stack of layers. Set frozen_layers to 0.")
+            stack = self.stack
+            depth = len(stack)
+            require(depth, "This backbone has no plain stack of layers. Set frozen_layers to 0.")
             require(num_layers <= depth, f"frozen_layers is {num_layers}, but the backbone has {depth}. Lower it.")
-            stacks[0][:num_layers].requires_grad_(False)
+            stack[:num_layers].requires_grad_(False)
             getattr(self.model, "embeddings", self.model.get_input_embeddings()).requires_grad_(False)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
@@ -112,7 +140,9 @@ class TransformerEncoder(HuggingFaceModel):
     ) -> list[Tensor]:
         """The states of each earlier layer that has the last one's shape, then the last one's."""
         options = {"output_hidden_states": True} if with_earlier else {}
-        output = self._run(input_ids, attention_mask, token_type_ids, **options)
+        inputs = input_ids, attention_mask, token_type_ids
+        with self._skipping_frozen(*inputs):
+            output = self._run(*inputs, **options)
         states = output.last_hidden_state
         earlier = []
         if with_earlier and output.hidden_states:
@@ -121,6 +151,16 @@ class TransformerEncoder(HuggingFaceModel):
             # DDP refuses a weight that gets no gradient, such as XLNet's for masks or Longformer's global attention.
             states = states + sum(0 * weight.flatten()[0] for weight in self._unused_weights)
         return [*earlier, states]
+
+    def _skipping_frozen(self, *inputs: Any) -> AbstractContextManager[None]:
+        if self._frozen is None:
+            return nullcontext()
+        kept, count = self._frozen
+        return kept.skipping(self.stack, count, self._run_without_dropout, *inputs)
+
+    def _run_without_dropout(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None) -> None:
+        with probes.without_dropout(self):
+            self._run(input_ids, attention_mask, token_type_ids)
 
     def _encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
         return self._run(input_ids, attention_mask, token_type_ids).last_hidden_state

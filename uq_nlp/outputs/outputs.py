@@ -40,7 +40,7 @@ class Outputs:
         probs: float64 ``[items, classes]``.
         nll: float64 ``[items]``; NaN where the gold label is none of the model's.
         scores: Uncertainty scores by name, each float64 ``[items]``.
-        num_truncated: How many items lost tokens to ``max_length``.
+        num_truncated: How many items were not read to their end.
         group: For each item, the name that its sentence shares with those it is not independent of, or None.
         places: If the items are a table's words, each one's row there, and its sentence's name.
         logits: ``[items, samples, classes]``, if the samples behind ``probs`` were kept.

@@ -12,7 +12,7 @@ CONTEXT = 8
 
 @dataclass(frozen=True)
 class Mistake:
-    """A wrong item, between the words around it."""
+    """A wrong item, between the words around it. ``item`` is its index in the outputs."""
 
     before: str
     text: str
@@ -20,6 +20,7 @@ class Mistake:
     prediction: str
     label: str
     confidence: float
+    item: int
 
 
 def mistakes(file: Outputs, count: int = 5) -> list[Mistake]:
@@ -35,7 +36,9 @@ def mistakes(file: Outputs, count: int = 5) -> list[Mistake]:
         own = np.flatnonzero(sentence == sentence[item])
         before = " ".join(text[own[own < item][-CONTEXT:]])
         after = " ".join(text[own[own > item][:CONTEXT]])
-        found.append(Mistake(before, text[item], after, prediction[item], label[item], file.confidence[item]))
+        found.append(
+            Mistake(before, text[item], after, prediction[item], label[item], file.confidence[item], int(item))
+        )
     return found
 
 

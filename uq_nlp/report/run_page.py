@@ -1,13 +1,15 @@
 """``report.html`` for one tested run."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from uq_nlp.io.files import is_own, refuse_others, write_text
+from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.plots.calibration import reliability_diagram, risk_coverage
 from uq_nlp.report import run_tables
 from uq_nlp.report.mistakes import mistakes
@@ -15,11 +17,13 @@ from uq_nlp.report.pages import embedded, render
 from uq_nlp.report.tested import Split, Tested
 from uq_nlp.report.verdicts import verdicts
 from uq_nlp.results import Evaluation
-from uq_nlp.results.storage import SETTINGS
+from uq_nlp.results.storage import SETTINGS, write_evidence
 
 PAGE_FILE = "report.html"
 CLASSES_IN_SIGHT = 15
 MISTAKES = 15
+Explain = Callable[[Outputs, list[int]], dict[int, list[str]]]
+"""From outputs and some of their items, the words that spoke for each one's prediction."""
 
 
 def refuse_other_page(folder: Path) -> None:
@@ -27,12 +31,17 @@ def refuse_other_page(folder: Path) -> None:
         refuse_others([folder / PAGE_FILE])
 
 
-def write_evaluation_page(folder: Path, evaluation: Evaluation, settings: Mapping[str, Any]) -> None:
+def write_evaluation_page(
+    folder: Path, evaluation: Evaluation, settings: Mapping[str, Any], explain: Explain | None = None
+) -> None:
     """That of a test that has just ended."""
     splits = [Split(name, table, evaluation.decisions.get(name)) for name, table in evaluation.tables.items()]
-    write_page(
-        folder, Tested(splits, evaluation.summary | {SETTINGS + name: value for name, value in settings.items()})
-    )
+    tested = Tested(splits, evaluation.summary | {SETTINGS + name: value for name, value in settings.items()})
+    if explain is not None:
+        items = [mistake.item for mistake in mistakes(tested.main.served, MISTAKES)]
+        tested = replace(tested, evidence=explain(tested.main.served, items))
+        write_evidence(folder, tested.evidence)
+    write_page(folder, tested)
 
 
 def write_page(folder: Path, tested: Tested) -> list[str]:
@@ -53,6 +62,8 @@ def write_page(folder: Path, tested: Tested) -> list[str]:
         confusions=run_tables.confusions(main),
         plots=list(_plots(main, tested.metrics["settings/num_bins"])),
         mistakes=mistakes(main.served, MISTAKES) if any(main.served.text) else [],
+        evidence=tested.evidence,
+        is_out_of_fold=main.name == OUT_OF_FOLD,
     )
     write_text(folder / PAGE_FILE, page)
     return opening

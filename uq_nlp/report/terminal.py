@@ -144,7 +144,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         print_classes(evaluation.tables[tested], evaluation.decisions.get(tested), tested)
     for split, table in evaluation.tables.items():
         if table.num_truncated:
-            print(f"In {split}, {table.num_truncated:,} items are longer than max_length, and were cut.")
+            print(f"In {split}, {table.num_truncated:,} items are longer than the model reads, and were cut.")
     if OUT_OF_FOLD in splits:
         print(
             f"There is no test set. {OUT_OF_FOLD} is the training rows, each predicted and calibrated by the other "

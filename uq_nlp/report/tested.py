@@ -1,7 +1,7 @@
 """What a test found, as the page of one run needs it: from memory, or from the run's files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from uq_nlp.io.prediction_files import FORMAT_VERSION, read_decisions, read_pred
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.results.intervals import Rate
 from uq_nlp.results.rates import Answers, ClassRates, class_rates, decision_rates, task_rates
-from uq_nlp.results.storage import METRICS_FILE
+from uq_nlp.results.storage import METRICS_FILE, read_evidence
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,11 @@ class Split:
 
 @dataclass(frozen=True)
 class Tested:
-    """A test's splits, and the content of its ``metrics.json``."""
+    """A test's splits, the content of its ``metrics.json``, and the words behind some of the main split's answers."""
 
     splits: list[Split]
     metrics: Mapping[str, Any]
+    evidence: Mapping[int, list[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "Tested":
@@ -60,7 +61,7 @@ class Tested:
             path = folder / "predictions" / f"{name}.parquet"
             require(path.is_file(), f"The page needs {path}. Test the run again.")
             splits.append(Split(name, outputs := read_predictions(path), read_decisions(path, outputs)))
-        return cls(splits, metrics)
+        return cls(splits, metrics, read_evidence(folder))
 
     @property
     def main(self) -> Split:

@@ -23,7 +23,7 @@ def verdicts(tested: Tested) -> Iterator[str]:
     for split in tested.splits:
         if cut := split.outputs.num_truncated:
             items = split.outputs.task.item_name
-            yield f"In {split.name}, {cut:,} {items} are longer than max_length, so it read only their beginning."
+            yield f"In {split.name}, {cut:,} {items} are longer than the model reads, so it read only their beginning."
     if tested.metrics.get("fitted/guarantee") == "none":
         yield NO_PROMISE
         return

@@ -10,11 +10,12 @@ import pyarrow
 import pyarrow.parquet
 
 from uq_nlp.errors import quoted
-from uq_nlp.io.files import write_text
+from uq_nlp.io.files import read_json, write_json, write_text
 from uq_nlp.io.prediction_files import FORMAT_VERSION, write_predictions
 from uq_nlp.results.measures import Evaluation
 
 METRICS_FILE = "metrics.json"
+EVIDENCE_FILE = "predictions/evidence.json"
 SETTINGS = "settings/"
 
 
@@ -25,6 +26,17 @@ def write_results(folder: Path, evaluation: Evaluation, settings: Mapping[str, A
     content = {"format_version": FORMAT_VERSION, **evaluation.summary}
     content |= {SETTINGS + name: value for name, value in settings.items()}
     write_text(folder / METRICS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def write_evidence(folder: Path, evidence: Mapping[int, list[str]]) -> None:
+    """The words behind the answers that the page shows, by item, so that the page can be made without the model."""
+    if evidence:
+        write_json(folder / EVIDENCE_FILE, {"format_version": FORMAT_VERSION, "words": evidence})
+
+
+def read_evidence(folder: Path) -> dict[int, list[str]]:
+    stored = read_json(folder / EVIDENCE_FILE, FORMAT_VERSION) if (folder / EVIDENCE_FILE).exists() else {"words": {}}
+    return {int(item): words for item, words in stored["words"].items()}
 
 
 def conflict(folder: Path, settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> str | None:

@@ -15,6 +15,7 @@ from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.data import Batch
 from uq_nlp.data.batching import collate
 from uq_nlp.data.encoding import TokenRow
+from uq_nlp.data.evidence import EFFECTS
 from uq_nlp.data.padding import budget_batches
 from uq_nlp.errors import InputError, first_line
 from uq_nlp.io.files import as_sources
@@ -54,12 +55,14 @@ def read_checkpoint(
     return MethodNetwork(method, method.calibrator.fingerprint.get("seed", 0)), method.calibrator, card
 
 
-def scored(method: Method, batch: Batch) -> dict[str, Tensor]:
+def scored(method: Method, batch: Batch, with_effects: bool = False) -> dict[str, Tensor]:
     """What a `Network` gives for a batch. An exported network is this function's graph."""
     prediction = method.sample(batch)
     predictive = Predictive(prediction.logits)
     scores = {SCORE + name: values for name, values in predictive.scores(prediction.scores).items()}
-    return {"logits": predictive.logits.transpose(0, 1), "probs": predictive.probs, **scores}
+    effects = prediction.effects() if with_effects and prediction.effects else {}
+    effects = {EFFECTS + name: values for name, values in effects.items()}
+    return {"logits": predictive.logits.transpose(0, 1), "probs": predictive.probs, **scores, **effects}
 
 
 class MethodNetwork:
@@ -72,14 +75,14 @@ class MethodNetwork:
     def batches(self, lengths: Sequence[int], batch_size: int) -> list[list[int]]:
         return budget_batches(lengths, batch_size)
 
-    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
+    def __call__(self, rows: Sequence[TokenRow], with_effects: bool = False) -> dict[str, np.ndarray]:
         schema = self.method.schema
         assert schema is not None
         batch = collate(rows, schema.tokenizer.pad_id, schema.task)
         if self.method.device.type != "cpu":
             batch = batch.to(self.method.device)
         with self.seeded(), torch.inference_mode():
-            return {name: values.cpu().numpy() for name, values in scored(self.method, batch).items()}
+            return {name: values.cpu().numpy() for name, values in scored(self.method, batch, with_effects).items()}
 
     @contextmanager
     def seeded(self) -> Iterator[None]:

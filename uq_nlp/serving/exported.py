@@ -11,14 +11,16 @@ import numpy as np
 
 from uq_nlp import __version__
 from uq_nlp.calibration import Calibrator
+from uq_nlp.data.character_ngrams import padded_ngrams
 from uq_nlp.data.encoding import TokenRow
+from uq_nlp.data.evidence import EFFECTS
 from uq_nlp.data.padding import budget_batches, padded
 from uq_nlp.data.schema import Schema
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.io.files import read_json, write_json
 from uq_nlp.serving.card import ModelCard
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL_FILE = "model.json"
 NETWORK_FILE = "network.onnx"
 TOKENIZER_FILE = "tokenizer.json"
@@ -67,10 +69,13 @@ class OnnxNetwork:
 
     def inputs(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
         arrays = padded(rows, self.pad_id)
+        if "ngrams" in self._inputs:
+            arrays |= padded_ngrams([row.segments for row in rows])
         return {name: arrays[name] for name in self._inputs}
 
-    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
-        return dict(zip(self._outputs, self.session.run(self._outputs, self.inputs(rows)), strict=True))
+    def __call__(self, rows: Sequence[TokenRow], with_effects: bool = False) -> dict[str, np.ndarray]:
+        names = [name for name in self._outputs if with_effects or not name.startswith(EFFECTS)]
+        return dict(zip(names, self.session.run(names, self.inputs(rows)), strict=True))
 
 
 def is_exported(path: Path) -> bool:

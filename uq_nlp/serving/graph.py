@@ -16,10 +16,13 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from uq_nlp.data import Batch
+from uq_nlp.data.character_ngrams import padded_ngrams
 from uq_nlp.data.encoding import TokenRow
+from uq_nlp.data.evidence import EFFECTS
 from uq_nlp.data.padding import ITEM_ATTRIBUTES, padded
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.methods import Method
+from uq_nlp.methods.few_labels import FewLabelTransformer
 from uq_nlp.serving.checkpoints import MethodNetwork, scored
 
 OPSET = 18
@@ -41,7 +44,7 @@ class _Scoring(nn.Module):
         tensors = dict(zip(self.names, inputs, strict=True))
         batch = Batch({name: values for name, values in tensors.items() if name not in ITEM_ATTRIBUTES})
         vars(batch).update({name: tensors[name] for name in ITEM_ATTRIBUTES})
-        return tuple(scored(self.method, batch).values())
+        return tuple(scored(self.method, batch, with_effects=True).values())
 
 
 def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow]) -> bytes:
@@ -51,9 +54,16 @@ def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow]) -> bytes:
     assert method.schema is not None
     size = sum(weight.numel() * weight.element_size() for weight in method.parameters())
     require(size < MOST_BYTES, f"This {name} has {size / 1e9:.1f} GB of weights, and an ONNX file holds 2.")
-    outputs = list(network(rows))  # It also makes what the method keeps from one batch to the next.
+    outputs = list(network(rows, with_effects=True))  # It also makes what the method keeps from one batch to the next.
     inputs = padded(rows, method.schema.tokenizer.pad_id)
     axes = {key: {0: "items"} if key in ITEM_ATTRIBUTES else {0: "rows", 1: "tokens"} for key in inputs}
+    axes |= {key: {0: "items"} for key in outputs}
+    if EFFECTS + "tokens" in outputs:
+        axes[EFFECTS + "tokens"] = axes["input_ids"]
+    if isinstance(method, FewLabelTransformer) and method.text_head.reads_ngrams:
+        ngrams = padded_ngrams([row.segments for row in rows])
+        inputs |= ngrams
+        axes |= {key: {0: "items", 1: "ngrams"} for key in (*ngrams, EFFECTS + "ngrams")}
     file = io.BytesIO()
     try:
         with warnings.catch_warnings(action="ignore"), network.seeded(), torch.no_grad():
@@ -63,7 +73,7 @@ def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow]) -> bytes:
                 file,  # type: ignore[arg-type]
                 input_names=list(inputs),
                 output_names=outputs,
-                dynamic_axes=axes | {key: {0: "items"} for key in outputs},
+                dynamic_axes=axes,
                 opset_version=OPSET,
                 dynamo=False,
             )

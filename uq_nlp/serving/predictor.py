@@ -1,12 +1,14 @@
 """New text in, labels with their uncertainty out. A checkpoint and an exported model share all of this."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from uq_nlp.calibration import Calibrator
 from uq_nlp.data.encoding import Encoding, TokenRow
+from uq_nlp.data.evidence import EFFECTS, WordEffects, word_effects
 from uq_nlp.errors import require, warn_of_data
 from uq_nlp.io.queries import Query
 from uq_nlp.outputs import Outputs
@@ -18,6 +20,10 @@ from uq_nlp.tasks.task import Result
 CHUNK_SIZE = 512
 CHUNK_CHARACTERS = 500_000
 """A chunk of long texts ends sooner, since tokenizing takes some 50 bytes for each character."""
+NO_EVIDENCE = (
+    "This model cannot explain its answers. FrozenTransformer and FewShotTransformer can, where they classify texts. "
+    "If it is an export of one from before version 0.4, export the checkpoint again."
+)
 
 
 class Network(Protocol):
@@ -26,8 +32,11 @@ class Network(Protocol):
     def batches(self, lengths: Sequence[int], batch_size: int) -> list[list[int]]:
         """Which rows to give it together."""
 
-    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, np.ndarray]:
-        """Float64 ``logits`` ``[items, samples, classes]``, ``probs``, and each score as ``score/<name>``."""
+    def __call__(self, rows: Sequence[TokenRow], with_effects: bool = False) -> dict[str, np.ndarray]:
+        """Float64 ``logits`` ``[items, samples, classes]``, ``probs``, and each score as ``score/<name>``.
+
+        If it is asked to, and can, it adds each kind of effects as ``effects/<name>``.
+        """
 
 
 class Predictor:
@@ -51,21 +60,33 @@ class Predictor:
         """A checkpoint's LightningModule. An exported model has none."""
         return getattr(self.network, "method", None)
 
-    def predict(self, texts: Iterable[Any], pretokenized: bool = False) -> list[Result]:
+    def predict(self, texts: Iterable[Any], pretokenized: bool = False, explain: bool = False) -> list[Result]:
         """One result for each input, in order, as ``uq-nlp predict`` writes them.
 
         Args:
             texts: Each is a string, a list, or a mapping with one of them as ``text`` and perhaps an ``id``. A list
                 holds a sentence's words in tagging, and in classification one text for each text column.
             pretokenized: In tagging, split a string only at spaces.
+            explain: Add ``evidence``, the words that speak most for the label. The few-label methods can, for texts.
         """
-        return [result for chunk in self.stream(texts, pretokenized) for result in chunk]
+        return [result for chunk in self.stream(texts, pretokenized, explain=explain) for result in chunk]
 
     def stream(
-        self, texts: Iterable[Any], pretokenized: bool = False, chunk_size: int = CHUNK_SIZE
+        self, texts: Iterable[Any], pretokenized: bool = False, chunk_size: int = CHUNK_SIZE, explain: bool = False
     ) -> Iterator[list[Result]]:
         """`predict`, for up to ``chunk_size`` inputs at a time, which are all that it holds in memory."""
-        return map(self._answer, self.chunks(texts, pretokenized, chunk_size))
+        if explain:
+            self.require_evidence()
+        return map(self._explain if explain else self._answer, self.chunks(texts, pretokenized, chunk_size))
+
+    def require_evidence(self) -> None:
+        """Refuse a model that cannot explain its answers."""
+        require(self._can_explain, NO_EVIDENCE)
+
+    @cached_property
+    def _can_explain(self) -> bool:
+        rows = self.encode([self.schema.task.segments_of(["a"], self._num_texts)]).rows
+        return any(name.startswith(EFFECTS) for name in self.network(rows, with_effects=True))
 
     def chunks(
         self, texts: Iterable[Any], pretokenized: bool = False, chunk_size: int = CHUNK_SIZE
@@ -99,10 +120,23 @@ class Predictor:
         outputs = self.outputs(encoding) if encoding.rows else None
         return answers(queries, outputs, encoding.truncated, self.calibrator, self.card.aggregation)
 
+    def _explain(self, queries: Sequence[Query]) -> list[Result]:
+        encoding = self.encode([query.segments for query in queries if query.segments])
+        words: dict[int, WordEffects] = {}
+        outputs = self._outputs(encoding, False, words) if encoding.rows else None
+        results = answers(queries, outputs, encoding.truncated, self.calibrator, self.card.aggregation)
+        answered = (result for result in results if result["label"] is not None)
+        for sentence, result in enumerate(answered):
+            assert outputs is not None
+            label = self.schema.labels.index(result["label"])
+            result["evidence"] = words[sentence].evidence(label, outputs.probs[sentence])
+        return [{**result, "evidence": result.get("evidence", [])} for result in results]
+
     def note_cut_texts(self, count: int) -> None:
         if count:
+            limit = self.schema.length_limit(self.card.max_length)
             warn_of_data(
-                f"{count:,} {self.schema.task.item_name} are longer than max_length ({self.card.max_length} tokens), "
+                f"{count:,} {self.schema.task.item_name} are longer than {limit}, "
                 "so the model read only their beginning."
             )
 
@@ -112,10 +146,19 @@ class Predictor:
 
     def outputs(self, encoding: Encoding, keep_logits: bool = False) -> Outputs:
         """The model's outputs for one or more sentences, with their calibrated probabilities and without labels."""
+        return self._outputs(encoding, keep_logits, None)
+
+    def _outputs(self, encoding: Encoding, keep_logits: bool, words: dict[int, WordEffects] | None) -> Outputs:
+        """Given ``words``, it adds each sentence's to them."""
         parts = []
-        for indices in self.network.batches([len(row.input_ids) for row in encoding.rows], self.card.batch_size):
+        for indices in self.network.batches(encoding.lengths, self.card.batch_size):
             rows = [encoding.rows[index] for index in indices]
-            columns = self.network(rows)
+            columns = self.network(rows, with_effects=words is not None)
+            if words is not None:
+                effects = {
+                    name.removeprefix(EFFECTS): columns.pop(name) for name in [*columns] if name.startswith(EFFECTS)
+                }
+                words.update(zip(indices, word_effects(encoding, rows, effects), strict=True))
             logits = columns["logits"] if keep_logits else columns.pop("logits")
             columns["calibrated_probs"] = self.calibrator.scaling.probs(logits)
             places = np.array([(row.sentence, item[0]) for row in rows for item in row.items])

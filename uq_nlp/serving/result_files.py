@@ -36,7 +36,7 @@ def check_output(name: str, inputs: Iterable[str]) -> None:
 
 @contextmanager
 def results_file(
-    name: str, calibrator: Calibrator, part: str | None, label_column: str | None = None
+    name: str, calibrator: Calibrator, part: str | None, label_column: str | None = None, explains: bool = False
 ) -> Iterator[Write]:
     """By the name's ending, and otherwise as JSON Lines. It replaces only `EarlierAnswers`.
 
@@ -46,7 +46,7 @@ def results_file(
     require(ending != ".conll" or part, "Only predict with a tagger writes CoNLL. End the output's name in .csv.")
     path = Path(name).expanduser()
     if ending in TABLES:
-        table = AnswerTable(calibrator, part)
+        table = AnswerTable(calibrator, part, explains)
         earlier = EarlierAnswers(path, label_column)
         with table_file(path, table.columns) as write_rows:
 

@@ -20,7 +20,7 @@ class AnswerTable:
         columns: Those that it adds. The scores join them with the first answer.
     """
 
-    def __init__(self, calibrator: Calibrator, part: str | None) -> None:
+    def __init__(self, calibrator: Calibrator, part: str | None, explains: bool = False) -> None:
         self._part = part
         self._ranks = range(2, min(ALTERNATIVES, len(calibrator.labels)) + 1)
         self._unit = "entity" if self._part == "entities" else "word"
@@ -28,6 +28,8 @@ class AnswerTable:
         if self._part != "entities":
             others = (f"{name}_{rank}" for rank in self._ranks for name in ("alternative", "probability"))
             self.columns += ["prediction_set", *others, "truncated"]
+        if explains:
+            self.columns.append("evidence")
         self._numbers = count()
 
     def rows(self, given: Sequence[Cells], results: Sequence[Result]) -> Iterator[Cells]:
@@ -37,6 +39,7 @@ class AnswerTable:
             reserved = ["label"] if "confidence" in columns and Marks.of(columns).holds_answers("label") else []
             for item in result[self._part] if self._part else [result]:
                 cells = item | {"row": number, self._unit: item.get("text"), "prediction": item["label"]}
+                cells["evidence"] = [word["text"] for word in item.get("evidence", [])]
                 others = [one for one in item.get("alternatives", []) if one["label"] != item["label"]]
                 for rank, one in zip(self._ranks, others, strict=False):
                     cells |= {f"alternative_{rank}": one["label"], f"probability_{rank}": one["probability"]}

@@ -1,0 +1,95 @@
+"""The words that speak for a label, from what a network owes to each token and n-gram. It needs no PyTorch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from uq_nlp.data.character_ngrams import ngram_buckets, ngram_frequencies
+from uq_nlp.data.encoding import Encoding, TokenRow
+from uq_nlp.io.words import WORDS, Span
+
+EFFECTS = "effects/"
+"""Before the name of each kind of effects, among a network's outputs."""
+MOST_WORDS = 5
+NO_PLACE = -1
+
+
+@dataclass(frozen=True)
+class WordEffects:
+    """How much of each logit a text owes to each of its words.
+
+    Attributes:
+        text: The text, or those of a pair with a line break between them.
+        spans: Where each word starts and ends.
+        effects: ``[words, classes]``.
+    """
+
+    text: str
+    spans: list[Span]
+    effects: np.ndarray
+
+    def evidence(self, label: int, probs: np.ndarray) -> list[dict[str, Any]]:
+        """The words that add most to a label's log odds against the others, which count by their ``probs``."""
+        others = np.where(np.arange(len(probs)) == label, 0, probs + np.finfo(float).tiny)
+        weights = self.effects[:, label] - self.effects @ (others / others.sum())
+        found = []
+        for word in np.argsort(-weights, kind="stable")[:MOST_WORDS]:
+            start, end = self.spans[word]
+            if weights[word] > 0:
+                found.append({"text": self.text[start:end], "start": start, "end": end, "weight": float(weights[word])})
+        return found
+
+
+def word_effects(
+    encoding: Encoding, rows: Sequence[TokenRow], effects: Mapping[str, np.ndarray]
+) -> Iterator[WordEffects]:
+    """For each of a batch's texts, given the ``effects`` of its `uq_nlp.prediction.Prediction`."""
+    first_row = 0
+    for item, row in enumerate(rows):
+        text = "\n".join(row.segments)
+        spans = [span for _, span in WORDS.pre_tokenize_str(text)]
+        word_at = np.full(len(text) + 1, len(spans))  # What stands in no word goes to one more, which is dropped.
+        for word, (start, end) in enumerate(spans):
+            word_at[start:end] = word
+        sums = np.zeros((len(spans) + 1, len(encoding.schema.labels)))
+        if "tokens" in effects:
+            for window, places in enumerate(_token_places(encoding, row.segments), start=first_row):
+                np.add.at(sums, word_at[places], effects["tokens"][window, : len(places)])
+        if "ngrams" in effects:
+            for places, shares in _ngram_shares(row.segments, effects["ngrams"][item]):
+                np.add.at(sums, word_at[places], shares)
+        first_row += 1 + len(row.later_windows)
+        yield WordEffects(text, spans, sums[:-1].astype(np.float32))
+
+
+def _token_places(encoding: Encoding, segments: Sequence[str]) -> Iterator[list[int]]:
+    """For each window, the place of each token's last character in the text. The frame and the prompt have none."""
+    tokenizer = encoding.schema.tokenizer
+    starts = accumulate((len(text) + 1 for text in segments), initial=0)
+    texts = []
+    prompt_length = 0
+    for index, (text, start) in enumerate(zip(segments, starts, strict=False)):
+        prompt = "" if index else tokenizer.prompt
+        ids, spans = tokenizer.pieces_with_spans(prompt + text)
+        prompt_length = prompt_length if index else tokenizer.prompt_length(ids)
+        texts.append([start + end - len(prompt) - 1 if end > len(prompt) else NO_PLACE for _, end in spans])
+    before, between, after = ([NO_PLACE] * len(ids) for ids in tokenizer.frame)
+    for first, *others in encoding.text_windows(texts, prompt_length):
+        yield [*before, *first, *(place for text in others for place in between + text), *after]
+
+
+def _ngram_shares(segments: Sequence[str], effects: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """An n-gram's effect is shared among the characters of all its occurrences."""
+    filled = ngram_frequencies(segments)[0]
+    text = "\n".join(segments)
+    by_length = ngram_buckets(text)
+    counts = np.bincount(np.concatenate(by_length))
+    for length, buckets in enumerate(by_length, start=1):
+        at = np.searchsorted(filled, buckets).clip(max=len(filled) - 1)
+        starts = np.flatnonzero(filled[at] == buckets)  # The network saw each run of spaces as one.
+        shares = effects[at[starts]] / (length * counts[buckets[starts], None])
+        for offset in range(length):
+            yield starts + offset - 1, shares

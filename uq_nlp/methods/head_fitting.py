@@ -1,0 +1,278 @@
+"""The heads on an encoder that stays as it is, for all the training rows and for each fold, from one pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from uq_nlp.data import Batch
+from uq_nlp.data.batching import batches_of
+from uq_nlp.data.character_ngrams import NUM_BUCKETS, ngram_frequencies
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.folds import Fold, folds_if_possible
+from uq_nlp.methods.backbones import FEW_CLASSES
+from uq_nlp.methods.base import Method
+from uq_nlp.methods.collector import gather
+from uq_nlp.methods.embedding import Embedded, embed, names_fit
+from uq_nlp.networks import Classifier
+from uq_nlp.networks.bayesian_head import BayesianHead
+from uq_nlp.networks.pooling import rows_of_items
+from uq_nlp.networks.text_head import TextHead, fitted_shares
+from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.prediction import Prediction
+
+UNKNOWN_ROWS = 0.05
+"""With this share of rows that have an unknown token, n-grams are read among any number of classes."""
+MOST_TOKEN_VALUES = 2**27
+"""The token head learns from as many rows as have this many values: 350,000 tokens of a small encoder."""
+SHARE_FOLDS = 5
+MOST_SHARE_ROWS = 5000
+
+
+@dataclass
+class Heads:
+    """Those of some training rows.
+
+    Attributes:
+        sentences: Those rows.
+        mean: It reads the features.
+        text: It reads the tokens and the n-grams.
+        uses_names: Whether the labels' names are rows too.
+        log_prior: ``[classes]``, the log of each class's share of the rows.
+    """
+
+    sentences: Tensor
+    mean: BayesianHead
+    text: TextHead
+    uses_names: bool = False
+    log_prior: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A fold's items, and what the heads of its training rows say of them.
+
+    Attributes:
+        items: In input order.
+        logits: ``[items, classes, 3]``, those of the mean, the tokens and the n-grams, each less the ``log_prior``.
+        log_prior: ``[classes]``.
+        scores: The mean head's.
+        is_known: ``[items]``, whether the heads had a row of the item's class.
+    """
+
+    items: Embedded
+    logits: Tensor
+    log_prior: Tensor
+    scores: dict[str, Tensor]
+    is_known: Tensor
+
+
+class HeadFitting:
+    """Each head is fitted alone. Held-out rows then give each its share of the logits (Wolpert 1992).
+
+    All ranks must make one, and all get the same heads.
+
+    Args:
+        method: One that is in a fit, or is being calibrated.
+        network: Its network.
+        names: The labels' names as rows, if they may serve as such.
+        prior_precision: The mean head's.
+        folds: Those to predict. Without any, it makes its own if there are shares to fit.
+
+    Attributes:
+        heads: Those of all the rows.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        network: Classifier,
+        names: EncodedSplit | None,
+        prior_precision: float,
+        folds: Sequence[Fold] = (),
+    ) -> None:
+        self._method = method
+        self._network = network
+        self._split = method.data.encoded("train")
+        self._num_classes = len(self._split.schema.labels)
+        self._prior_precision = prior_precision
+        is_text = network.readout != "ends"
+        self._reads_tokens = is_text and self._num_classes <= FEW_CLASSES
+        self._reads_ngrams = self._reads_tokens or (is_text and self._unknown_share() >= UNKNOWN_ROWS)
+        if self._reads_ngrams and not folds:
+            folds = folds_if_possible(self._split.sentences, SHARE_FOLDS, method.data.split_seed)
+        self._folds = folds
+        self.heads = _new_heads(np.arange(len(self._split.sentences)))
+        self._fold_heads = [_new_heads(fold.train) for fold in folds]
+        self._name_rows = names
+        self._names, self._name_tokens = self._embed_with_tokens(names) if names else (None, {})
+        self._token_logits = torch.zeros(len(self._split.sentences), self._num_classes, dtype=torch.float64)
+        self._rows = self._embed_and_fit_tokens() if self._reads_tokens else self._embed()
+        self._held_out = [self._hold_out(*pair) for pair in zip(folds, self._fold_heads, strict=True)]
+        self._fit_mean_and_ngrams(self.heads)
+        if self._reads_ngrams:
+            self._give_shares(self.heads, self._shares(self._held_out))
+
+    def fold_predictions(self) -> list[tuple[Embedded, Prediction]]:
+        """Each fold's items with their prediction. Its shares come from the other folds, so that they flatter none."""
+        predictions = []
+        for own in self._held_out:
+            shares = self._shares([other for other in self._held_out if other is not own])
+            logits = own.logits @ shares + own.log_prior
+            predictions.append((own.items, Prediction(logits[None], own.items.sentence, own.scores)))
+        return predictions
+
+    # The pass of the encoder
+
+    def _unknown_share(self) -> float:
+        unknown = self._split.schema.tokenizer.unk_id
+        return sum(unknown in row.input_ids for row in self._split.rows) / len(self._split)
+
+    def _embed(self) -> Embedded:
+        rows = embed(self._method, batches_of(self._split, self._method.data.batch_size), self._network.features)
+        self._decide_on_names(rows)
+        return rows
+
+    def _embed_with_tokens(
+        self, split: EncodedSplit, chosen: Sequence[int] | None = None
+    ) -> tuple[Embedded, dict[int, Tensor]]:
+        """Also each sentence's ``[tokens, width]``, in half precision, if the token head is to read them."""
+        tokens: dict[int, Tensor] = {}
+
+        def read(batch: Batch) -> Tensor:
+            reading = self._network.read(batch)
+            if self._reads_tokens:
+                mask = batch["attention_mask"]
+                lengths = (rows_of_items(batch.row, mask) * mask.sum(1)).sum(1).long()
+                texts = reading.tokens[mask.bool()].half().cpu().split(lengths.tolist())
+                tokens.update(zip(batch.sentence.tolist(), texts, strict=True))
+            return reading.features
+
+        rows = embed(self._method, batches_of(split, self._method.data.batch_size, chosen), read)
+        return rows, {sentence: text for rank in gather(tokens) for sentence, text in rank.items()}
+
+    def _embed_and_fit_tokens(self) -> Embedded:
+        """The rows whose tokens fit in memory come first. The others then meet token heads that are fitted already."""
+        first, others = self._token_sample()
+        rows, tokens = self._embed_with_tokens(self._split, first)
+        self._decide_on_names(rows)
+        for heads in (self.heads, *self._fold_heads):
+            own = rows[torch.isin(rows.sentence, heads.sentences)].labelled
+            texts = [tokens[sentence] for sentence in own.sentence.tolist()]
+            if heads.uses_names and self._names is not None:
+                texts += [self._name_tokens[name] for name in self._names.sentence.tolist()]
+                own += self._names
+            heads.text.tokens.fit(texts, own.target, self._num_classes, own.weight)
+        for fold, heads in zip(self._folds, self._fold_heads, strict=True):
+            if held_out := [sentence for sentence in fold.held_out.tolist() if sentence in tokens]:
+                self._token_logits[held_out] = heads.text.tokens.of_texts([tokens[one] for one in held_out])
+        del tokens, texts
+        if not others:
+            return rows
+        rows += self._embed_and_score(others)
+        return rows[rows.sentence.argsort()]
+
+    def _token_sample(self) -> tuple[list[int], list[int]]:
+        """The rows that the token head learns from, in the classes' proportions, and the others."""
+        target = np.array([row.items[0][3] for row in self._split.rows])
+        order = np.random.default_rng(0).permutation(len(target))
+        place = np.empty(len(target))
+        for label in np.unique(target):
+            own = order[target[order] == label]
+            place[own] = np.arange(len(own)) / len(own)
+        order = order[np.argsort(place[order], kind="stable")]
+        values = np.cumsum(np.array(self._split.lengths)[order]) * self._network.encoder.width  # type: ignore[operator]
+        is_first = np.zeros(len(target), bool)
+        is_first[order[values <= MOST_TOKEN_VALUES]] = True
+        for heads in self._fold_heads:  # Even one of a few very long texts must have something to learn from.
+            is_first[order[np.isin(order, heads.sentences)][0]] = True
+        is_first[order[0]] = True
+        return np.flatnonzero(is_first).tolist(), np.flatnonzero(~is_first).tolist()
+
+    def _embed_and_score(self, chosen: Sequence[int]) -> Embedded:
+        """Keep only the logits that each row's tokens get from the fold that holds it out."""
+        fold_of = torch.full((len(self._split),), -1)
+        for index, fold in enumerate(self._folds):
+            fold_of[fold.held_out] = index
+
+        def read(batch: Batch) -> Tensor:
+            reading = self._network.read(batch)
+            mask = batch["attention_mask"]
+            members = rows_of_items(batch.row, mask)
+            logits = reading.features.new_zeros(len(members), self._num_classes)
+            for index, heads in enumerate(self._fold_heads):
+                items = (fold_of[batch.sentence.cpu()] == index).to(mask.device)
+                rows = members[items].any(0)
+                own = heads.text.tokens(reading.tokens[rows], mask[rows], members[items][:, rows])
+                logits[items] = own.float().to(logits.device)
+            return torch.cat([reading.features, logits], 1)
+
+        rows = embed(self._method, batches_of(self._split, self._method.data.batch_size, chosen), read)
+        self._token_logits[rows.sentence] = rows.features[:, -self._num_classes :].double()
+        return replace(rows, features=rows.features[:, : -self._num_classes])
+
+    def _decide_on_names(self, rows: Embedded) -> None:
+        for heads in (self.heads, *self._fold_heads) if self._names is not None else ():
+            assert self._names is not None
+            heads.uses_names = names_fit(self._names, rows[torch.isin(rows.sentence, heads.sentences)].labelled)
+
+    # The other heads, and the shares
+
+    @cached_property
+    def _ngrams(self) -> csr_array:
+        """``[rows + names, buckets]``."""
+        sentences = [*self._split.segments, *(self._name_rows.segments if self._name_rows else [])]
+        buckets, frequencies = zip(*map(ngram_frequencies, sentences), strict=True)
+        starts = np.cumsum([0, *map(len, buckets)], dtype=np.int32)
+        return csr_array((np.concatenate(frequencies), np.concatenate(buckets), starts), (len(sentences), NUM_BUCKETS))
+
+    def _fit_mean_and_ngrams(self, heads: Heads) -> Tensor:
+        """Give how much of each class they had."""
+        rows = self._rows[torch.isin(self._rows.sentence, heads.sentences)].labelled
+        if heads.uses_names and self._names is not None:
+            rows += replace(self._names, sentence=self._names.sentence + len(self._split.sentences))
+        heads.mean.fit(rows.features, rows.target, self._num_classes, self._prior_precision, rows.weight)
+        if self._reads_ngrams:
+            heads.text.ngrams.fit(self._ngrams[rows.sentence.numpy()], rows.target, self._num_classes, rows.weight)
+        counts = torch.bincount(rows.target, rows.weight, self._num_classes).double()
+        heads.log_prior = ((counts + 1) / (counts + 1).sum()).log()
+        return counts
+
+    def _hold_out(self, fold: Fold, heads: Heads) -> HeldOut:
+        counts = self._fit_mean_and_ngrams(heads)
+        assert heads.log_prior is not None
+        items = self._rows[torch.isin(self._rows.sentence, torch.from_numpy(fold.held_out))]
+        of_mean, scores = heads.mean(items.features)
+        logits = [of_mean]
+        if self._reads_ngrams:
+            logits.append(self._token_logits[items.sentence] if self._reads_tokens else heads.log_prior + 0 * of_mean)
+            logits.append(heads.text.ngrams.of_texts(self._ngrams[items.sentence.numpy()]))
+        is_known = (items.target != IGNORE_INDEX) & (counts[items.target.clamp(min=0)] > 0)
+        return HeldOut(items, torch.stack(logits, -1) - heads.log_prior[:, None], heads.log_prior, scores, is_known)
+
+    def _shares(self, folds: Sequence[HeldOut]) -> Tensor:
+        if not self._reads_ngrams:
+            return torch.ones(1, dtype=torch.float64)
+        usual = np.array([0.15, 1.0, 0.1] if self._reads_tokens else [1.0, 0.0, 0.1])
+        if not folds:
+            return torch.from_numpy(usual)
+        logits = torch.cat([fold.logits[fold.is_known] for fold in folds])
+        base = torch.cat([fold.log_prior.expand(int(fold.is_known.sum()), -1) for fold in folds])
+        target = torch.cat([fold.items.target[fold.is_known] for fold in folds])
+        kept = slice(None, None, len(target) // MOST_SHARE_ROWS + 1)
+        return torch.from_numpy(fitted_shares(logits[kept].numpy(), base[kept].numpy(), target[kept].numpy(), usual))
+
+    def _give_shares(self, heads: Heads, shares: Tensor) -> None:
+        """Each head has learnt the classes' frequencies, which must count once."""
+        assert heads.log_prior is not None
+        heads.mean.weight *= shares[0]
+        heads.text.shares = shares[1:].clone()
+        heads.text.bias = (1 - shares.sum()) * heads.log_prior
+
+
+def _new_heads(sentences: np.ndarray) -> Heads:
+    return Heads(torch.from_numpy(sentences), BayesianHead(), TextHead(NUM_BUCKETS))

@@ -1,0 +1,78 @@
+"""A head in which each class looks for its own tokens, so that no mean drowns the one word that decides."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from uq_nlp.networks.minimising import posterior_mode
+from uq_nlp.networks.statistics import Statistics
+
+PRIOR_PRECISION = 0.1
+ROUNDS = 8
+LARGEST_SHARE = 0.99
+
+
+class TokenHead(Statistics):
+    """Logits log(mean_t exp(w_k . h_t)) + b_k, where h_t are the centred unit vectors of all a text's tokens.
+
+    Attributes:
+        centre: ``[width]``.
+        weight: ``[classes, width + 1]``: w_k, then b_k.
+    """
+
+    centre: Tensor
+    weight: Tensor
+
+    def __init__(self) -> None:
+        super().__init__("centre", "weight")
+
+    def fit(self, texts: Sequence[Tensor], target: Tensor, num_classes: int, item_weight: Tensor) -> None:
+        """From each text's ``[tokens, width]``, and the texts' classes and weights, on the CPU."""
+        lengths = torch.tensor([len(tokens) for tokens in texts])
+        text = torch.repeat_interleave(lengths)
+        vectors = torch.empty(len(text), texts[0].shape[1])
+        for part, tokens in zip(vectors.split(lengths.tolist()), texts, strict=True):
+            part.copy_(tokens)
+        centre = item_weight[text] @ vectors / item_weight[text].sum()
+        nn.functional.normalize(vectors.sub_(centre), out=vectors)
+
+        def model(weight: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            # A step of the line search can go far, so the largest score of each text is taken out.
+            scores = vectors @ weight[:, :-1].T
+            largest = torch.segment_reduce(scores, "max", lengths=lengths)
+            shares = scores.sub_(largest[text]).exp_()
+            sums = torch.segment_reduce(shares, "sum", lengths=lengths)
+
+            def backward(errors: Tensor) -> Tensor:
+                return torch.cat([(shares * (errors / sums)[text]).T @ vectors, errors.sum(0)[:, None]], 1)
+
+            return (sums / lengths[:, None]).log() + largest + weight[:, -1], backward
+
+        start = torch.zeros(num_classes, len(centre) + 1)
+        self.weight = posterior_mode(model, target, start, PRIOR_PRECISION, item_weight, ROUNDS).double()
+        self.centre = centre.double()
+
+    def forward(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
+        """From ``[rows, tokens, width]``, the attention mask and ``[items, rows]`` to float64 ``[items, classes]``."""
+        terms = self._terms(tokens, mask)
+        members = rows_of_items.to(terms)
+        counts = members @ mask.sum(1, keepdim=True).to(terms)
+        return (members @ terms.sum(1) / counts).log() + self.weight[:, -1]
+
+    def of_texts(self, texts: Sequence[Tensor]) -> Tensor:
+        """The logits for texts as `fit` takes them."""
+        return torch.cat([self(one[None], torch.ones(1, len(one)), torch.ones(1, 1)) for one in texts])
+
+    def effects(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
+        """``[rows, tokens, classes]``: how far each logit would fall without each token."""
+        terms = self._terms(tokens, mask)
+        members = rows_of_items.to(terms)
+        sums = members.T @ (members @ terms.sum(1))
+        counts = members.T @ (members @ mask.sum(1, keepdim=True).to(terms))
+        shares = (terms / sums[:, None]).clamp(max=LARGEST_SHARE)
+        return (1 - (1 / counts).clamp(max=LARGEST_SHARE)).log()[:, None] - (1 - shares).log()
+
+    def _terms(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        vectors = nn.functional.normalize(self.meet(tokens) - self.centre, dim=-1)
+        return (vectors @ self.weight[:, :-1].T).exp() * mask.to(vectors)[..., None]
