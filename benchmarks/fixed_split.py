@@ -5,6 +5,7 @@ import json
 import tempfile
 import time
 import warnings
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -39,35 +40,43 @@ def embedding_seconds(backbone: str, texts: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.fixed_split", description=__doc__, allow_abbrev=False)
-    parser.add_argument("train_file")
-    parser.add_argument("test_file")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--without_folds", action="store_true", help="Only the served model, and so no calibration.")
-    parser.add_argument("--bare_pass", action="store_true", help="Also time one pass of the encoder over the rows.")
-    options, flags = parser.parse_known_args()
-    torch.set_num_threads(options.threads)
-    warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as folder:
-        files = [f"--data.train_file={options.train_file}", f"--data.test_file={options.test_file}"]
+def fit_and_test(
+    train_file: Path, test_file: Path, flags: Sequence[str], with_folds: bool = True, bare_pass: bool = False
+) -> dict[str, float]:
+    """The seconds are those of the fit, once the files are read and the encoder is loaded."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        files = [f"--data.train_file={train_file}", f"--data.test_file={test_file}"]
         command = Setting(Path(folder), "32-true").command("fit", *files, *flags, "--model.max_error=0.05")
-        method, data = command.model, command.datamodule
+        method = command.model
+        data = command.datamodule
         quiet: dict[str, Any] = {"enable_progress_bar": False, "accelerator": "cpu"}
         data.use_folds(method.default_folds)
         seed_everything(command.seed, verbose=False)
         prepare(method, data, "fit")
         start = time.perf_counter()
-        with patch.object(CrossValidation, "finish") if options.without_folds else nullcontext():
+        with nullcontext() if with_folds else patch.object(CrossValidation, "finish"):
             api.fit(method, data, seed=command.seed, output=folder, **command.trainer_options | quiet)
         figures: dict[str, float | None] = {"seconds": time.perf_counter() - start}
-        api.measuring.test_in(Path(folder), method, data, quiet | {"logger": False})
-    if options.bare_pass:
+        api.measuring.test_in(Path(folder), method, data, quiet | {"logger": False}, page=False)
+    if bare_pass:
         texts = [data.tokenizer.prompt + text for [text] in data.splits["train"]["segments"][:]]
         figures["embedding_seconds"] = embedding_seconds(data.tokenizer.name, texts)
     assert method.evaluation is not None
     figures |= {key: method.evaluation.metrics.get(f"test/{key}") for key in FIGURES}
-    print(json.dumps({key: round(value, 4) for key, value in figures.items() if value is not None}))
+    return {key: round(value, 4) for key, value in figures.items() if value is not None}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.fixed_split", description=__doc__, allow_abbrev=False)
+    parser.add_argument("train_file", type=Path)
+    parser.add_argument("test_file", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--without_folds", action="store_true", help="Only the served model, and so no calibration.")
+    parser.add_argument("--bare_pass", action="store_true", help="Also time one pass of the encoder over the rows.")
+    options, flags = parser.parse_known_args()
+    torch.set_num_threads(options.threads)
+    figures = fit_and_test(options.train_file, options.test_file, flags, not options.without_folds, options.bare_pass)
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -216,12 +216,19 @@ def test_every_method_cross_validates_a_tagger(backbones, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("data", "cls"), [(TRAIN, "TextClassification"), (TAGGED, "TokenClassification")])
-def test_a_file_alone_is_enough_and_fit_says_what_it_chose(backbones, data, cls):
-    printed = uq_nlp("fit", data[0], f"--model.backbone={backbones['bert']}", "--trainer.max_steps=1")
+@pytest.mark.parametrize(
+    ("data", "cls", "method", "own"),
+    [
+        (TRAIN, "TextClassification", "FrozenTransformer", "prior_precision"),
+        (TAGGED, "TokenClassification", "FewShotTransformer", "token_dropout"),
+    ],
+)
+def test_a_file_alone_is_enough_and_fit_says_what_it_chose(backbones, data, cls, method, own):
+    flags = [f"--model.backbone={backbones['bert']}", f"--model.{own}=0.1", "--trainer.max_steps=1"]
+    printed = uq_nlp("fit", data[0], *flags)
     assert f"--data {cls}DataModule" in printed
-    assert "--model FewShotTransformer" in printed
-    assert "Fold 5 of 5" in printed
+    assert f"The method is --model {method}" in printed
+    assert ("no use of --trainer.max_steps" if method == "FrozenTransformer" else "Fold 5 of 5") in printed
     config = yaml.safe_load((printed_checkpoint(printed).parents[1] / "config.yaml").read_text())
     assert (config["data"]["class_path"], config["data"]["init_args"]["folds"]) == (f"uq_nlp.data.{cls}DataModule", 5)
 

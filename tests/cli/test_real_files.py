@@ -144,8 +144,15 @@ def test_a_rare_class_is_protected_and_shown(frozen):
     }
     assert metrics["out_of_fold/class/include/recall"] < 0.5 < 0.85 < metrics["out_of_fold/class/include/coverage"]
     assert metrics["out_of_fold/commonest_share"] == pytest.approx(0.9)
-    assert "no clear gain on always answering" in page_sentences("own")[0]
+    assert "no clear gain" not in page_sentences("own")[0]
     assert any("Of the 55 texts that are not" in sentence for sentence in page_sentences("own"))
+
+
+def test_the_page_opens_with_an_accuracy_that_is_no_better_than_the_commonest_class(frozen):
+    rows = rows_of("intents_train.csv")
+    frozen(rows.assign(label=np.where(np.arange(len(rows)) % 10, "exclude", "include")))
+    metrics_of(OWN, QUIET)
+    assert "no clear gain on always answering" in page_sentences("own")[0]
 
 
 def test_min_recall_holds_in_predict_decide_and_an_export(checkpoint):
@@ -276,13 +283,13 @@ def test_labels_typed_into_the_unfamiliar_rows_stay(checkpoint):
 
 
 def test_every_command_says_that_texts_were_cut(frozen, capsys):
-    frozen(rows_of("intents_train.csv")[::4], "--data.max_length=6")
+    frozen(rows_of("intents_train.csv")[::4], "--model.max_tokens=4")
     assert re.search(r"In out_of_fold, 10\d items are longer", uq_nlp("test", "--ckpt_path", OWN, QUIET))
-    assert any("are longer than max_length" in sentence for sentence in page_sentences("own"))
+    assert any("are longer than the model reads" in sentence for sentence in page_sentences("own"))
     for command in (["predict"], ["suggest", "--output=picks.csv"], ["monitor"]):
         capsys.readouterr()
         uq_nlp(*command, "--ckpt_path", OWN, "--input", TEST)
-        assert re.search(r"1[23]\d texts are longer than max_length \(6 tokens\)", capsys.readouterr().err)
+        assert re.search(r"1[23]\d texts are longer than max_tokens \(4\)", capsys.readouterr().err)
 
 
 def test_the_page_has_the_flags_auroc_and_opens_with_a_broken_promise(checkpoint):

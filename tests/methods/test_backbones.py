@@ -211,3 +211,37 @@ def test_on_apples_gpus_attention_with_dropout_is_eager(backbones, monkeypatch, 
         fitted(method)
     method.encoders[0].suit_attention_to(torch.device("mps"))
     assert measured(method, datamodule=fitted(method)).metrics["test/num_items"] == 130
+
+
+@pytest.mark.parametrize(
+    ("name", "prompts", "prompt"),
+    [
+        ("e5-small-v2", {}, "query: "),
+        ("multilingual-e5-large", {}, "query: "),
+        ("multilingual-e5-large-instruct", {}, ""),
+        ("nomic-embed-text-v1.5", {}, "classification: "),
+        (
+            "model",
+            {"query": "find: ", "Classification": "task: classification | query: "},
+            "task: classification | query: ",
+        ),
+        ("model", {"query": "find: "}, ""),
+    ],
+)
+def test_an_encoder_gets_its_makers_prompt_and_settings(backbones, name, prompts, prompt):
+    folder = Path(shutil.copytree(backbones["bert"], name))
+    (folder / "config_sentence_transformers.json").write_text(json.dumps({"prompts": prompts}))
+    (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 40, "do_lower_case": True}))
+    tokenizer = Tokenizer.from_pretrained(str(folder))
+    assert (tokenizer.prompt, tokenizer.max_length) == (prompt, 40)
+    assert tokenizer.pieces(["Anna IS"]) == Tokenizer.from_pretrained(backbones["bert"]).pieces(["anna is"])
+
+
+@pytest.mark.parametrize("prompt", ["", "my book: "])
+def test_a_given_prompt_takes_its_place_and_the_checkpoint_keeps_it(backbones, prompt):
+    folder = shutil.copytree(backbones["bert"], "e5-small")
+    fitted(Transformer(folder, prompt=prompt))
+    [row] = load("best.ckpt").encode([["renew"]]).rows
+    assert row.input_ids == transformers.AutoTokenizer.from_pretrained(folder)(prompt + "renew")["input_ids"]
+    with pytest.raises(InputError, match="fitted with prompt"):
+        Transformer.load_from_checkpoint("best.ckpt", prompt="query: ")

@@ -6,16 +6,16 @@ from tests.making import entities, intents, rows_of
 from uq_nlp import load
 from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.methods import backbones as defaults
-from uq_nlp.methods.backbones import ENGLISH, MOST_SCRIPTS, MULTILINGUAL, choose_backbone
+from uq_nlp.methods.backbones import ENGLISH, ENGLISH_TOKENS, MOST_SCRIPTS, MULTILINGUAL, choose_backbone
 
 pytestmark = pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
 GERMAN = ["Wann öffnet die Bibliothek am Sonntag?", "Ich möchte meine Bücher noch einmal verlängern."]
 ENGLISH_TEXTS = list(rows_of("intents_train.csv").text)
 
 
-def chosen(texts):
-    table = pd.DataFrame({"text": texts, "label": ["ab"[index % 2] for index in range(len(texts))]})
-    return choose_backbone(TextClassificationDataModule(table)).backbone
+def chosen(texts, reads_tokens=False, classes=2):
+    table = pd.DataFrame({"text": texts, "label": [index % classes for index in range(len(texts))]})
+    return choose_backbone(TextClassificationDataModule(table), reads_tokens).backbone
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,18 @@ def test_so_do_emoji_that_the_english_vocabulary_lacks(monkeypatch, backbones):
     monkeypatch.setattr(defaults, "ENGLISH", backbones["bert"])
     assert chosen([f"{text} 😡" for text in ENGLISH_TEXTS]) == MOST_SCRIPTS
     assert chosen([f"{text}\u00a0please" for text in ENGLISH_TEXTS]) == backbones["bert"]
+    assert chosen([f"{text} 😡" for text in ENGLISH_TEXTS], reads_tokens=True) == ENGLISH_TOKENS
+    assert chosen([f"{text} {'😡' * 9}" for text in ENGLISH_TEXTS], reads_tokens=True) == MOST_SCRIPTS
+
+
+def test_a_head_on_the_tokens_gets_its_own_english_encoder():
+    assert [chosen(ENGLISH_TEXTS, True, classes) for classes in (2, 30, 31)] == [
+        ENGLISH_TOKENS,
+        ENGLISH_TOKENS,
+        ENGLISH,
+    ]
+    assert chosen(GERMAN, True) == MOST_SCRIPTS
+    assert choose_backbone(entities(), True).backbone == ENGLISH
 
 
 def test_a_tagger_gets_a_cased_encoder_and_a_named_tokenizer_stays():

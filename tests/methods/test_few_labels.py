@@ -8,7 +8,8 @@ from tests.making import SAMPLES, data_for, entities, intents, measured, ready, 
 from uq_nlp.data.batching import collate, joined
 from uq_nlp.data.label_texts import label_texts
 from uq_nlp.errors import DataWarning
-from uq_nlp.methods.few_labels import Embedded, names_fit
+from uq_nlp.methods import head_fitting
+from uq_nlp.methods.embedding import Embedded, names_fit
 from uq_nlp.networks import TransformerEncoder
 
 BOTH = pytest.mark.parametrize("name", ["FrozenTransformer", "FewShotTransformer"])
@@ -49,7 +50,8 @@ def test_the_frozen_encoder_reads_each_row_once_and_stays_as_it_was(backbones, m
     torch.testing.assert_close(method.encoders[0].state_dict(), before, rtol=0, atol=0)
 
 
-def test_a_frozen_fold_is_a_fit_on_the_other_rows(backbones):
+def test_a_frozen_fold_is_a_fit_on_the_other_rows(backbones, monkeypatch):
+    monkeypatch.setattr(head_fitting, "fitted_shares", lambda *_: np.array([0.5, 0.7, 0.3]))
     run = fit_on(ROWS, small("FrozenTransformer", backbones["bert"]))
     fold, outputs = run.data.training_folds()[2], run.method.out_of_fold
     alone = fit_on(ROWS.iloc[fold.train], small("FrozenTransformer", backbones["bert"])).method
@@ -60,9 +62,11 @@ def test_a_frozen_fold_is_a_fit_on_the_other_rows(backbones):
 
 @pytest.mark.slow
 @BOTH
-def test_the_weights_do_not_grow_with_the_rows_and_the_checkpoint_has_no_text(backbones, name):
+def test_only_the_ngrams_grow_with_the_rows_and_the_checkpoint_has_no_text(backbones, name):
     runs = [fit_on(rows, small(name, backbones["bert"]), 2, max_steps=1) for rows in (ROWS[::2], ROWS)]
-    few, many = ({key: value.shape for key, value in run.method.state_dict().items()} for run in runs)
+    few, many = (
+        {key: value.shape for key, value in run.method.state_dict().items() if "ngrams" not in key} for run in runs
+    )
     assert few == many
     stored = runs[1].checkpoint.read_bytes()
     assert not [text for text in ROWS.text if " " in text and text.encode() in stored]
@@ -110,12 +114,11 @@ def test_names_fit_only_if_they_point_at_their_own_rows():
     assert sum(names_fit(items(torch.randn(8, 20), torch.arange(8)), rows) for _ in range(200)) < 20
 
 
-@pytest.mark.parametrize("make", [intents, entities])
-def test_few_shot_starts_at_the_class_means(backbones, make):
+def test_a_few_shot_tagger_starts_at_the_class_means(backbones):
     method = small(
         "FewShotTransformer", backbones["bert"], learning_rate=1e-12, head_learning_rate=1e-12, use_label_names=False
     )
-    data = data_for(method, make, train_size=100)
+    data = data_for(method, entities, train_size=100)
     trainer(max_steps=1).fit(method, datamodule=data)
     batches = list(data.dataloader("train"))
     features = torch.cat([method.network.features(batch) for batch in batches])

@@ -4,9 +4,10 @@ import torch
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
-from uq_nlp.networks.bayesian_head import BayesianHead, posterior_mode
+from uq_nlp.networks.bayesian_head import BayesianHead
 from uq_nlp.networks.class_distance import SHRINKAGE, ClassDistance
 from uq_nlp.networks.cosine_head import CosineHead
+from uq_nlp.networks.minimising import linear, posterior_mode
 
 
 def clusters(counts, width=6):
@@ -17,7 +18,8 @@ def clusters(counts, width=6):
 @pytest.mark.parametrize("counts", [[10, 10, 10], [9000, 900, 100]])
 def test_the_mode_is_that_of_logistic_regression(counts):
     features, target = clusters(counts)
-    found = (features @ posterior_mode(features, target, torch.zeros(3, 6), 0.5, torch.ones(len(target))).T).softmax(-1)
+    weight = posterior_mode(linear(features), target, torch.zeros(3, 6), 0.5, torch.ones(len(target)))
+    found = (features @ weight.T).softmax(-1)
     reference = LogisticRegression(C=2, fit_intercept=False, tol=1e-8).fit(features, target)
     assert abs(found.numpy() - reference.predict_proba(features)).mean() < 2e-3
 

@@ -86,6 +86,8 @@ def make_transformers(labels):
     own = ["--model.backbone", backbone, *SHORT]
     both = "--data.train_file=[data/train.csv, data/picks.csv]"
     uq_nlp("fit", "--model=FrozenTransformer", *own, both, "--output=frozen")
+    uq_nlp("export", "--ckpt_path=frozen/checkpoints/best.ckpt", "--output=exports/frozen")
+    answer("exports/frozen", "data/new.csv", "frozen_export")
     uq_nlp("fit", "--model=LaplaceTransformer", *own, both, "--output=laplace")
     few = ["--model.num_snapshots=3", "--model.snapshot_steps=1", "--model.rank=2"]
     uq_nlp("fit", "--model=SWAGTransformer", *own, *few, both, "--output=swag")

@@ -15,7 +15,7 @@ from tests.cli.running import metrics_of, printed_checkpoint, uq_nlp
 from tests.making import intents, trainer
 from tests.study.making import rows_of
 from uq_nlp.checkpoints import checkpoint
-from uq_nlp.errors import DataWarning
+from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.io.rows import digest
 from uq_nlp.methods import LSTM
 from uq_nlp.results import storage
@@ -151,3 +151,11 @@ def test_a_cross_validated_run_gives_its_out_of_fold_figures():
     metrics = metrics_of(run / "checkpoints/best.ckpt", "--trainer.logger=false", output="folds")
     rows = pd.read_parquet(run / "out_of_fold.parquet")
     assert metrics["out_of_fold/accuracy"] == pytest.approx((rows.label == rows.prediction).mean())
+
+
+@pytest.mark.slow
+def test_a_study_does_not_mix_the_few_label_methods_of_two_versions():
+    shutil.copytree(HERE / "format_3", ".", dirs_exist_ok=True)
+    Path("study.yaml").write_text(Path("study.yaml").read_text().replace("seeds:\n- 0", "seeds:\n- 0\n- 1"))
+    with pytest.raises(InputError, match="before version 0.4.* --rerun frozen_transformer"):
+        package.run_study("study.yaml", "study")

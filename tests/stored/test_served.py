@@ -41,6 +41,13 @@ def test_a_classifier_gives_its_stored_answers(stored, name):
     assert_same(now, json_lines(stored / f"answers/{name}.jsonl"), tolerance=1e-3 if name == "int8" else 1e-5)
 
 
+@pytest.mark.parametrize("folder", sorted(HERE.glob("release_*/exports/frozen")), ids=lambda path: path.parts[-3])
+def test_an_export_that_reads_ngrams_gives_its_stored_answers(folder):
+    stored = folder.parents[1]
+    now = package.load(folder).predict(pd.read_csv(stored / "data/new.csv").text)
+    assert_same(now, json_lines(stored / "answers/frozen_export.jsonl"))
+
+
 @each_release
 def test_a_tagger_gives_its_stored_answers(stored):
     now = package.load(stored / "exports/tagger").predict((stored / "data/new.txt").read_text().splitlines())

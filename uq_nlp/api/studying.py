@@ -9,7 +9,7 @@ import torch
 
 from uq_nlp.api import signals
 from uq_nlp.api.reporting import Reported, write_report
-from uq_nlp.checkpoints.earlier_studies import with_earlier_rows
+from uq_nlp.checkpoints.earlier_studies import had_other_heads, with_earlier_rows
 from uq_nlp.data.base import FIT_SPLITS
 from uq_nlp.data.sampling import check_train_size
 from uq_nlp.errors import InputError, quoted, require
@@ -123,6 +123,7 @@ def run_study(
     if dry_run:
         _list(grid, states, say)
         return Studied(folder, states)
+    _refuse_mixed_versions(folder, grid, states, rerun)
     earlier_figures(folder, {run.corpus for run in grid})  # Now, and not after hours, if the report would be refused.
     engine, threads = where.engine(grid, index is not None)
     if read_plan(folder) != recipes or repr(read_layout(folder)) != repr(layout):  # Their order counts too.
@@ -150,6 +151,20 @@ def _read(file: Path, rerun: Sequence[str], index: int | None) -> tuple[list[Pla
     require(not unknown, f"The study has no method {quoted(unknown)}, only {quoted(methods)}.")
     require(0 <= (index or 0) < len(grid), f"--index must lie between 0 and {len(grid) - 1}.")
     return grid, layout
+
+
+def _refuse_mixed_versions(
+    folder: Path, grid: Sequence[PlannedRun], states: Mapping[str, str], rerun: Sequence[str]
+) -> None:
+    """A method's mean over seeds must be of one method."""
+    to_do = {run.method for run in grid if states.get(run.name, "finished") != "finished"} - set(rerun)
+    for run in grid:
+        record = RunRecord.read(folder / run.name) if run.method in to_do else None
+        require(
+            not (record and record.status == "finished" and had_other_heads(record.recipe.values)),
+            f"{run.name} was fitted before version 0.4, which has changed its method. "
+            f"Add --rerun {run.method}, or give the new runs another name.",
+        )
 
 
 def _with_recipes(

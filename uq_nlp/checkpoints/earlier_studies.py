@@ -38,3 +38,9 @@ def with_earlier_rows(
 
 def with_data_arguments(config: Config, changes: Mapping[str, Any]) -> Config:
     return {**config, "data": {**config["data"], "init_args": {**config["data"]["init_args"], **changes}}}
+
+
+def had_other_heads(values: Mapping[str, Any]) -> bool:
+    """Whether a run's recipe is that of a few-label method before version 0.4, which read only the mean of a text."""
+    is_few_label = str(values.get("model")).endswith((".FrozenTransformer", ".FewShotTransformer"))
+    return is_few_label and "model.max_tokens" not in values

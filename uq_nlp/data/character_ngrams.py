@@ -17,7 +17,7 @@ SPACE = ord(" ")
 def ngram_buckets(text: str) -> list[np.ndarray]:
     """For each length up to `LONGEST`, the bucket of the run that starts at each character of `" " + text + " "`.
 
-    Case and the kind of space make no difference.
+    Case and the kind of space make no difference. All digits are alike, so that no number can be pieced together.
 
     >>> [len(buckets) for buckets in ngram_buckets("Hi!")]
     [5, 4, 3, 2, 1]
@@ -26,6 +26,7 @@ def ngram_buckets(text: str) -> list[np.ndarray]:
     lower = text[:MOST_CHARACTERS].replace("\u0130", "i").lower()
     codes = np.frombuffer(f" {lower} ".encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.uint64)
     codes[(codes <= SPACE) | (codes == 0xA0)] = SPACE
+    codes[(codes >= ord("0")) & (codes <= ord("9"))] = ord("0")
     hashes = codes
     buckets = []
     for length in range(1, LONGEST + 1):

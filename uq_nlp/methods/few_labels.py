@@ -127,11 +127,12 @@ class FewLabelTransformer(Transformer):
 
     def _effects(self, reading: Reading, batch: Batch) -> dict[str, Tensor]:
         head = self.text_head
-        tokens = _tokens(reading, batch)
-        parts = [head.token_effects(*tokens)] if head.reads_tokens else []
+        mask = batch["attention_mask"]
+        parts = [head.token_effects(*_tokens(reading, batch))] if head.reads_tokens else []
         if self._pools_by_mean:
             slopes, lengths = (values.float() for values in self.slopes(reading.features))
-            parts.append(to_float64(mean_effects(*tokens, slopes, lengths)))
+            of_mean = mean_effects(reading.summands(mask), mask, rows_of_items(batch.row, mask), slopes, lengths)
+            parts.append(to_float64(of_mean))
         effects = {"tokens": torch.stack(parts).sum(0)} if parts else {}
         return effects | ({"ngrams": head.ngram_effects(_ngrams(batch))} if head.reads_ngrams else {})
 

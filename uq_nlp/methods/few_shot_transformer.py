@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,34 +13,58 @@ from uq_nlp.data import Batch, Schema
 from uq_nlp.data.batching import collate, joined
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import require
+from uq_nlp.methods.backbones import FEW_CLASSES
 from uq_nlp.methods.few_labels import FewLabelTransformer
 from uq_nlp.methods.training import mean_nll
 from uq_nlp.networks import Classifier
-from uq_nlp.networks.class_distance import ClassDistance
+from uq_nlp.networks.class_distance import ClassDistance, class_means
 from uq_nlp.networks.cosine_head import CosineHead
 from uq_nlp.networks.frozen_layers import FrozenLayers
 from uq_nlp.prediction import Prediction
 
-TUNED_LAYERS = 3
 SOFTENING = 0.5
 """The fitted heads are all but sure of their own rows. Training scales their logits by this, to have work to do."""
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What the arguments that are left unset become. Without ``tuned_layers``, all are tuned."""
+
+    scale: float | None = None
+    token_dropout: float = 0.15
+    learning_rate: float = 1e-4
+    earlier_layers: float = 0.8
+    tuned_layers: int | None = 3
+    epochs: int = 4
+    min_steps: int = 60
+
+
+FOR_FEW_CLASSES = Recipe()
+"""Single tokens decide among them, so hiding many would be like wrong labels."""
+FOR_MANY_CLASSES = Recipe(token_dropout=0.3, learning_rate=3e-4)
+FOR_WORDS = Recipe(scale=16.0, earlier_layers=0.0, tuned_layers=None, epochs=6, min_steps=150)
+"""A pretrained encoder is further from a tagger than from a classifier of texts."""
+
+
 class FewShotTransformer(FewLabelTransformer):
-    """It fits `FrozenTransformer`'s heads, so that fine-tuning begins at a good classifier.
+    """Fine-tuning that begins at a good classifier: `FrozenTransformer`'s heads, or for words the class means.
+
+    The arguments that are left unset depend on the task, and on whether there are more than 30 classes.
 
     Args:
-        scale: The logits of the features are this times their cosine with a class's weights. Unset: as fitted.
-        token_dropout: The share of subword tokens that each training step hides from the tuned layers.
+        scale: The logits of the features are this times their cosine with a class's weights. Unset: as fitted, and 16
+            for words.
+        token_dropout: The share of subword tokens that each training step hides from the tuned layers. Unset: 0.15, and
+            0.3 among many classes of texts.
         frozen_layers: Keep this many of the lowest layers as they were pretrained. Their outputs are computed once for
-            all epochs and folds. Unset: all but the top three.
+            all epochs and folds. Unset: all but the top three, and none for words.
         dropout: The share of features dropped before the head. The tuned layers keep their own dropout.
-        learning_rate: AdamW's highest learning rate for the encoder.
+        learning_rate: AdamW's highest learning rate for the encoder. Unset: 1e-4, and 3e-4 among many classes of texts.
         head_learning_rate: The same for the classes' weights.
+        earlier_layers: The weight of the mean of the encoder's earlier layers in the features. Unset: 0.8, and 0 for
+            words.
     """
 
-    epochs = 4
-    min_steps = 60
     pool_batches = 6
     fixed_at_fit = (*FewLabelTransformer.fixed_at_fit, "scale")
 
@@ -47,48 +72,77 @@ class FewShotTransformer(FewLabelTransformer):
         self,
         *args: Any,
         scale: float | None = None,
-        token_dropout: float = 0.3,
+        token_dropout: float | None = None,
         frozen_layers: int | None = None,
         dropout: float = 0.0,
-        learning_rate: float = 3e-4,
+        learning_rate: float | None = None,
         head_learning_rate: float = 1e-3,
+        earlier_layers: float | None = None,
         **kwargs: Any,
     ) -> None:
-        rates: dict[str, Any] = {"learning_rate": learning_rate, "head_learning_rate": head_learning_rate}
-        super().__init__(*args, frozen_layers=frozen_layers or 0, dropout=dropout, **rates, **kwargs)
+        shared = {"frozen_layers": frozen_layers, "learning_rate": learning_rate, "earlier_layers": earlier_layers}
+        kwargs |= {name: value for name, value in shared.items() if value is not None}
+        super().__init__(*args, dropout=dropout, head_learning_rate=head_learning_rate, **kwargs)
+        self.hparams.update(shared)
         require(scale is None or 0 < scale < math.inf, f"scale must be above 0, not {scale}.")
-        require(0 <= token_dropout < 1, f"token_dropout must be at least 0 and below 1, not {token_dropout}.")
-        self.hparams["frozen_layers"] = frozen_layers
+        require(0 <= (token_dropout or 0) < 1, f"token_dropout must be at least 0 and below 1, not {token_dropout}.")
         self.scale = scale
-        self.token_dropout = token_dropout
+        self.token_dropout = token_dropout or 0.0
         self.distance = ClassDistance()
+        self._recipe = FOR_FEW_CLASSES
         self._names: EncodedSplit | None = None
         self._kept_states = FrozenLayers()
+
+    @property
+    def epochs(self) -> int:  # type: ignore[override]
+        return self._recipe.epochs
+
+    @property
+    def min_steps(self) -> int:  # type: ignore[override]
+        return self._recipe.min_steps
 
     @property
     def head(self) -> CosineHead:
         return self.network.head  # type: ignore[return-value]
 
     def build_network(self, schema: Schema) -> Classifier:
+        self._settle_arguments(schema)
         network = super().build_network(schema)
-        if self.hparams["frozen_layers"] is None:
+        if self.hparams["frozen_layers"] is None and self._recipe.tuned_layers:
             encoder: Any = network.encoder
-            self.frozen_layers = max(len(encoder.stack) - TUNED_LAYERS, 0)
+            self.frozen_layers = max(len(encoder.stack) - self._recipe.tuned_layers, 0)
             encoder.freeze(self.freeze_vocabulary, self.frozen_layers)
         network.head = CosineHead(network.num_features, len(schema.labels), self.scale)  # type: ignore[assignment]
         network.register_buffer("uses_names", torch.zeros(()))
         return network
 
+    def _settle_arguments(self, schema: Schema) -> None:
+        if schema.task.readout("mean") == "ends":
+            self._recipe = FOR_WORDS
+        else:
+            self._recipe = FOR_MANY_CLASSES if len(schema.labels) > FEW_CLASSES else FOR_FEW_CLASSES
+        for name in ("scale", "token_dropout", "learning_rate", "earlier_layers"):
+            if self.hparams[name] is None:
+                setattr(self, name, getattr(self._recipe, name))
+
     def on_fit_start(self) -> None:
         super().on_fit_start()
         self.encoders[0].skip_frozen(self._kept_states, self.frozen_layers)
         uses_names = self.network.get_buffer("uses_names")
-        if self.starts_pretrained:
+        if self.starts_pretrained and self.network.readout == "ends":
+            self._start_at_class_means()
+        elif self.starts_pretrained:
             heads = self.fit_heads().heads
             self.head.start_from(heads.mean)
             uses_names.fill_(heads.uses_names)
         self._names = self.name_rows() if uses_names else None
         self.train()
+
+    def _start_at_class_means(self) -> None:
+        rows = self.embed(self.data.dataloader("train")).labelled
+        classes = len(self.data.labels)
+        means = class_means(rows.features, rows.target, classes, rows.weight)
+        self.head.start_at(means, rows.target.bincount(rows.weight, classes))
 
     def teardown(self, stage: str) -> None:
         super().teardown(stage)

@@ -47,6 +47,13 @@ class Reading:
         """``[rows, tokens, width]``: a unit vector for each token."""
         return nn.functional.normalize(mixed(self.layers, self.earlier_layers), dim=-1)
 
+    def summands(self, mask: Tensor) -> Tensor:
+        """``[rows, tokens, width]``, whose mean over a row's tokens is its features before they get unit length."""
+        *earlier, last = (
+            one.float() / pool(one.float(), mask, "mean").norm(dim=1)[:, None, None] for one in self.layers
+        )
+        return last + self.earlier_layers * sum(earlier) / max(len(earlier), 1)
+
 
 def mixed(layers: list[Tensor], earlier_layers: float) -> Tensor:
     """The last layer's vectors plus so much of the mean of the others', each of unit length."""

@@ -27,6 +27,13 @@ class CosineHead(Fitted):
         self.bias = nn.Parameter(torch.zeros(num_classes))
 
     @torch.no_grad()
+    def start_at(self, means: Tensor, counts: Tensor) -> None:
+        """Point each class that has items at their mean, and give it the log of its frequency."""
+        self.weight.copy_(nn.functional.normalize(means).where(counts[:, None] > 0, self.weight.cpu()))
+        log_counts = (counts + 1).log()
+        self.bias.copy_(log_counts - log_counts.mean())
+
+    @torch.no_grad()
     def start_from(self, head: BayesianHead) -> None:
         """Without a ``scale``, it then gives that head's logits."""
         weight = head.weight[:, :-1].to(self.weight)

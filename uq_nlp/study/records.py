@@ -57,10 +57,12 @@ class Recipe:
         return cls(json.loads(json.dumps(values)), chosen, rows)
 
     def changes(self, earlier: "Recipe") -> list[str]:
-        """What differs. An argument that a class has gained since is no change, if it is left at its default."""
+        """What differs. An argument left at its default is no change, if the class has gained it or unset it since."""
         old = earlier.values
         new = self.values
-        keys = dict.fromkeys([*self.given, *earlier.given, *(key for key in new if key in old)])
+        keys = dict.fromkeys(
+            [*self.given, *earlier.given, *(key for key in new if key in old and new[key] is not None)]
+        )
         changed = [key for key in keys if key not in old or key not in new or old[key] != new[key]]
         splits = {**self.rows, **earlier.rows} if self.rows else {}
         return changed + [f"the {split} rows" for split in splits if self.rows.get(split) != earlier.rows.get(split)]
