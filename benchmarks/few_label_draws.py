@@ -3,26 +3,23 @@
 import argparse
 import tempfile
 import warnings
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 from transformers.utils import logging
 
 from uq_nlp import api, methods
-from uq_nlp.data import Batch, Schema, TextClassificationDataModule, Tokenizer
-from uq_nlp.data.batching import collate
+from uq_nlp.data import Schema, TextClassificationDataModule, Tokenizer
+from uq_nlp.data.batching import batches_of
 from uq_nlp.data.encoding import EncodedSplit
-from uq_nlp.data.padding import budget_batches
 from uq_nlp.io.rows import Row, to_dataset
 from uq_nlp.methods import FrozenTransformer, Method
 from uq_nlp.methods.collector import Collector
-from uq_nlp.networks import Classifier
+from uq_nlp.networks import Classifier, frozen_layers
 from uq_nlp.outputs import Outputs
 from uq_nlp.report import terminal
 
@@ -31,25 +28,17 @@ COLUMNS = ("Accuracy", "Answered", "Error", "Over 5%", "Coverage", "Flagged", "F
 
 
 class EmbeddedOnce(FrozenTransformer):
-    """All draws share one encoder, which reads each text once."""
+    """All draws share one encoder, which keeps the states of all its layers for each text that it has read."""
 
     shared: Classifier | None = None
 
     def build_network(self, schema: Schema) -> Classifier:
         if EmbeddedOnce.shared is None:
-            network = EmbeddedOnce.shared = super().build_network(schema)
-            network.features = partial(_remembered, network.features, {})  # type: ignore[method-assign]
+            EmbeddedOnce.shared = super().build_network(schema)
+            encoder: Any = EmbeddedOnce.shared.encoder
+            frozen_layers.MOST_BYTES = 2**33
+            encoder.skip_frozen(frozen_layers.FrozenLayers(), len(encoder.stack))
         return EmbeddedOnce.shared
-
-
-def _remembered(embed: Callable[[Batch], Tensor], known: dict[tuple[int, ...], Tensor], batch: Batch) -> Tensor:
-    rows = [
-        tuple(ids[: last + 1]) for ids, last in zip(batch["input_ids"].tolist(), batch.last_piece.tolist(), strict=True)
-    ]
-    if new := [at for at, row in enumerate(rows) if row not in known]:
-        found = embed(Batch({key: values[new] for key, values in batch.items()}))
-        known.update(zip((rows[at] for at in new), found, strict=True))
-    return torch.stack([known[row] for row in rows])
 
 
 @cache
@@ -63,9 +52,10 @@ def _outputs(method: Method, table: pd.DataFrame) -> Outputs:
     assert method.schema is not None
     labels = table.get("label", [None] * len(table))
     rows = to_dataset(Row([text], [label]) for text, label in zip(table.text, labels, strict=True))
-    collector = Collector(split := EncodedSplit("fresh", rows, method.schema, 256), keep_logits=True)
-    for chosen in budget_batches([len(row.input_ids) for row in split.rows], 32):
-        batch = collate([split[row] for row in chosen], method.schema.tokenizer.pad_id, method.schema.task)
+    collector = Collector(
+        split := EncodedSplit("fresh", rows, method.schema, method.schema.tokenizer.max_length), keep_logits=True
+    )
+    for batch in batches_of(split, 32):
         collector.add(batch, method.sample(batch))
     outputs = collector.outputs()
     assert outputs is not None
@@ -103,8 +93,8 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.few_label_draws", description=__doc__)
     parser.add_argument("folder", type=Path, help="It holds the banking50 files.")
     parser.add_argument("--method", default="FrozenTransformer")
-    parser.add_argument("--rows", type=int, nargs="+", default=[100, 200, 400])
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 400])
+    parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--split", choices=["valid", "test"], default="test", help="Where the fresh rows come from.")
     options = parser.parse_args()
     terminal.quieten_libraries()

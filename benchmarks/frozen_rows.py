@@ -1,4 +1,4 @@
-"""FrozenTransformer on rows that are embedded once, so that a simulation can fit it hundreds of times."""
+"""FrozenTransformer's mean head on rows that are embedded once, so that a simulation can fit it hundreds of times."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +20,7 @@ from uq_nlp.data.splitter import Splitter, rows_at
 from uq_nlp.io.origins import with_names_as_cheap
 from uq_nlp.io.rows import Row
 from uq_nlp.methods import FrozenTransformer
-from uq_nlp.methods.embedding import Embedded
-from uq_nlp.methods.few_labels import names_fit
+from uq_nlp.methods.embedding import Embedded, names_fit
 from uq_nlp.networks.bayesian_head import BayesianHead
 from uq_nlp.outputs import Outputs
 from uq_nlp.tasks import Task
@@ -46,7 +45,7 @@ class Served:
 
 
 class Frozen:
-    """The method's encoder, head and folds, with the labels' names as examples in classification."""
+    """The method's encoder, mean head and folds, with the labels' names as examples in classification."""
 
     def __init__(self, backbone: str, task: Task, labels: Sequence[str]) -> None:
         self.task, self.labels, self.method = task, list(labels), FrozenTransformer(backbone)

@@ -67,12 +67,12 @@ def predictor(folder: Path, task: str, kind: str, whole_file: bool, lap: Lap) ->
     _repeat(lambda texts: sum(map(len, loaded.stream(texts))), whole_file, lap)
 
 
-def _bare_model(task: str) -> Any:
+def _bare_model(task: str, backbone: str = ENGLISH) -> Any:
     """The same encoder with a head of the same size."""
     terminal.quieten_libraries()
     if task == "classifier":
-        return transformers.AutoModelForSequenceClassification.from_pretrained(ENGLISH, num_labels=150)
-    return transformers.AutoModelForTokenClassification.from_pretrained(ENGLISH, num_labels=7)
+        return transformers.AutoModelForSequenceClassification.from_pretrained(backbone, num_labels=150)
+    return transformers.AutoModelForTokenClassification.from_pretrained(backbone, num_labels=7)
 
 
 def _tokenizer() -> Any:
@@ -90,13 +90,13 @@ class _Logits(torch.nn.Module):
         return self.model(input_ids=ids, attention_mask=mask).logits
 
 
-def bare_onnx(task: str, whole_file: bool, lap: Lap) -> None:
-    """The tokenizer, and ONNX Runtime's logits for sorted batches."""
+def bare_session(task: str, backbone: str = ENGLISH) -> onnxruntime.InferenceSession:
+    """From ``ids`` and ``mask`` to logits."""
     file: Any = io.BytesIO()
     example = torch.ones(2, 3).long(), torch.tensor([[1, 1, 1], [1, 1, 0]])
     axes = {name: {0: "rows", 1: "tokens"} for name in ("ids", "mask")}
     torch.onnx.export(
-        _Logits(_bare_model(task)).eval(),
+        _Logits(_bare_model(task, backbone)).eval(),
         example,
         file,
         input_names=list(axes),
@@ -104,9 +104,15 @@ def bare_onnx(task: str, whole_file: bool, lap: Lap) -> None:
         opset_version=18,
         dynamo=False,
     )
-    options, tokenizer = onnxruntime.SessionOptions(), _tokenizer()
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(file.getvalue(), options)
+    return onnxruntime.InferenceSession(file.getvalue(), options)
+
+
+def bare_onnx(task: str, whole_file: bool, lap: Lap) -> None:
+    """The tokenizer, and ONNX Runtime's logits for sorted batches."""
+    session = bare_session(task)
+    tokenizer = _tokenizer()
 
     def answer(texts: list[str]) -> None:
         rows = sorted((one.ids for one in tokenizer.encode_batch_fast(texts)), key=len)

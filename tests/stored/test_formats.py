@@ -157,5 +157,5 @@ def test_a_cross_validated_run_gives_its_out_of_fold_figures():
 def test_a_study_does_not_mix_the_few_label_methods_of_two_versions():
     shutil.copytree(HERE / "format_3", ".", dirs_exist_ok=True)
     Path("study.yaml").write_text(Path("study.yaml").read_text().replace("seeds:\n- 0", "seeds:\n- 0\n- 1"))
-    with pytest.raises(InputError, match="before version 0.4.* --rerun frozen_transformer"):
+    with pytest.raises(InputError, match=r"before version 0.4.* --rerun frozen_transformer"):
         package.run_study("study.yaml", "study")
