@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PYTEST = $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+SPREAD = --numprocesses 2 --dist loadfile --no-loadscope-reorder
+PYTEST = $(BIN)/python -m pytest $(SPREAD)
 
-.PHONY: install demo test test-slow lint docs bench
+.PHONY: install demo test test-slow test-oldest test-gpu lint docs bench
 
 install: $(VENV)/.installed
 
@@ -15,6 +16,15 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+# A PYTHON that has the oldest PyTorch already, as conda's may, saves its download.
+test-oldest:
+	$(PYTHON) -m venv --system-site-packages .venv-oldest
+	.venv-oldest/bin/python -m pip install --constraint constraints-oldest.txt --editable '.[test]'
+	.venv-oldest/bin/python -m pytest $(SPREAD) -m "not slow"
+
+test-gpu: install
+	HF_HUB_OFFLINE=1 $(BIN)/python -m tests.gpu_table
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """The notebooks run from top to bottom in a real kernel."""
 
 import ast
+import re
 
 import nbclient
 import nbformat
@@ -29,3 +30,13 @@ def test_someone_elses_model(monkeypatch, tmp_path):
     figures = ast.literal_eval(shown_by("own_model", monkeypatch, tmp_path)[-1]["text/plain"])
     assert figures["auroc"] > 0.6
     assert 0.8 < figures["coverage"] <= 1
+
+
+@pytest.mark.slow
+def test_from_a_data_frame_to_decisions_and_the_page(monkeypatch, tmp_path):
+    shown = [output["text/html"] for output in shown_by("colab", monkeypatch, tmp_path) if "text/html" in output]
+    [answers] = [table for table in shown if "<th>abstain</th>" in table]
+    cells = [re.findall("<td>(.*?)</td>", row) for row in answers.split("<tr>")[1:]]
+    assert [(row[3], row[4]) for row in cells] == [("False", "False"), ("True", "True")]
+    assert (cells[0][1], cells[0][5][:6]) == ("renew_loan", "[renew")
+    assert "The most confident mistakes" in shown[-1]

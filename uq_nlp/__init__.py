@@ -48,7 +48,7 @@ __all__ = [
     "validate",
     "write_report",
 ]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 # The metrics, a calibrator and the command's help need no model code.

@@ -34,7 +34,7 @@ class Prediction:
         return cls(torch.cat([one.logits for one in parts]), parts[0].sentence, scores)
 
     def __post_init__(self) -> None:
-        items = len(self.sentence)
+        items = self.sentence.shape[0]  # len() would fix the number in an exported graph.
         if self.logits.ndim != 3 or self.logits.shape[1] != items:
             raise ValueError(f"Logits must be [samples, {items} items, classes], not {list(self.logits.shape)}.")
         for name, values in self.scores.items():

@@ -155,6 +155,7 @@ def test_the_page_opens_with_an_accuracy_that_is_no_better_than_the_commonest_cl
     assert "no clear gain on always answering" in page_sentences("own")[0]
 
 
+@pytest.mark.slow
 def test_min_recall_holds_in_predict_decide_and_an_export(checkpoint):
     label = rows_of("intents_test.csv").label[0]
     flag = "--min_recall=" + json.dumps({label: 0.2})

@@ -1,3 +1,4 @@
+import errno
 import json
 import re
 import shutil
@@ -276,3 +277,19 @@ def test_a_column_with_a_colon_in_its_name():
     rows_of("intents_train.csv").set_axis(["Q1: why?", "Q2: topic"], axis=1).to_csv("survey.csv", index=False)
     flags = ["--data.text_column", "Q1: why?", "--data.train_file=survey.csv", "--data.label_column=Q2: topic"]
     assert load(fit(data=flags)).schema.labels == tuple(sorted(set(rows_of("intents_train.csv").label)))
+
+
+@pytest.mark.parametrize("folds", [0, 2])
+def test_a_fit_whose_checkpoint_could_not_be_written_runs_again(monkeypatch, refused, folds):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    flags = ["--output=run", f"--data.folds={folds}", "--data.train_size=40"]
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "save", full)
+        with pytest.raises((OSError, SystemExit)):
+            fit(*flags)
+    assert Path("run/config.yaml").exists()
+    refused("config.yaml exists already", "fit", *SMALL_LSTM, *INTENTS, "--output=run")
+    assert fit(*flags).exists()
+    refused("exists already", "fit", *SMALL_LSTM, *INTENTS, "--trainer.max_epochs=2", *flags)

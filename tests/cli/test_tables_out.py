@@ -12,7 +12,7 @@ from tests.cli.running import uq_nlp
 from tests.making import SAMPLES, write
 from uq_nlp import load
 from uq_nlp.errors import InputError
-from uq_nlp.io import table_files
+from uq_nlp.io import table_files, workbook_files
 
 READERS = {".csv": pd.read_csv, ".xlsx": pd.read_excel, ".parquet": pd.read_parquet}
 READERS[".tsv"] = lambda path: pd.read_csv(path, sep="\t")
@@ -60,7 +60,7 @@ def test_records_may_differ_in_their_fields_and_types(checkpoint, ending):
 
 def test_what_a_workbook_cannot_hold_is_refused_and_the_old_file_stays(monkeypatch):
     write("out.xlsx", "mine")
-    monkeypatch.setattr(table_files, "SHEET_ROWS", 2)
+    monkeypatch.setattr(workbook_files, "SHEET_ROWS", 2)
     for rows in ([{"a": 1}] * 3, [{"a": "x" * 40_000}]):
         with pytest.raises(InputError, match="Write CSV or Parquet"):
             table_files.write_table(Path("out.xlsx"), rows)

@@ -79,7 +79,7 @@ def test_one_data_set_of_word_lists_is_enough_and_stays_out_of_the_checkpoint():
 def test_a_split_serves_one_use_and_hidden_test_labels_are_named(parts):
     hidden = parts["test"].map(lambda _: {"label": -1})
     glue = DatasetDict(train=parts["train"], validation=parts["test"], test=hidden)
-    with pytest.raises(InputError, match="split 'test', row 1: a label is missing"):
+    with pytest.raises(InputError, match="No row of The data set, split 'test' has a label"):
         ready(TextClassificationDataModule(dataset=glue, tokenizer="train"))
     data = ready(TextClassificationDataModule(dataset=glue, dataset_splits={"test": "validation"}, tokenizer="train"))
     assert rows_of(data) == rows_of(ready(intents(ood_files=None)))

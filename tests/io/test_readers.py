@@ -130,11 +130,11 @@ def test_another_encoding_must_be_stated(encoding):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text,label\na,x\nb,\n", "line 3: a label is missing"),
+        ("a.csv", "text,label\na,\nb,\n", "has a label. Fill them in"),
         (
             "a.csv",
             "sentence,label\na,x\n",
-            "no column 'text', only 'sentence', 'label'. Set text_column, or add a header",
+            "no column 'text', only 'sentence', 'label' in its first row. Set text_column, or if that row is data",
         ),
         ("a.csv", "text,label\na,b,x\n", "line 2: 3 cells"),
         ("a.csv", 'text,label\n"open,x\nb,y\n', "line 2: a cell opens with a double quote"),

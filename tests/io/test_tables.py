@@ -190,8 +190,8 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table():
     assert read(workbook(about=[["Notes"]], rows=rows)) == expected([("007", "1"), ("12", "1.10")])
     with pytest.raises(InputError, match="sheets 'train', 'test'"):
         read(workbook(train=rows, test=rows))
-    with pytest.raises(InputError, match="row 5: a label is missing"):
-        read(workbook(rows=[*rows, ["hi", "#N/A", "a note"]]))
+    with pytest.warns(DataWarning, match="1 rows of .* have no label"):
+        assert len(read(workbook(rows=[*rows, ["hi", "#N/A", "a note"]]))) == 2
 
 
 def test_a_bad_byte_is_placed():

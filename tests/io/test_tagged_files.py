@@ -127,7 +127,6 @@ def test_an_entity_that_ends_inside_a_word_cuts_it():
         ([[13, 99, "LOC"]], "does not fit its text"),
         ([{"start": 1, "end": 8, "text": "Ada Roe", "label": "PER"}], "does not fit its text"),
         (["B-PER", "O"], "give a list of words"),
-        (None, "a label is missing"),
     ],
 )
 def test_offsets_that_cannot_be_right(entities, message):

@@ -82,6 +82,7 @@ def test_a_class_of_one_or_two_rows_trains_with_a_notice(backbones, name):
 
 
 @BOTH
+@pytest.mark.slow
 def test_numbers_as_labels_give_what_no_names_would(backbones, name):
     rows = ROWS[::3].assign(label=lambda table: table.label.factorize()[0])
     on, off = (
@@ -91,6 +92,7 @@ def test_numbers_as_labels_give_what_no_names_would(backbones, name):
 
 
 @BOTH
+@pytest.mark.slow
 def test_names_that_fit_teach_a_class_and_never_calibrate(backbones, name):
     """Each label is named by one of its texts, which is no longer among the rows."""
     rows = ROWS[::8].assign(label=lambda table: table.groupby("label").text.transform("first"))
@@ -114,11 +116,16 @@ def test_names_fit_only_if_they_point_at_their_own_rows():
     assert sum(names_fit(items(torch.randn(8, 20), torch.arange(8)), rows) for _ in range(200)) < 20
 
 
-def test_a_few_shot_tagger_starts_at_the_class_means(backbones):
+def many_classes(**options):
+    return intents(train_file=ROWS.assign(label=np.arange(len(ROWS)) % 31), test_file=None, **options)
+
+
+@pytest.mark.parametrize("make", [many_classes, entities])
+def test_few_shot_starts_at_the_class_means_of_words_and_of_many_classes(backbones, make):
     method = small(
         "FewShotTransformer", backbones["bert"], learning_rate=1e-12, head_learning_rate=1e-12, use_label_names=False
     )
-    data = data_for(method, entities, train_size=100)
+    data = data_for(method, make, train_size=100)
     trainer(max_steps=1).fit(method, datamodule=data)
     batches = list(data.dataloader("train"))
     features = torch.cat([method.network.features(batch) for batch in batches])
@@ -144,5 +151,6 @@ def test_joined_batches_are_the_batch_of_all_their_rows():
     rows = sorted(data.encoded("train").rows[:9], key=lambda row: len(row.input_ids))
     first, second, whole = (collate(part, 7, data.task) for part in (rows[:3], rows[3:], rows))
     found = joined(first, second, 7)
-    assert vars(found).pop("segments") == vars(whole).pop("segments")
+    for name in ("segments", "texts"):
+        assert vars(found).pop(name) == vars(whole).pop(name)
     torch.testing.assert_close(vars(found), vars(whole))

@@ -38,6 +38,7 @@ def assert_reads_whole(predictor):
 
 
 @each_of([name for name in METHODS if "Transformer" in name])
+@pytest.mark.slow
 def test_the_end_of_a_long_text_counts_in_training_in_serving_and_in_an_export(backbones, name, monkeypatch):
     monkeypatch.setattr(classifier, "MOST_TOKENS", 500)
     data = intents(tokenizer=None, train_size=60, val_size=0.2, max_length=10, batch_size=20)

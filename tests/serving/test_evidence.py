@@ -34,6 +34,7 @@ def run(request, backbones, tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_the_deciding_word_comes_first_with_its_offsets_in_a_checkpoint_and_its_export(run):
     checkpoint = run / "checkpoints/best.ckpt"
     exported = package.export(checkpoint, "served").folder

@@ -9,7 +9,16 @@ from uq_nlp.io.origins import SUGGESTED, without_answers
 from uq_nlp.io.table_files import Cells, beside
 from uq_nlp.io.word_order import POSITION
 from uq_nlp.io.word_rows import SENTENCE_COLUMN
+from uq_nlp.io.workbook_files import Choices
 from uq_nlp.tasks import Task
+
+LONGEST_REPEATED = 300
+"""A longer value, such as a long sentence's text, stands only beside its first word."""
+
+
+def label_choices(task: Task, columns: Columns, labels: Sequence[str]) -> Choices:
+    """The model's labels, for the column that `label_sheet` leaves empty."""
+    return Choices((Columns() if columns.numbers else columns).label_names(task)[0], labels)
 
 
 def label_sheet(picks: Sequence[Pick], score: str, task: Task, columns: Columns, holds_lists: bool) -> Iterator[Cells]:
@@ -38,5 +47,7 @@ def label_sheet(picks: Sequence[Pick], score: str, task: Task, columns: Columns,
             continue
         row_id = columns.id or "sentence_id"
         named = {row_id: given.pop(row_id, None) or f"row {sentence.source[1]}"}
+        short = {name: value if len(str(value)) <= LONGEST_REPEATED else None for name, value in given.items()}
         for position, word in enumerate(sentence.segments):
-            yield beside(given, {**own, **named, POSITION: position, texts[0]: word, label: None}, reserved)
+            of_word = {**own, **named, POSITION: position, texts[0]: word, label: None}
+            yield beside(short if position else given, of_word, reserved)

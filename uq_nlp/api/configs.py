@@ -234,7 +234,7 @@ def _about_the_default(method: str, args: list[str]) -> list[str]:
         return [f"The method is --model {method}, the most accurate tagger with few labels."]
     said = [
         f"The method is --model {method}. Fine-tuning, by --model FewShotTransformer, takes minutes. "
-        "It is worth trying among dozens of similar classes, such as intents, where it gains a point or two."
+        "It is worth trying among dozens of similar classes, such as intents, where it gains up to a point."
     ]
     if idle := [found.group() for arg in args if (found := re.match(TRAINING_FLAG, arg))]:
         said.append(f"This method trains no encoder, so it makes no use of {', '.join(idle)}.")

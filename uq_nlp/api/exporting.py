@@ -13,14 +13,16 @@ from uq_nlp.api.calibrating import prepare_to_calibrate
 from uq_nlp.api.restoring import restored
 from uq_nlp.calibration import Calibrator
 from uq_nlp.data import TextDataModule
-from uq_nlp.data.encoding import Encoding
+from uq_nlp.data.encoding import Encoding, TokenRow
+from uq_nlp.data.tokenizer import TRAIN
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.io.files import local_path
+from uq_nlp.methods.few_labels import FewLabelTransformer
 from uq_nlp.outputs import Outputs
 from uq_nlp.results.measures import task_score
 from uq_nlp.serving import Predictor, load
 from uq_nlp.serving.checkpoints import MethodNetwork
-from uq_nlp.serving.exported import OnnxNetwork, write_exported
+from uq_nlp.serving.exported import MODEL_FILE, NETWORK_FILE, TOKENIZER_FILE, OnnxNetwork, write_exported
 
 TOLERANCE = 1e-4
 """How far a probability may lie from the checkpoint's. A score may lie ten times as far, relative to its size."""
@@ -38,12 +40,14 @@ class Exported:
         calibrator: Its calibrator.
         difference: The furthest that a probability of the float network lay from the checkpoint's.
         cost: In int8: "accuracy" or "span F1", then the checkpoint's and its own on the validation rows.
+        reveals: What someone who gets the folder can learn of the training data, as a sentence.
     """
 
     folder: Path
     calibrator: Calibrator = field(repr=False)
     difference: float
     cost: tuple[str, float, float] | None = None
+    reveals: str = ""
 
 
 def export(
@@ -66,8 +70,6 @@ def export(
         allow_import: Modules outside uq_nlp that may be imported for the checkpoint's classes.
         options: Those of sets and abstention, such as ``max_error``, that the folder is to have by default.
     """
-    from uq_nlp.serving.graph import to_int8, to_onnx  # Slow to import.
-
     folder = local_path(output)
     require(
         not folder.exists() or (folder.is_dir() and not any(folder.iterdir())),
@@ -76,31 +78,62 @@ def export(
     require(quantize or data is None, "Only --quantize needs data. To calibrate on other rows, run calibrate first.")
     original = load(ckpt_path, "cpu", allow_import, **options)
     require(isinstance(original.network, MethodNetwork), f"{ckpt_path} is exported already. Give a checkpoint.")
-    assert isinstance(original.network, MethodNetwork)
     name = type(original.method).__name__
     require(not original.method.why_not_exported, f"{name} cannot be exported: {original.method.why_not_exported}.")
     held_out = _held_out_rows(ckpt_path, data, allow_import) if quantize else None
-    model = to_onnx(original.network, _probes(original, [5, 2, 3]).rows)
+    # An empty folder may be the working one, or a mounted volume. Those cannot be replaced, so its files move in.
+    beside = folder if folder.exists() else folder.parent
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=beside, prefix=f".{folder.name}.") as scratch:
+        (whole := Path(scratch, "whole")).mkdir()
+        done = _write(whole, Path(scratch), original, held_out)
+        if beside == folder:
+            for path in sorted(whole.iterdir(), key=lambda path: path.name == MODEL_FILE):
+                path.replace(folder / path.name)
+        else:
+            whole.replace(folder.resolve())
+    return replace(done, folder=folder)
+
+
+def _write(folder: Path, scratch: Path, original: Predictor, held_out: Sequence[Dataset] | None) -> Exported:
+    """Given ``held_out`` rows, in int8."""
+    from uq_nlp.serving.graph import to_int8, to_onnx  # Slow to import.
+
+    assert isinstance(original.network, MethodNetwork)
+    in_float = (scratch if held_out else folder) / NETWORK_FILE
+    to_onnx(original.network, _traced_rows(original), in_float)
     pad_id = original.schema.tokenizer.pad_id
     try:
-        network = OnnxNetwork(model, pad_id)
+        network = OnnxNetwork(in_float, pad_id)
         difference = _difference(original, Predictor(network, original.calibrator, original.card))
     except Exception as error:  # ONNX Runtime's errors share no class.
+        name = type(original.method).__name__
         raise InputError(
             f"This {name} does not run as ONNX as it does in PyTorch: {first_line(error)[:200]}."
         ) from error
-    done = Exported(folder, original.calibrator, difference)
+    done = Exported(folder, original.calibrator, difference, reveals=_revealed_by(original))
     if held_out:
         selection = held_out[0]["segments"][:]
         rows = original.encode(selection[:: len(selection) // RANGE_ROWS + 1]).rows
-        model = to_int8(model, (network.inputs([row]) for row in rows))
-        done = _calibrated_again(done, original, OnnxNetwork(model, pad_id, is_quantized=True), held_out)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
-        (whole := Path(scratch, "whole")).mkdir()
-        write_exported(whole, model, quantize, done.calibrator, original.card)
-        whole.replace(folder.resolve())
+        to_int8(in_float, folder / NETWORK_FILE, (network.inputs([row]) for row in rows))
+        quantized = OnnxNetwork(folder / NETWORK_FILE, pad_id, is_quantized=True)
+        done = _calibrated_again(done, original, quantized, held_out)
+    write_exported(folder, bool(held_out), done.calibrator, original.card)
     return done
+
+
+def _traced_rows(predictor: Predictor) -> list[TokenRow]:
+    """With a text in windows, so that the graph does not take a batch's rows for its items."""
+    return _probes(predictor, [5, 2, 3, *([predictor.card.max_length] if predictor.schema.max_tokens else [])]).rows
+
+
+def _revealed_by(predictor: Predictor) -> str:
+    parts = ["the labels", "the calibration rows' labels and confidences", "whatever the weights have memorised"]
+    if predictor.schema.tokenizer.name == TRAIN:
+        parts.insert(1, f"any word or name that stands twice in the training text (see {TOKENIZER_FILE})")
+    if isinstance(predictor.method, FewLabelTransformer) and predictor.method.text_head.reads_ngrams:
+        parts.insert(1, "whether a run of up to five characters stands in two training rows")
+    return f"The folder holds no row, but reveals {', '.join(parts[:-1])}, and {parts[-1]}."
 
 
 def _probes(predictor: Predictor, lengths: Sequence[int]) -> Encoding:

@@ -180,7 +180,7 @@ def _start_run(
         root = Path(trainer.default_root_dir)
         folder = root if output is None else local_path(output)
         if trainer.is_global_zero:
-            folder = new_run_folder(root, data.corpus, type(method).__name__, output)
+            folder = new_run_folder(root, data.corpus, type(method).__name__, output, method.run_config)
     for callback in trainer.checkpoint_callbacks:
         if getattr(callback, "dirpath", "") is None:
             callback.dirpath = str((folder / "checkpoints").absolute())  # type: ignore[attr-defined]

@@ -32,5 +32,7 @@ def usable_precision(precision: Any, accelerator: Any) -> str | None:
 
 def cpu_has_bf16() -> bool:
     """Whether the processor, x86 or Arm, computes in bfloat16."""
+    if not hasattr(torch.cpu, "get_capabilities"):  # PyTorch 2.10 tells only of x86.
+        return torch.cpu._is_avx512_bf16_supported()
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

@@ -26,6 +26,7 @@ RUN_FILES = (
     "checkpoints/best.ckpt",
     "checkpoints/last.ckpt",
 )
+BEFORE_A_CHECKPOINT = ("config.yaml", OUT_OF_FOLD_FILE, UNFINISHED_FOLDS_FILE)
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,17 @@ def write_config(folder: Path, config: Mapping[str, Any]) -> None:
     write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
 
 
-def new_run_folder(root: Path, corpus: str, method: str, output: str | Path | None = None) -> Path:
-    """``output``, or else a new ``<root>/<corpus>/<method>/version_N``. Runs that start together get different ones."""
+def new_run_folder(
+    root: Path, corpus: str, method: str, output: str | Path | None = None, config: Mapping[str, Any] | None = None
+) -> Path:
+    """``output``, or else a new ``<root>/<corpus>/<method>/version_N``. Runs that start together get different ones.
+
+    What a fit of the same ``config`` has left before it could write any checkpoint is no run.
+    """
     if output is not None:
         folder = local_path(output)
-        for path in (folder / name for name in RUN_FILES):
+        is_repeat = (folder / "config.yaml").is_file() and holds_config(folder / "config.yaml", dict(config or {}))
+        for path in (folder / name for name in RUN_FILES if not (is_repeat and name in BEFORE_A_CHECKPOINT)):
             require(not path.exists(), f"{path} exists already. Give the new run another folder.")
         return folder
     parent = root / corpus / snake_case(method)

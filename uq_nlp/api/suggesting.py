@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uq_nlp.analysis import Suggestions
-from uq_nlp.analysis.label_sheets import label_sheet
+from uq_nlp.analysis.label_sheets import label_choices, label_sheet
 from uq_nlp.analysis.selection import Pick, Strategy
 from uq_nlp.api.new_rows import NewRows, open_new_rows
 from uq_nlp.api.new_text import TextOptions, name_of
@@ -94,9 +94,10 @@ def suggest(
     holds_lists = path is None or path.suffix.lower() in TYPED_ENDINGS
     sheet = list(label_sheet(picks, strategy, new.calibrator.task, new.reader.columns, holds_lists))
     other_sheet = list(label_sheet(strangest, "ood_score", new.calibrator.task, new.reader.columns, holds_lists))
+    choices = label_choices(new.calibrator.task, new.reader.columns, new.calibrator.labels)
     for file, rows in ((path, sheet), (apart, other_sheet)):
         if file and rows:
-            write_table(file, rows)
+            write_table(file, rows, choices=choices)
     return Suggested(
         num_rows=suggestions.num_rows,
         num_picked=len(picks),

@@ -32,5 +32,6 @@ def run(command: str, args: list[str]) -> None:
     if done.cost:
         name, before, after = done.cost
         print(f"On the validation rows, {name} is {before:.4f} for the checkpoint, and {after:.4f} in int8.")
+    print(done.reveals)
     print(promises(done.calibrator))
     print(f"Next: {printing.command('uq-nlp', 'predict', '--ckpt_path', str(done.folder), '--input')} FILE")

@@ -194,6 +194,15 @@ class TextDataModule(LightningDataModule, ABC):
         """Up to so many from all over the training rows, if their `language` is not known beforehand."""
         return []
 
+    def some_sentences(self, count: int) -> list[list[str]]:
+        """The texts or words of up to so many validation rows of the user's own, before there is a schema."""
+        return []
+
+    @property
+    def tag_scheme(self) -> str | None:
+        """That of the training rows, if other rows are to be converted to it."""
+        return None
+
     def read_labels(self) -> tuple[str, ...]:
         """The label set, without a `setup`."""
         if self.has_training:
@@ -306,7 +315,8 @@ class TextDataModule(LightningDataModule, ABC):
         whole, sources = self._whole_training()
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
         if self._schema is None:
-            self._schema = Schema(self.task, label_set(sources), self._make_tokenizer(train))
+            tokenizer = self._make_tokenizer(train)
+            self._schema = Schema(self.task, label_set(sources), tokenizer, tag_scheme=self.tag_scheme)
         self._keep_for_fitting({**whole, "train": train})
 
     def _make_tokenizer(self, train: Dataset) -> Tokenizer:

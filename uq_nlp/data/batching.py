@@ -38,6 +38,7 @@ class Batch(UserDict[str, Tensor]):
         target: ``[items]``, label ids; -100 for no label, or for one outside the label set.
         weight: ``[items]``, if the split has near copies, which share the weight of one row. Otherwise None.
         segments: For each row, its whole sentence's texts or words.
+        texts: The same without the later windows of a classified text, and so one for each of its items.
     """
 
     sentence: Tensor
@@ -48,6 +49,7 @@ class Batch(UserDict[str, Tensor]):
     target: Tensor
     weight: Tensor | None = None
     segments: list[Sequence[str]]
+    texts: list[Sequence[str]]
 
     def to(self, *args: Any, **kwargs: Any) -> "Batch":
         """Move every tensor, attributes included, as `Tensor.to` does. Lightning calls this."""
@@ -68,6 +70,7 @@ def collate(rows: Sequence[TokenRow], pad_id: int, task: Task) -> Batch:
     batch = Batch({name: values for name, values in arrays.items() if name not in ITEM_ATTRIBUTES})
     vars(batch).update({name: arrays[name] for name in ITEM_ATTRIBUTES})
     batch.segments = [row.segments for row in with_windows(rows)]
+    batch.texts = [row.segments for row in rows]
     if rows[0].weight is not None:
         batch.weight = torch.tensor([row.weight for row in rows for _ in row.items])
     return batch
@@ -95,6 +98,7 @@ def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
     if first.weight is not None:
         whole.weight = torch.nn.functional.pad(first.weight, (0, len(second.target)), value=1.0)
     whole.segments = first.segments + second.segments
+    whole.texts = first.texts + second.texts
     whole.row[len(first.row) :] += len(first["input_ids"])
     return whole
 

@@ -1,6 +1,7 @@
 """Which task a labelled file is for."""
 
 import warnings
+from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
@@ -8,23 +9,27 @@ from datasets import Dataset
 from uq_nlp.data.own_files import FileDataModule, TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.io.files import as_sources
+from uq_nlp.io.labelled_texts import is_fasttext
+from uq_nlp.io.offsets import EntityError
 from uq_nlp.io.rows import to_dataset
 from uq_nlp.io.tables import TABLE_READERS
-from uq_nlp.io.text import endings
+from uq_nlp.io.text import File
 
 
 def datamodule_for(**options: Any) -> type[FileDataModule]:
     """Tagging if the rows read only as tagged sentences, or if as texts they would all be single words."""
     given = [source for name in ("train_file", "val_file", "cheap_file") for source in as_sources(options.get(name))]
-    if given and isinstance(given[0], str) and endings(given[0])[0] not in TABLE_READERS:
-        return TokenClassificationDataModule
+    if given and isinstance(given[0], str) and not Path(given[0]).is_dir():
+        file = File.at(Path(given[0]), options.get("encoding") or "utf-8")
+        if file.ending not in TABLE_READERS and not is_fasttext(file):
+            return TokenClassificationDataModule
     data = TextClassificationDataModule(**options)
     try:
         texts = _rows(data)
     except InputError as error:
         if _has_tagged_sentences(options):
             return TokenClassificationDataModule
-        if "text_column" not in str(error):
+        if "text_column" not in str(error) or "has no column" not in str(error):
             raise
         raise InputError(
             f"{error} If the file is for tagging, add --data TokenClassificationDataModule first."
@@ -39,6 +44,8 @@ def _has_tagged_sentences(options: dict[str, Any]) -> bool:
     """A table of texts can pass for CoNLL, as one long sentence."""
     try:
         sentences = _rows(TokenClassificationDataModule(**options))["segments"][:]
+    except EntityError:
+        raise
     except InputError:
         return False
     return len(sentences) > 1 and any(len(words) > 1 for words in sentences)

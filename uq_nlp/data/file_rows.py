@@ -1,19 +1,22 @@
 """The rows of the user's files, for each split that has any."""
 
-from collections.abc import Callable, Collection, Sequence
+import warnings
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from datasets import Dataset
 
+from uq_nlp.data.schema import Schema
 from uq_nlp.data.sources import CHEAP, Sources
 from uq_nlp.data.splitter import Splitter
-from uq_nlp.errors import require, warn_of_data
+from uq_nlp.errors import DataWarning, require, warn_of_data
 from uq_nlp.io.columns import Needs
 from uq_nlp.io.origins import accepted_rows
-from uq_nlp.io.reader import Reader
+from uq_nlp.io.reader import COMMONEST, Reader
 from uq_nlp.io.rows import Origin, Row, to_dataset
+from uq_nlp.tasks.tag_schemes import scheme_of
 
 OWN_SPLITS = ("train", "val", "test", "ood_val")
 TAUGHT = (
@@ -31,7 +34,7 @@ class FileRows:
         reader: How the user has asked for them to be read.
         cheap_column: The label's column in the cheap files, if it is not the reader's.
         splitter: The rules for which rows serve.
-        model_labels: Gives the model's labels, once there is a model.
+        model_schema: Gives the model's schema, once there is a model.
     """
 
     def __init__(
@@ -40,13 +43,13 @@ class FileRows:
         reader: Reader,
         cheap_column: int | str | None,
         splitter: Splitter,
-        model_labels: Callable[[], Sequence[str] | None],
+        model_schema: Callable[[], Schema | None],
     ) -> None:
         self.sources = replace(sources, as_files=splitter.reads_data_sets_as_files)
         self.splitter = self.validation_splitter = splitter
         self._reader = splitter.reader(reader)
         self._cheap_column = cheap_column
-        self._model_labels = model_labels
+        self._model_schema = model_schema
         self._given: dict[str, list[Row]] = {}
 
     def given(self, split: str) -> list[Row]:
@@ -66,7 +69,7 @@ class FileRows:
     def cheap(self) -> list[Row]:
         if not self.sources.has(CHEAP):
             return []
-        reader = self._reader
+        reader = self._reader_for(CHEAP)
         if self._cheap_column is not None:
             reader = replace(reader, columns=replace(reader.columns, label=self._cheap_column))
         rows = reader.rows(self.sources.of(CHEAP), Needs(is_cheap=True), self._known_labels("cheap"))
@@ -95,15 +98,38 @@ class FileRows:
             f"The DataModule needs a train_file, or a dataset with a split for {split!r}. "
             "A checkpoint keeps no DataFrame or data set that was given as an object.",
         )
-        if split in OWN_SPLITS and self._model_labels() is not None:
+        if split in OWN_SPLITS and self._model_schema() is not None:
             for path in self.sources.paths(split):
                 require(Path(path).exists(), f"{path} does not exist. Check the path, which --data.{split}_file gives.")
-        return self._reader.rows(self.sources.of(split), needs, self._known_labels(split), split == "train")
+        return self._reader_for(split).rows(self.sources.of(split), needs, self._known_labels(split), split == "train")
+
+    def sentences(self, split: str) -> list[list[str]]:
+        """A split's texts or words. Any notice comes when its labels are read."""
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return [row.segments for row in self._reader.rows(self.sources.of(split), Needs(labels=False))]
+
+    @cached_property
+    def tag_scheme(self) -> str | None:
+        """That of the training rows."""
+        if not self._converts_tags:
+            return None
+        return scheme_of(row.labels for row in (self.given("train") if self.sources.has("train") else self.cheap))
+
+    @property
+    def _converts_tags(self) -> bool:
+        return self._reader.checks_labels and bool(self._reader.task.span_columns)
+
+    def _reader_for(self, split: str) -> Reader:
+        if (schema := self._model_schema()) is not None:
+            return replace(self._reader, tag_scheme=schema.tag_scheme)
+        if split == ("train" if self.sources.has("train") else CHEAP):
+            return replace(self._reader, tag_scheme=COMMONEST if self._converts_tags else None)
+        return replace(self._reader, tag_scheme=self.tag_scheme)
 
     def _known_labels(self, split: str) -> Collection[str]:
         """Those whose spelling a split's labels take."""
-        if (labels := self._model_labels()) is not None:
-            return labels
+        if (schema := self._model_schema()) is not None:
+            return schema.labels
         if split == "train" or not self.sources.has("train"):
             return []
         return sorted({label for row in self.given("train") for label in row.labels if label})

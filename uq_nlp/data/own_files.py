@@ -21,6 +21,7 @@ from uq_nlp.data.labels import note_doubtful_labels
 from uq_nlp.data.overlap import warn_of_overlap
 from uq_nlp.data.placement import Placement
 from uq_nlp.data.sampling import subsample
+from uq_nlp.data.schema import Schema
 from uq_nlp.data.sources import CHEAP, Sources, stored_paths
 from uq_nlp.data.split_names import check_ood_names
 from uq_nlp.data.splits import Folds, Halves, Splits
@@ -144,10 +145,10 @@ class FileDataModule(TextDataModule):
 
     def _use_rules(self, split_version: int | None) -> None:
         splitter = splitter_class(split_version)(self.task, self.split_seed)
-        self.files = FileRows(self._sources, self._reader, self._cheap_column, splitter, self._model_labels)
+        self.files = FileRows(self._sources, self._reader, self._cheap_column, splitter, self._model_schema)
 
-    def _model_labels(self) -> Sequence[str] | None:
-        return self._schema.labels if self._schema else None
+    def _model_schema(self) -> Schema | None:
+        return self._schema
 
     @cached_property
     def _placement(self) -> Placement:
@@ -203,6 +204,14 @@ class FileDataModule(TextDataModule):
     def some_texts(self, count: int) -> list[str]:
         rows = self.files.training if self.has_training else []
         return [row.text for row in random.Random(0).sample(rows, min(count, len(rows)))]
+
+    def some_sentences(self, count: int) -> list[list[str]]:
+        split = next((split for split in ("val", "train", "test") if self._is_given(split)), None)
+        return self.files.sentences(split)[:count] if split else []
+
+    @property
+    def tag_scheme(self) -> str | None:
+        return self.files.tag_scheme
 
     # The splits
 

@@ -20,12 +20,14 @@ class Schema:
 
     Attributes:
         max_tokens: A classified text is read in windows, up to this many tokens. None: it is cut to one row.
+        tag_scheme: The one that entities are converted to as the user's files are read. None: they stay as they are.
     """
 
     task: Task
     labels: tuple[str, ...]
     tokenizer: Tokenizer
     max_tokens: int | None = None
+    tag_scheme: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "task", Task(self.task))
@@ -36,7 +38,8 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Schema":
-        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), stored.get("max_tokens"))
+        later = {name: stored.get(name) for name in ("max_tokens", "tag_scheme")}  # Formats before 4 have neither.
+        return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), **later)
 
     def length_limit(self, max_length: int) -> str:
         """What cuts an item, in the words of a message."""

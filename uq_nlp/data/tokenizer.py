@@ -1,6 +1,7 @@
 """Text to token ids, with a pretrained vocabulary or one made from the training text."""
 
 import copy
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,6 +17,8 @@ from uq_nlp.io.sentence_models import TextSettings
 
 TRAIN = "train"
 DEFAULT_MAX_LENGTH = 512
+NO_PREFIX = {"prepend_scheme": "never", "add_prefix_space": False}
+STEP_LISTS = ("normalizers", "pretokenizers")
 BATCH_CHARACTERS = 500_000
 """About the most that is tokenized at once. It takes far more memory than its ids do."""
 
@@ -83,10 +86,26 @@ class Tokenizer:
         backend.train_from_iterator(texts, trainer)
         return cls(TRAIN, backend.to_str(), pad_id=0, unk_id=1)
 
+    @cached_property
+    def going_on(self) -> "Tokenizer":
+        """A copy for text that goes on from other text. Llama's tokenizer would put a space before it."""
+
+        def without_prefix(step: Any) -> Any:
+            if isinstance(step, list):
+                return [without_prefix(one) for one in step if one.get("type") != "Prepend"]
+            if not isinstance(step, dict) or step.get("type") == "Prepend":
+                return None
+            changes = {name: value for name, value in NO_PREFIX.items() if name in step}
+            return step | changes | {name: without_prefix(step[name]) for name in STEP_LISTS if name in step}
+
+        definition = json.loads(self.definition)
+        definition |= {name: without_prefix(definition[name]) for name in ("normalizer", "pre_tokenizer")}
+        return replace(self, definition=json.dumps(definition))
+
     def within_a_prompt(self, before: str) -> "Tokenizer":
         """A copy that adds no special tokens, puts ``before`` before a text, and a line break between two."""
-        backend = tokenizers.Tokenizer.from_str(self.definition)
-        between = self.pieces(["\n"])[0]
+        backend = tokenizers.Tokenizer.from_str(self.going_on.definition)
+        between = self.going_on.pieces(["\n"])[0]
         separator = {"id": "between", "ids": between, "tokens": [backend.id_to_token(one) for one in between]}
         backend.post_processor = processors.TemplateProcessing("$A", "$A between $B", [separator])
         return replace(self, definition=backend.to_str(), has_type_ids=False, prompt=before)

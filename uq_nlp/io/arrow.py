@@ -46,8 +46,36 @@ def _records(batches: Iterable[Any], schema: pyarrow.Schema) -> Records:
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     # pandas keeps the metadata of a column that it has dropped, or has filled with the names.
     classes = {name: names for name in schema.names if (names := _class_names(features.get(name)))}
-    for number, record in enumerate((record for batch in batches for record in batch.to_pylist()), start=1):
+    for number, record in enumerate((record for batch in batches for record in _plain(batch)), start=1):
         yield f"row {number}", record | {name: _named(record[name], classes[name]) for name in classes}
+
+
+def _plain(batch: Any) -> list[dict[str, Any]]:
+    """Python's times end at microseconds, and Arrow needs pandas for more. A finer one becomes its text."""
+    columns = []
+    for column in batch.columns:
+        if "[ns" in str(column.type):
+            try:
+                column = column.cast(_without_nanoseconds(column.type, as_text=False))
+            except pyarrow.ArrowInvalid:
+                column = column.cast(_without_nanoseconds(column.type, as_text=True))
+        columns.append(column)
+    return pyarrow.table(columns, names=batch.schema.names).to_pylist()
+
+
+def _without_nanoseconds(kind: Any, as_text: bool) -> Any:
+    types = pyarrow.types
+    if types.is_struct(kind):
+        return pyarrow.struct([own.with_type(_without_nanoseconds(own.type, as_text)) for own in kind])
+    if types.is_list(kind) or types.is_large_list(kind):
+        return pyarrow.large_list(_without_nanoseconds(kind.value_type, as_text))
+    if getattr(kind, "unit", None) != "ns":
+        return kind
+    if as_text:
+        return pyarrow.string()
+    if types.is_timestamp(kind):
+        return pyarrow.timestamp("us", kind.tz)
+    return pyarrow.duration("us") if types.is_duration(kind) else pyarrow.time64("us")
 
 
 def _class_names(feature: Any) -> list[str] | None:

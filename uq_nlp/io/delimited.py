@@ -173,6 +173,12 @@ def _layout(file: File, rule: HeaderRule) -> Dialect:
         delimiter = next((one for one in delimiters if _is_even(lines, one)), delimiters[0])
         first = _as_header(file, lines, starts[0], delimiter)
         if rule.is_data(first.names):
+            found = [one for one in DELIMITERS if one in lines[starts[0]]]
+            require(
+                len(found) < 2 or delimiter == "\t" or _is_even(lines, delimiter),
+                f"{file} has no header, and its rows have uneven numbers of {quoted(found)}. Add a header line with "
+                "its delimiter, and put each text that holds the delimiter in double quotes.",
+            )
             return Dialect(file, [str(index) for index in range(len(first.names))], 0, delimiter)
     above: dict[str, list[list[str]]] = {delimiter: [] for delimiter in delimiters}
     for start in starts[:1] if rule.numbers else starts:

@@ -16,8 +16,8 @@ from typing import Any
 from uq_nlp.errors import InputError, require
 
 CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
-FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]*\Z)[=+\-@\t\r].", re.DOTALL)
-"""A plain number, or a sign alone, is none."""
+FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]*\Z)'*[=+\-@\t\r].", re.DOTALL)
+"""A plain number, or a sign alone, is none. One that has apostrophes gets one more, so that it reads back the same."""
 
 
 def local_path(name: str | os.PathLike[str]) -> Path:
@@ -108,6 +108,11 @@ def guarded(value: Any) -> Any:
 def without_guard(value: Any) -> Any:
     """What was `guarded`."""
     return value[1:] if isinstance(value, str) and value[:1] == "'" and FORMULA.match(value, 1) else value
+
+
+def flat(value: Any) -> Any:
+    """A list or a mapping as JSON."""
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else value
 
 
 def csv_text(rows: Iterable[Iterable[Any]]) -> str:

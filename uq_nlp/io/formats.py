@@ -1,10 +1,12 @@
 """Which reader a file's ending and its task call for."""
 
+import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from typing import Any
 
 from uq_nlp.errors import require
+from uq_nlp.io.annotation_tools import ANNOTATION_COLUMNS, as_plain_table
 from uq_nlp.io.columns import Columns, Needs, column_key
 from uq_nlp.io.conll import read_conll, read_conllu
 from uq_nlp.io.header import HeaderRule
@@ -26,16 +28,25 @@ def read_texts(source: Opened, columns: Columns, needs: Needs) -> Iterator[Row]:
 
 
 def read_tagged(source: Opened, columns: Columns, needs: Needs) -> Iterator[Row]:
-    if isinstance(source, File) and source.ending not in TYPED_ENDINGS:
+    if isinstance(source, File) and source.ending not in TYPED_ENDINGS and not _is_of_label_studio(source):
         return read_word_lines(source, columns, needs)
     return read_tagged_records(_table(source, columns, Task.TAGGING, needs), columns, needs)
 
 
 def _table(source: Opened, columns: Columns, task: Task, needs: Needs) -> Table:
     if isinstance(source, File):
-        return open_table(source, header_rule(columns, task, needs))
-    name, rows = source
-    return table_in_memory(rows, name)
+        table = open_table(source, header_rule(columns, task, needs))
+    else:
+        table = table_in_memory(source[1], source[0])
+    return as_plain_table(table, columns.label_names(task))
+
+
+def _is_of_label_studio(file: File) -> bool:
+    """Its CSV has a text and its entities in each row."""
+    if file.ending not in (".csv", ".tsv"):
+        return False
+    first = (line for _, line in islice(filled(file.lines()), 1))
+    return any(ANNOTATION_COLUMNS.issubset(re.split('[,\t"]', line)) for line in first)
 
 
 def header_rule(columns: Columns, task: Task, needs: Needs) -> HeaderRule:

@@ -8,9 +8,11 @@ from itertools import chain, count, islice
 from typing import Any
 
 from uq_nlp.errors import InputError, require
+from uq_nlp.io.annotation_tools import as_plain_table
 from uq_nlp.io.columns import Columns, Needs, column_key, is_number
 from uq_nlp.io.delimited import DELIMITERS
 from uq_nlp.io.header import HeaderRule
+from uq_nlp.io.labelled_texts import is_fasttext
 from uq_nlp.io.offsets import tagged_words
 from uq_nlp.io.origins import Marks
 from uq_nlp.io.queries import Query
@@ -60,6 +62,8 @@ class NewText:
 def read_text_inputs(file: File, new: NewText) -> Iterator[Row]:
     """Yield a row for each input, with its ``query``. An empty input has no segments."""
     new = settled(new)
+    if file.ending != LINES and is_fasttext(file):
+        return table_inputs(open_table(file, HeaderRule(["text"])), new)
     if file.ending in (LINES, *UNTOLD_ENDINGS):
         return line_inputs(file, new, format_shown)
     return table_inputs(input_table(file, new), new)
@@ -113,13 +117,17 @@ def format_shown(line: str, new: NewText) -> str | None:
     names = {column_key(name) for name in known if not is_number(name)}
     for delimiter in DELIMITERS:
         cells = next(csv.reader([line[:1000]], delimiter=delimiter), [])
-        if len(cells) > 1 and names & set(map(column_key, cells)) and all(len(cell.split()) < 3 for cell in cells):
+        is_spaced = any(cell.startswith(" ") for cell in cells)  # As prose is, so that one name may be a word of it.
+        named = len({*names, "id"}.intersection(map(column_key, cells)))
+        has_names = not names.isdisjoint(map(column_key, cells)) and named > is_spaced
+        if len(cells) > 1 and has_names and all(len(cell.split()) < 3 for cell in cells):
             return "tsv" if delimiter == "\t" else "csv"
     return None
 
 
 def table_inputs(table: Table, new: NewText) -> Iterator[Row]:
     """`read_text_inputs`, for a table with a record for each input."""
+    table = as_plain_table(table, new.at_fit.label_names(new.task), new.with_labels)
     return Marks.of(table.columns).settled(_records(table, settled(new)), table.name)
 
 

@@ -1,7 +1,7 @@
 """A file's labels under the user's names for them, and the faults that only the labels as a whole can show."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -95,6 +95,23 @@ def check_tags(rows: Sequence[Row], counts: Counter[str], file: str) -> None:
             f"{file}, {place_of(strays[0], rows)}: {strays[0]!r} is no entity tag like {usual!r}. "
             "Mend it, or rename it with label_names."
         )
+
+
+def check_no_bare_types(rows: Sequence[Row], known_labels: Collection[str], task: Task) -> None:
+    """Refuse a file of labels that are no tags beside one of entity tags, which alone would each pass."""
+    by_file: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        by_file[row.source[0]].update(filter(None, row.labels))
+    tags = next((sorted(own) for own in (known_labels, *by_file.values()) if task.has_entities(sorted(own))), None)
+    if tags is None:
+        return
+    for file, labels in by_file.items():
+        if bare := sorted(label for label in labels if not task.has_entities([*tags, label])):
+            place = place_of(bare[0], [row for row in rows if row.source[0] == file])
+            usual = next(iter(task.entity_types(tags)), tags[0])
+            raise InputError(
+                f"{file}, {place}: {bare[0]!r} is no entity tag like {usual!r}. Mend it, or rename it with label_names."
+            )
 
 
 def check_one_label_each(rows: Sequence[Row], counts: Counter[str], file: str) -> None:

@@ -10,13 +10,17 @@ from uq_nlp.io.tables import as_label
 from uq_nlp.io.words import Span, word_spans
 
 
+class EntityError(InputError):
+    """A fault in entities that are given by offsets. Their file is for tagging, whatever else it fails to be."""
+
+
 def tagged_words(text: str, entities: Any, where: str) -> tuple[list[str], list[str | None], list[str]]:
     """A text's words, their tags, and the words that had to be cut because an entity begins or ends inside them."""
     require(isinstance(entities, list | None), f"{where}: a text needs a list of entities. Check label_column.")
     found = sorted({_entity(entity, text, where) for entity in entities or [] if not _is_turned_down(entity)})
     for (start, end, _), (later, last, _) in pairwise(found):
         if later < end:
-            raise InputError(f"{where}: the entities {quoted([text[start:end], text[later:last]])} overlap. Keep one.")
+            raise EntityError(f"{where}: the entities {quoted([text[start:end], text[later:last]])} overlap. Keep one.")
     edges = sorted({edge for start, end, _ in found for edge in (start, end)})
     spans: list[Span] = []
     cut = []
@@ -55,12 +59,11 @@ def _entity(given: Any, text: str, where: str) -> tuple[int, int, str]:
     end = fields[1]
     kind = as_label(fields[2], where)
     surface = text[start:end]
-    require(
-        0 <= start < end <= len(text)
-        and surface.strip()
-        and kind
-        and str(stated or surface).strip() == surface.strip(),
-        f"{where}: the entity {quoted([given])} has no type, or does not fit its text. Offsets count Unicode code "
-        "points from 0, and the end is not included.",
-    )
+    is_stated = str(stated or surface).strip() == surface.strip()
+    if not (0 <= start < end <= len(text) and surface.strip() and kind and is_stated):
+        raise EntityError(
+            f"{where}: the entity {quoted([stated or kind])} from {start} to {end} has no type, or does not fit its "
+            "text. Offsets count Unicode code points from 0, and the end is not included. JavaScript counts an emoji "
+            "twice."
+        )
     return end - len(surface.lstrip()), start + len(surface.rstrip()), str(kind)

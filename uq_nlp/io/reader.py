@@ -1,5 +1,6 @@
 """The one reader. It keeps every row, or stops with a message that names the file and the cause."""
 
+import operator
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,8 @@ from pathlib import Path
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.columns import Columns, Needs
 from uq_nlp.io.formats import Opened
-from uq_nlp.io.labels import LabelNames
+from uq_nlp.io.labelled_texts import class_folders
+from uq_nlp.io.labels import LabelNames, check_no_bare_types
 from uq_nlp.io.limits import MAX_LABELS
 from uq_nlp.io.origins import Marks, own_answers, with_names_as_cheap
 from uq_nlp.io.rows import Origin, Row
@@ -16,8 +18,10 @@ from uq_nlp.io.spelling import respelled
 from uq_nlp.io.task_formats import FORMATS
 from uq_nlp.io.text import File
 from uq_nlp.tasks import Task
+from uq_nlp.tasks.tag_schemes import in_scheme, scheme_of
 
 Source = Path | Opened
+COMMONEST = "commonest"
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Reader:
         label_names: New names for labels.
         case_sensitive_labels: Whether labels that differ only in case or spacing are different classes.
         checks_labels: Whether to refuse stray tags, and several labels in one cell.
+        tag_scheme: Entities are tagged in this one. `COMMONEST`: that of most of them. None: as they are given.
     """
 
     task: Task
@@ -39,6 +44,7 @@ class Reader:
     label_names: LabelNames | None = None
     case_sensitive_labels: bool = False
     checks_labels: bool = True
+    tag_scheme: str | None = None
 
     def rows(
         self, sources: Sequence[Source], needs: Needs, known_labels: Collection[str] = (), has_all_labels: bool = False
@@ -56,11 +62,11 @@ class Reader:
         names = []
         formats = FORMATS[self.task]
         for source in sources:
-            source = File.at(source, self.encoding) if isinstance(source, Path) else source
+            source = self._opened(source)
             name = source.name if isinstance(source, File) else source[0]
             own = _gathered(formats.read_rows(source, self.columns, needs), name)
             own = self._with_origins(own, needs, name)
-            own = _without_skipped(own, name) if needs.labels else own
+            own = _without_skipped(_without_doubts(own, known_labels), name) if needs.labels else own
             given.update(label for row in own for label in row.labels if label)
             own = self.label_names.applied(own, needs.labels, name) if self.label_names else own
             require(own, f"{name} holds no rows. Check it.")
@@ -71,7 +77,16 @@ class Reader:
             names.append(name)
         if self.label_names and has_all_labels:
             self.label_names.note_unused(given, " and ".join(names))
+        if self.checks_labels and needs.labels:
+            check_no_bare_types(rows, known_labels, self.task)
         return self._as_classes(rows, known_labels, " and ".join(names))
+
+    def _opened(self, source: Source) -> Opened:
+        if not isinstance(source, Path):
+            return source
+        if source.is_dir():
+            return str(source), class_folders(source, self.encoding)
+        return File.at(source, self.encoding)
 
     def with_labels_settled(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
         """The same rules for some rows of a stream of new text, whose labels are optional."""
@@ -92,7 +107,17 @@ class Reader:
 
     def _as_classes(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
         rows = rows if self.case_sensitive_labels else respelled(rows, known_labels, file)
-        return with_names_as_cheap(rows, self.task)
+        return with_names_as_cheap(self._in_one_scheme(rows, known_labels, file), self.task)
+
+    def _in_one_scheme(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
+        if self.tag_scheme is None:
+            return rows
+        given = [row.labels for row in rows]
+        scheme = scheme_of(given) if self.tag_scheme == COMMONEST else self.tag_scheme
+        converted = in_scheme(given, scheme, list(known_labels)) if scheme else given
+        if count := sum(map(operator.ne, given, converted)):
+            warn_of_data(f"In {file}, the tags of {count:,} sentences are converted to {scheme}, which the model has.")
+        return [replace(row, labels=labels) for row, labels in zip(rows, converted, strict=True)]
 
 
 def _gathered(found: Iterable[Row], name: str) -> list[Row]:
@@ -113,6 +138,16 @@ def _as_cheap(row: Row) -> Row:
     if row.origin == Origin.REJECTED:
         return row
     return replace(row, origin=Origin.CHEAP, is_own_answer=row.origin == Origin.CHEAP)
+
+
+def _without_doubts(rows: list[Row], known_labels: Collection[str]) -> list[Row]:
+    """In a sheet, ``?`` says that the labeller does not know. Its row then has no label."""
+    if not rows or "?" in known_labels or not Marks.of(rows[0].columns).is_sheet:
+        return rows
+    doubts = [any(label and not label.strip("?") for label in row.labels) for row in rows]
+    return [
+        replace(row, labels=[None] * len(row.labels)) if doubt else row for row, doubt in zip(rows, doubts, strict=True)
+    ]
 
 
 def _without_skipped(rows: list[Row], file: str) -> list[Row]:

@@ -1,12 +1,14 @@
 """Rows from a table with a record for each text or sentence."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.columns import Columns, Needs, column_key, label_name
 from uq_nlp.io.limits import check_words
-from uq_nlp.io.offsets import tagged_words
+from uq_nlp.io.offsets import EntityError, tagged_words
+from uq_nlp.io.origins import TURNED_DOWN
 from uq_nlp.io.row_columns import RowColumns, columns_for
 from uq_nlp.io.rows import Row
 from uq_nlp.io.tables import Record, Table, as_label, as_text
@@ -45,6 +47,7 @@ def read_tagged_records(table: Table, columns: Columns, needs: Needs) -> Iterato
             # A tool may export several of these columns, and fill one.
             filled = {column_key(name) for _, record in table.records for name, value in record.items() if value}
             label_names = tuple(sorted((*label_names, *Task.TAGGING.span_columns), key=lambda name: name not in filled))
+        table = _with_all_spans(table, text_names[0], label_names, needs)
     cut: list[str] = []
 
     def items(texts: list[Any], gold: Any, place: str) -> Items:
@@ -64,6 +67,32 @@ def read_tagged_records(table: Table, columns: Columns, needs: Needs) -> Iterato
             f"In {table.name}, entities begin or end inside {len(cut):,} words, which are cut there: {quoted(cut, 3)}. "
             "If that is not meant, check that offsets count code points from 0, and leave out the end."
         )
+
+
+def _with_all_spans(table: Table, text_names: Sequence[str], label_names: Sequence[str], needs: Needs) -> Table:
+    """Prodigy leaves the key out where an accepted text has no entity. A blank text has no word to tag."""
+    text = table.find(*text_names)
+    label = table.find(*label_names)
+    if text is None or label is None:
+        return table
+    lists = (record[label] for _, record in table.records if isinstance(record.get(label), list))
+    has_entities = any(isinstance(entity, list | dict) for entities in lists for entity in entities)
+    records = []
+    blank = 0
+    for place, record in table.records:
+        if isinstance(record.get(text), str) and not record[text].strip() and not record.get(label):
+            blank += 1
+            continue
+        answer = record.get("answer")
+        if needs.labels and label not in record and answer not in ("accept", *TURNED_DOWN) and has_entities:
+            raise EntityError(
+                f"{table.name}, {place}: it has no {label!r}. Make that [] if the text has no entity, or null if it is "
+                "not labelled yet."
+            )
+        records.append((place, {**record, label: []} if answer == "accept" and record.get(label) is None else record))
+    if blank:
+        warn_of_data(f"{blank:,} rows of {table.name} have no text, and are left out.")
+    return replace(table, records=records)
 
 
 def _ready(table: Table, columns: Columns) -> tuple[Table, Columns]:
@@ -90,12 +119,7 @@ def _rows(
             require(record.get(name) is not None, f"{where}: no value for {name!r}. Fill it in, or remove the row.")
         gold = record.get(own.label) if own.label else None
         segments, labels = items([record[name] for name in texts], gold, place)
-        row = own.row(record, segments, labels, place, where)
-        require(
-            None not in labels or own.may_lack_label(row.origin, needs),
-            f"{where}: a label is missing. Fill it in, or remove the row.",
-        )
-        return row
+        return own.row(record, segments, labels, place, where)
 
     records = _unshifted(table, own.label) if table.has_header and own.label else table.records
     return own.marks.settled((row_of(place, record) for place, record in records if record), table.name)

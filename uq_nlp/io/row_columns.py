@@ -38,10 +38,6 @@ class RowColumns:
             raise missing_groups(table.name, columns.group, table.columns)
         return cls(label, row_id, group, marks)
 
-    def may_lack_label(self, origin: Origin, needs: Needs) -> bool:
-        """A person may skip a row of our own tables, and a machine may fail to answer."""
-        return not needs.labels or needs.is_cheap or self.marks.is_ours or origin == Origin.REJECTED
-
     def origin(self, record: Mapping[str, Any]) -> Origin:
         return self.marks.origin(record, self.label)
 

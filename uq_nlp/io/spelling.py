@@ -12,14 +12,12 @@ from uq_nlp.tasks.tags import are_entity_tags, read_tags
 
 
 def respellings(labels: Iterable[str | None], known: Collection[str], where: str) -> dict[str, str]:
-    """For labels that differ from another only in case or spacing: the ``known`` spelling, or else the commonest."""
+    """For labels that differ only in case, spaces or underscores: the ``known`` spelling, or else the commonest."""
     counts = Counter(filter(None, labels))
     alike = defaultdict(list)
     for label in [*known, *sorted(counts.keys() - set(known), key=lambda label: (-counts[label], label))]:
-        alike[label_key(label)].append(label)
-    changes = {
-        label: usual for label in counts if label not in known and label != (usual := alike[label_key(label)][0])
-    }
+        alike[_key(label)].append(label)
+    changes = {label: usual for label in counts if label not in known and label != (usual := alike[_key(label)][0])}
     if are_entity_tags(tags := [*known, *counts]):
         changes |= _one_spelling_of_each_type({label: changes.get(label, label) for label in tags}, counts, known)
     if changes:
@@ -28,6 +26,10 @@ def respellings(labels: Iterable[str | None], known: Collection[str], where: str
             f"{quoted(changes.values(), 5)}."
         )
     return changes
+
+
+def _key(label: str) -> str:
+    return label_key(label.replace("_", " "))
 
 
 def _one_spelling_of_each_type(labels: dict[str, str], counts: Counter[str], known: Collection[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from uq_nlp.io.delimited import read_delimited
 from uq_nlp.io.files import without_guard
 from uq_nlp.io.header import HeaderRule, Rows, is_blank
 from uq_nlp.io.json_records import json_records
+from uq_nlp.io.labelled_texts import fasttext_records, is_fasttext, rasa_records
 from uq_nlp.io.limits import check_characters
 from uq_nlp.io.origins import Marks
 from uq_nlp.io.text import File
@@ -72,13 +73,17 @@ class Table:
     def need(self, option: str, *names: str) -> str:
         """`find`, or an error that points to the option which names the column."""
         if (found := self.find(*names)) is None:
-            fix = f"Set {option}, or add a header line" if self.has_header else f"Set {option}"
-            raise InputError(f"{self.name} has no column {names[0]!r}, only {quoted(self.columns)}. {fix}.")
+            row = " in its first row" if self.has_header else ""
+            header = "or if that row is data, add a header line that names the columns, with the rows' own delimiter"
+            fix = f"Set {option}, {header}" if self.has_header else f"Set {option}"
+            raise InputError(f"{self.name} has no column {names[0]!r}, only {quoted(self.columns)}{row}. {fix}.")
         return found
 
 
 def open_table(file: File, rule: HeaderRule) -> Table:
-    """Open a file by its ending."""
+    """Open a file by its ending, or by fastText's labels."""
+    if not rule.numbers and is_fasttext(file):
+        return Table(file.name, ["text", "label"], fasttext_records(file))
     require(file.ending in TABLE_READERS, f"{file} has an unknown ending. Use one of {', '.join(TABLE_READERS)}.")
     return TABLE_READERS[file.ending](file, rule)
 
@@ -165,8 +170,8 @@ def _is_same_name(cell: str, name: str) -> bool:
     return cell.strip().casefold() == name.strip().casefold()
 
 
-def _json(file: File, _: HeaderRule) -> Table:
-    records = json_records(file)
+def _json(file: File, rule: HeaderRule) -> Table:
+    records = json_records(file, rule.names)
     first = list(islice(records, 1))
     return Table(file.name, [name for _, record in first for name in record], chain(first, records))
 
@@ -182,6 +187,7 @@ TABLE_READERS: dict[str, Callable[[File, HeaderRule], Table]] = {
     ".xlsx": partial(_of_rows, read_workbook),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), _json),
     ".parquet": _parquet,
+    **dict.fromkeys((".yml", ".yaml"), lambda file, _: Table(file.name, ["text", "label"], rasa_records(file))),
 }
 TYPED_ENDINGS = (".jsonl", ".ndjson", ".json", ".parquet")
 """Of the formats whose values can be lists."""

@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from uq_nlp.io.limits import MAX_CHARACTERS, check_characters
 
 Lines = Iterator[tuple[int, str]]
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+UTF_8 = ("utf-8", "utf8", "utf-8-sig")
 NO_TEXT = re.compile("[\0\udc80-\udcff]")
 """NUL, and what stands for a byte that the encoding lacks."""
 
@@ -48,7 +49,23 @@ class File:
         ending, compression = endings(path.name)
         require(ending not in (".xls", ".ods", ".numbers"), f"Cannot read {path}. Save it as .xlsx, or as CSV.")
         require(ending not in (".zst", ".zip", ".7z", ".tar", ".tgz"), f"{path} is an archive. Unpack it first.")
-        return cls(path, str(path), ending, encoding, compression)
+        file = cls(path, str(path), ending, encoding, compression)
+        require(
+            not file._is_utf8_in_another_name(),
+            f"{path} is UTF-8, and not {encoding}. Unset the encoding option, and save any other file as UTF-8 too.",
+        )
+        return file
+
+    def _is_utf8_in_another_name(self) -> bool:
+        """An encoding of single bytes would read it too, with each accent as two wrong characters."""
+        if self.encoding.lower().replace("_", "-") in UTF_8 or self.ending in (".xlsx", ".parquet"):
+            return False
+        if self.path is None or not self.path.is_file():
+            return False
+        try:
+            return sum(not line.isascii() for _, line in replace(self, encoding="utf-8").lines(limited=False)) > 0
+        except InputError:
+            return False
 
     def __str__(self) -> str:
         return self.name
@@ -65,7 +82,10 @@ class File:
 
     def lines(self, limited: bool = True) -> Lines:
         """Lines and their numbers from 1, without line endings or a byte order mark. U+2028 and its kin end none."""
-        wrong = f"is not {self.encoding} text. Save it as UTF-8, or set the encoding option (such as cp1252 or utf-16)."
+        wrong = (
+            f"is not {self.encoding} text. Save it as UTF-8. "
+            "Only if all your files have one other encoding, set the encoding option (such as cp1252 or utf-16)."
+        )
         try:
             with self.open() as binary:
                 text = io.TextIOWrapper(binary, self.encoding, "surrogateescape")

@@ -88,7 +88,6 @@ def _sentences(table: Table, word: str, own: RowColumns, needs: Needs) -> Iterat
         text = record.get(word, "").strip(" ")
         tag = as_label(record.get(own.label), where) if own.label else None
         require(text, f"{where}: no value for {word!r}. Fill it in, or remove the row.")
-        require(tag or own.may_lack_label(sentence.origin, needs), f"{where}: a label is missing. Fill it in.")
         require(not LIST.fullmatch(text), f"{where}: a cell holds a list. Save lists as JSON Lines or Parquet.")
         sentence.segments.append(text)
         sentence.labels.append(tag)

@@ -1,6 +1,7 @@
 """Excel workbooks, with every cell as text."""
 
 import datetime
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,6 +11,21 @@ from typing import Any
 from uq_nlp.errors import InputError, first_line, quoted, require
 from uq_nlp.io.header import SEARCHED_ROWS, HeaderRule, Rows, is_blank, note_titles
 from uq_nlp.io.text import File
+
+ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
+"""How a workbook holds a control character, or the underscore of a text that looks like one."""
+
+
+class TypedCell(str):
+    """The text of a number or a date, which goes into another workbook as that value again."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any) -> "TypedCell":
+        cell = cls(value)
+        cell.value = value
+        return cell
 
 
 def read_workbook(file: File, rule: HeaderRule) -> tuple[list[str], Rows]:
@@ -78,8 +94,10 @@ def _text(cell: Any, typed: Any) -> str:
         value = int(value)
     elif isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
+    if isinstance(value, int | float | datetime.date | datetime.time):
+        return TypedCell.of(value)
     # Excel keeps a carriage return in this form.
-    return "" if value is None else str(value).replace("_x000D_", "")
+    return "" if value is None else ESCAPED.sub(lambda found: chr(int(found[1], 16)), str(value).replace("_x000D_", ""))
 
 
 def _failure(file: File, error: Exception) -> InputError:

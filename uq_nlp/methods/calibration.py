@@ -34,6 +34,8 @@ class Trained(Protocol):
 
     def fit_statistics(self, loader: DataLoader) -> None: ...
 
+    def place_statistics(self) -> None: ...
+
     def own_samples(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, Prediction]]: ...
 
     def require_finite(self, finite: bool, what: str) -> None: ...
@@ -121,6 +123,7 @@ def calibrate_on_folds(method: Trained, outputs: Outputs) -> None:
 def _fit_missing_statistics(method: Trained, data: TextDataModule) -> None:
     if method.lacks_statistics:
         method.fit_statistics(data.dataloader("train"))
+        method.place_statistics()
     method.statistics_fitted = True
 
 

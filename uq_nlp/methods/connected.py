@@ -17,6 +17,7 @@ from uq_nlp.errors import require
 from uq_nlp.methods.trainers import check_trainer
 from uq_nlp.methods.training import Trainable
 from uq_nlp.networks import Classifier
+from uq_nlp.networks.statistics import Statistics
 from uq_nlp.outputs.arrays import IGNORE_INDEX, to_float64
 
 
@@ -132,6 +133,12 @@ class Connected(Trainable):
         return to_float64(torch.empty(0, device=self.device)).device
 
     # Working across ranks
+
+    def place_statistics(self) -> None:
+        """Move those that were fitted on the CPU to the device, where DDP can broadcast them even with no batch."""
+        for module in self.modules():
+            if isinstance(module, Statistics):
+                module.meet(torch.zeros(1, device=self.device))
 
     def own_batches(self, loader: Iterable[Batch]) -> Iterator[Batch]:
         """This rank's share of a loader's batches, on the device. Each goes to one rank, and a rank may get none."""

@@ -94,8 +94,7 @@ class FewLabelTransformer(Transformer):
         """Fit the heads to the encoder as it is now, and keep the text's. All ranks must call this."""
         fitting = HeadFitting(self, self.network, self.name_rows(), prior_precision, folds)
         self.text_head = fitting.heads.text
-        for head in self.text_head.modules():  # Its buffers go to the device, where DDP can broadcast them.
-            head.meet(torch.zeros(1, device=self.device))  # type: ignore[operator]
+        self.place_statistics()
         return fitting
 
     # From a reading to a prediction
@@ -146,5 +145,5 @@ def _ngrams(batch: Batch) -> Mapping[str, Tensor]:
     """An exported network gets them as inputs."""
     if "ngrams" in batch:
         return batch
-    arrays = padded_ngrams([batch.segments[row] for row in batch.row.tolist()])
+    arrays = padded_ngrams(batch.texts)
     return {name: torch.from_numpy(values).to(batch.row.device) for name, values in arrays.items()}

@@ -14,6 +14,7 @@ from uq_nlp.data.batching import collate, joined
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import require
 from uq_nlp.methods.backbones import FEW_CLASSES
+from uq_nlp.methods.embedding import Embedded
 from uq_nlp.methods.few_labels import FewLabelTransformer
 from uq_nlp.methods.training import mean_nll
 from uq_nlp.networks import Classifier
@@ -31,7 +32,6 @@ class Recipe:
     """What the arguments that are left unset become. Without ``tuned_layers``, all are tuned."""
 
     scale: float | None = None
-    token_dropout: float = 0.15
     learning_rate: float = 1e-4
     earlier_layers: float = 0.8
     tuned_layers: int | None = 3
@@ -40,29 +40,27 @@ class Recipe:
 
 
 FOR_FEW_CLASSES = Recipe()
-"""Single tokens decide among them, so hiding many would be like wrong labels."""
-FOR_MANY_CLASSES = Recipe(token_dropout=0.3, learning_rate=3e-4)
+FOR_MANY_CLASSES = Recipe(scale=16.0, learning_rate=2e-4, earlier_layers=0.0, tuned_layers=4)
 FOR_WORDS = Recipe(scale=16.0, earlier_layers=0.0, tuned_layers=None, epochs=6, min_steps=150)
 """A pretrained encoder is further from a tagger than from a classifier of texts."""
 
 
 class FewShotTransformer(FewLabelTransformer):
-    """Fine-tuning that begins at a good classifier: `FrozenTransformer`'s heads, or for words the class means.
+    """Fine-tuning that begins at a good classifier: `FrozenTransformer`'s heads, for up to 30 classes of texts.
 
-    The arguments that are left unset depend on the task, and on whether there are more than 30 classes.
+    Among more classes, and for words, the class means are a better start. The unset arguments depend on that too.
 
     Args:
-        scale: The logits of the features are this times their cosine with a class's weights. Unset: as fitted, and 16
-            for words.
-        token_dropout: The share of subword tokens that each training step hides from the tuned layers. Unset: 0.15, and
-            0.3 among many classes of texts.
+        scale: The logits of the features are this times their cosine with a class's weights. Unset: as fitted, or 16
+            from the class means.
+        token_dropout: The share of subword tokens that each training step hides from the tuned layers.
         frozen_layers: Keep this many of the lowest layers as they were pretrained. Their outputs are computed once for
-            all epochs and folds. Unset: all but the top three, and none for words.
+            all epochs and folds. Unset: all but the top three, or four among many classes. For words, none.
         dropout: The share of features dropped before the head. The tuned layers keep their own dropout.
-        learning_rate: AdamW's highest learning rate for the encoder. Unset: 1e-4, and 3e-4 among many classes of texts.
+        learning_rate: AdamW's highest learning rate for the encoder. Unset: 1e-4, and 2e-4 among many classes of texts.
         head_learning_rate: The same for the classes' weights.
-        earlier_layers: The weight of the mean of the encoder's earlier layers in the features. Unset: 0.8, and 0 for
-            words.
+        earlier_layers: The weight of the mean of the encoder's earlier layers in the features. Unset: 0.8, or 0 from
+            the class means.
     """
 
     pool_batches = 6
@@ -72,7 +70,7 @@ class FewShotTransformer(FewLabelTransformer):
         self,
         *args: Any,
         scale: float | None = None,
-        token_dropout: float | None = None,
+        token_dropout: float = 0.15,
         frozen_layers: int | None = None,
         dropout: float = 0.0,
         learning_rate: float | None = None,
@@ -85,9 +83,9 @@ class FewShotTransformer(FewLabelTransformer):
         super().__init__(*args, dropout=dropout, head_learning_rate=head_learning_rate, **kwargs)
         self.hparams.update(shared)
         require(scale is None or 0 < scale < math.inf, f"scale must be above 0, not {scale}.")
-        require(0 <= (token_dropout or 0) < 1, f"token_dropout must be at least 0 and below 1, not {token_dropout}.")
+        require(0 <= token_dropout < 1, f"token_dropout must be at least 0 and below 1, not {token_dropout}.")
         self.scale = scale
-        self.token_dropout = token_dropout or 0.0
+        self.token_dropout = token_dropout
         self.distance = ClassDistance()
         self._recipe = FOR_FEW_CLASSES
         self._names: EncodedSplit | None = None
@@ -121,7 +119,7 @@ class FewShotTransformer(FewLabelTransformer):
             self._recipe = FOR_WORDS
         else:
             self._recipe = FOR_MANY_CLASSES if len(schema.labels) > FEW_CLASSES else FOR_FEW_CLASSES
-        for name in ("scale", "token_dropout", "learning_rate", "earlier_layers"):
+        for name in ("scale", "learning_rate", "earlier_layers"):
             if self.hparams[name] is None:
                 setattr(self, name, getattr(self._recipe, name))
 
@@ -129,17 +127,19 @@ class FewShotTransformer(FewLabelTransformer):
         super().on_fit_start()
         self.encoders[0].skip_frozen(self._kept_states, self.frozen_layers)
         uses_names = self.network.get_buffer("uses_names")
-        if self.starts_pretrained and self.network.readout == "ends":
-            self._start_at_class_means()
+        if self.starts_pretrained and self._recipe is FOR_WORDS:
+            self._start_at_class_means(self.embed(self.data.dataloader("train")).labelled)
         elif self.starts_pretrained:
-            heads = self.fit_heads().heads
-            self.head.start_from(heads.mean)
-            uses_names.fill_(heads.uses_names)
+            fitting = self.fit_heads()
+            uses_names.fill_(fitting.heads.uses_names)
+            if self._recipe is FOR_FEW_CLASSES:
+                self.head.start_from(fitting.heads.mean)
+            else:
+                self._start_at_class_means(fitting.examples(fitting.heads))
         self._names = self.name_rows() if uses_names else None
         self.train()
 
-    def _start_at_class_means(self) -> None:
-        rows = self.embed(self.data.dataloader("train")).labelled
+    def _start_at_class_means(self, rows: Embedded) -> None:
         classes = len(self.data.labels)
         means = class_means(rows.features, rows.target, classes, rows.weight)
         self.head.start_at(means, rows.target.bincount(rows.weight, classes))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from uq_nlp.data import Batch, Schema, TextDataModule, Tokenizer
-from uq_nlp.data.batching import collate
+from uq_nlp.data.batching import batches_of, collate
 from uq_nlp.data.encoding import Encoding
 from uq_nlp.data.text_windows import MAX_TOKENS, checked_max_tokens
 from uq_nlp.errors import quoted, require
@@ -22,6 +22,12 @@ from uq_nlp.networks.class_distance import ClassDistance
 from uq_nlp.networks.dropout import QuickDropout, dropout_mode, replace_dropout
 from uq_nlp.networks.fine_tuned import FineTunedClassifier, classifier_config, labels_of, task_of
 from uq_nlp.prediction import Prediction
+from uq_nlp.tasks.tag_schemes import BIOES, IOB1, IOB2, share_begun_inside
+from uq_nlp.tasks.tags import read_tags
+
+SCHEME_SENTENCES = 100
+IOB1_SHARE = 0.8
+"""A model of IOB2 that errs also begins some entities with I. One of IOB1 begins nearly all so."""
 
 
 class Member(nn.Module):
@@ -140,7 +146,29 @@ class FineTuned(GivenModel):
         super().before_reading(datamodule)
 
     def schema_for(self, datamodule: TextDataModule) -> Schema:
-        return self._schema_of(self.backbones[0])
+        schema = self._schema_of(self.backbones[0])
+        if not schema.task.has_entities(schema.labels) or datamodule.task != schema.task:
+            return schema
+        return replace(schema, tag_scheme=self._tag_scheme(schema, datamodule.some_sentences(SCHEME_SENTENCES)))
+
+    @torch.no_grad()
+    def _tag_scheme(self, schema: Schema, sentences: Sequence[Sequence[str]]) -> str | None:
+        """IOB1 and IOB2 can have the same labels, so only the model's answers tell which it has learnt."""
+        places = {(tag.place, tag.type) for tag in read_tags(schema.labels) if tag}
+        if any(place in "ES" for place, _ in places):
+            return BIOES if any(place in "BS" for place, _ in places) else None
+        if any(place == "I" and ("B", kind) not in places for place, kind in places):
+            return IOB1
+        if not sentences:
+            return None
+        classifier = FineTunedClassifier.from_pretrained(self.backbones[0]).eval()
+        longest = min(schema.tokenizer.max_length, classifier.max_length or schema.tokenizer.max_length)
+        answers: list[list[str | None]] = [[None] * len(words) for words in sentences]
+        for batch in batches_of(Encoding(sentences, schema, longest), 8):
+            items = zip(batch.sentence, batch.position, classifier(batch).argmax(1), strict=True)
+            for sentence, position, label in items:
+                answers[sentence][position] = schema.labels[label]
+        return IOB1 if share_begun_inside(answers) >= IOB1_SHARE else IOB2
 
     def _schema_of(self, backbone: str) -> Schema:
         config = classifier_config(backbone)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -51,7 +50,6 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
         folds = self.data.training_folds() if self.data.folds else []
         fitting = self.fit_heads(self.prior_precision, folds)
         self.head = fitting.heads.mean
-        self.head(torch.zeros(1, self.network.num_features, device=self.device))  # As `fit_heads` moves the text's.
         self._fold_predictions = fitting.fold_predictions() if folds else []
 
     def predict_folds(self) -> Outputs:

@@ -126,6 +126,13 @@ class HeadFitting:
             predictions.append((own.items, Prediction(logits[None], own.items.sentence, own.scores)))
         return predictions
 
+    def examples(self, heads: Heads) -> Embedded:
+        """What some heads learn from. The labels' names are numbered after the rows."""
+        rows = self._rows[torch.isin(self._rows.sentence, heads.sentences)].labelled
+        if not heads.uses_names or self._names is None:
+            return rows
+        return rows + replace(self._names, sentence=self._names.sentence + len(self._split.sentences))
+
     # The pass of the encoder
 
     def _unknown_share(self) -> float:
@@ -232,9 +239,7 @@ class HeadFitting:
 
     def _fit_mean_and_ngrams(self, heads: Heads) -> Tensor:
         """Give how much of each class they had."""
-        rows = self._rows[torch.isin(self._rows.sentence, heads.sentences)].labelled
-        if heads.uses_names and self._names is not None:
-            rows += replace(self._names, sentence=self._names.sentence + len(self._split.sentences))
+        rows = self.examples(heads)
         heads.mean.fit(rows.features, rows.target, self._num_classes, self._prior_precision, rows.weight)
         if self._reads_ngrams:
             heads.text.ngrams.fit(self._ngrams[rows.sentence.numpy()], rows.target, self._num_classes, rows.weight)

@@ -12,7 +12,7 @@ from uq_nlp.data import Batch, Schema, TextDataModule, Tokenizer
 from uq_nlp.data.overlap import count_among
 from uq_nlp.data.text_windows import MAX_TOKENS, checked_max_tokens
 from uq_nlp.data.tokenizer import pretrained_tokenizer
-from uq_nlp.errors import require
+from uq_nlp.errors import InputError, require
 from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.io.near_copies import text_key
 from uq_nlp.methods.given_models import GivenModel, check_on_padded_row
@@ -104,7 +104,8 @@ class LanguageModel(GivenModel):
 
     def build_network(self, schema: Schema) -> LabelScorer:
         if self.stored is not None:
-            return LabelScorer.from_config(self.stored["config"], PromptTokens(**self.stored["prompt"]))
+            prompt = PromptTokens(**self.stored["prompt"])
+            return LabelScorer.from_config(self.stored["config"], prompt, self.stored.get("shares_cache", True))
         tokenizers = Tokenizer.from_pretrained(self.backbone), pretrained_tokenizer(self.backbone)
         scorer = LabelScorer.from_pretrained(self.backbone, self._prompt(schema.labels).tokens(*tokenizers, self.chat))
         require(
@@ -115,8 +116,14 @@ class LanguageModel(GivenModel):
         def by_definition(batch: Batch) -> Tensor:
             return torch.stack([scorer.full_pass(batch["input_ids"][0].tolist(), label) for label in (0, 1)])[None]
 
-        check_on_padded_row(scorer, by_definition, schema, f"{self.backbone!r} cannot score the labels in one pass")
+        fault = f"{self.backbone!r} cannot score the labels"
+        try:
+            check_on_padded_row(scorer, by_definition, schema, fault)
+        except InputError:
+            scorer.shares_cache = False
+            check_on_padded_row(scorer, by_definition, schema, fault)
         return scorer
 
     def architecture(self) -> dict[str, Any]:
-        return {"config": self.network.config, "prompt": asdict(self.network.prompt)}
+        scorer = self.network
+        return {"config": scorer.config, "prompt": asdict(scorer.prompt), "shares_cache": scorer.shares_cache}

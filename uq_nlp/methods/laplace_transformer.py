@@ -14,6 +14,7 @@ from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.kronecker import KroneckerGaussian
 from uq_nlp.networks.statistics import Statistics
+from uq_nlp.outputs.arrays import to_float64
 from uq_nlp.prediction import Prediction
 from uq_nlp.scores import Predictive
 
@@ -77,7 +78,7 @@ class LaplaceTransformer(Transformer):
         if not self.statistics_fitted:
             return Prediction(logits[None], batch.sentence)
         phi = with_bias(self.heads.meet(features))
-        return Prediction(logits.to(phi) + phi @ self.heads.offsets, batch.sentence)
+        return Prediction(to_float64(logits) + phi @ self.heads.offsets, batch.sentence)
 
 
 def with_bias(features: Tensor) -> Tensor:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, pairwise, takewhile, zip_longest
 from typing import Any
 
+import tokenizers
+
 from uq_nlp.data.tokenizer import Tokenizer
 from uq_nlp.errors import InputError, first_line, quoted, require
 from uq_nlp.networks.label_scorer import PromptTokens
@@ -61,14 +63,17 @@ class Prompt:
         """``loaded`` is the same tokenizer as transformers has it, with its chat template if there is one."""
 
         def plain(text: str) -> list[int]:
-            return tokenizer.pieces([text])[0] if text else []
+            return tokenizer.going_on.pieces([text])[0] if text else []
 
         answer = self.answer
         if chat and loaded.chat_template:
-            opening, closing = (loaded.encode(part, add_special_tokens=False) for part in _around_a_message(loaded))
-            after = plain(self.after) + closing
+            opening, closing = _around_a_message(loaded)
+            head = opening.rstrip(" ")  # A space belongs to the word after it.
+            prefix = loaded.encode(head, add_special_tokens=False) + plain(opening[len(head) :] + self.before)
+            with_specials = tokenizers.Tokenizer.from_str(tokenizer.going_on.definition)
+            after = plain(self.after) + with_specials.encode(closing, add_special_tokens=False).ids
         else:
-            opening = tokenizer.frame[0]
+            prefix = tokenizer.frame[0] + (tokenizer.pieces([self.before])[0] if self.before else [])
             after = []
             answer = f"{self.after}\n{answer}"
         start = answer + " " if self.answer else answer
@@ -80,7 +85,7 @@ class Prompt:
         require(not alike, f"The model cannot tell the labels {quoted(alike)} apart. Rename them with label_names.")
         shared = len([*takewhile(lambda ids: len(set(ids)) == 1, zip(after + plain(answer), *paths, strict=False))])
         require(shared, "The template needs a line after {text}, such as 'Label:'.")
-        return PromptTokens(opening + plain(self.before), paths[0][:shared], [path[shared:] for path in paths])
+        return PromptTokens(prefix, paths[0][:shared], [path[shared:] for path in paths])
 
 
 def _around_a_message(loaded: Any) -> list[str]:

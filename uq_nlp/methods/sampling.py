@@ -72,7 +72,9 @@ def seeded_noise(device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng(accelerators, device_type=device.type):
         torch.default_generator.manual_seed(seed)
         for accelerator in accelerators:
-            torch.get_device_module(accelerator).manual_seed(seed)
+            # manual_seed would seed the current device, which need not be this one.
+            state = torch.Generator(accelerator).manual_seed(seed).get_state()
+            torch.get_device_module(accelerator).set_rng_state(state, accelerator)
         yield
 
 

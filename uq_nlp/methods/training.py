@@ -107,13 +107,22 @@ class Trainable(LightningModule, ABC):
         """Stop with the likely cure, unless the thing named is finite."""
         if finite:
             return
-        if self.trainer.state.fn != "fit":
-            raise InputError(f"The {what} turned NaN. Check the checkpoint, or try precision 32-true.")
-        best = getattr(self.trainer.checkpoint_callback, "best_model_path", "")
+        if self.trainer.precision == "16-mixed":
+            also = ", or lower learning_rate" if self.takes_steps and self.trainer.state.fn == "fit" else ""
+            raise InputError(
+                f"The {what} turned NaN or infinite in 16-mixed, whose range some encoders exceed. "
+                f"Use precision bf16-mixed or 32-true{also}.{self._unharmed()}"
+            )
+        if self.trainer.state.fn != "fit" or not self.takes_steps:
+            raise InputError(f"The {what} turned NaN. Check the weights, or try precision 32-true.")
         raise InputError(
             f"Training stopped by step {self.global_step}: the {what} turned NaN or infinite. Lower learning_rate."
-            + (f"\nThe best checkpoint so far is unharmed: {best}" if best else "")
+            + self._unharmed()
         )
+
+    def _unharmed(self) -> str:
+        best = getattr(self.trainer.checkpoint_callback, "best_model_path", "")
+        return f"\nThe best checkpoint so far is unharmed: {best}" if best else ""
 
 
 def mean_nll(logits: Tensor, batch: Batch) -> Tensor:

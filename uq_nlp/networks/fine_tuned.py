@@ -12,6 +12,7 @@ from uq_nlp.networks.hugging_face import (
     pretrained_config,
     pretrained_model,
     random_model,
+    require_known_class,
 )
 from uq_nlp.networks.pooling import over_windows, pool
 from uq_nlp.tasks import Task
@@ -65,7 +66,7 @@ class FineTunedClassifier(HuggingFaceModel):
 def classifier_config(backbone: str) -> Any:
     """That of a model which picks one label for each text or word. Any other is refused."""
     config = pretrained_config(backbone)
-    require(not any(name.endswith(tuple(HEADS)) for name in getattr(config, "auto_map", {})), own_code(backbone))
+    require_known_class(backbone, config, [f"AutoModel{head}" for head in HEADS])
     require(
         task_of(config),
         f"{backbone!r} has no classification head. FewShotTransformer trains one, and LanguageModel prompts.",

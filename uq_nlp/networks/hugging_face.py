@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
@@ -31,7 +31,7 @@ class HuggingFaceModel(nn.Module):
     @property
     def max_length(self) -> int | None:
         """The most tokens that a row may have, if there is a limit."""
-        positions = getattr(self.model.config, "max_position_embeddings", None)
+        positions = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         # RoBERTa and MPNet number positions from just past the padding id.
         offset = getattr(getattr(self.model.base_model, "embeddings", None), "padding_idx", -1) + 1
         return positions - offset if positions and positions > 0 else None
@@ -63,6 +63,15 @@ def pretrained_config(backbone: str) -> Any:
     except Exception as error:  # The Hub and transformers each raise their own kinds.
         require("custom code" not in str(error), own_code(backbone))
         raise InputError.cannot_load("backbone", backbone, first_line(error)) from error
+
+
+def require_known_class(backbone: str, config: Any, auto_classes: Collection[str]) -> None:
+    """An ``auto_map`` may be left over from before transformers had the class. Another class would load wrongly."""
+    import transformers
+
+    for name, paths in (getattr(config, "auto_map", None) or {}).items():
+        if name in auto_classes:
+            require(hasattr(transformers, str(paths).rpartition(".")[2]), own_code(backbone))
 
 
 def own_code(backbone: str) -> str:

@@ -1,5 +1,6 @@
 """The log probability of each label under a causal language model, from one pass over each text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,15 @@ import torch
 from torch import Tensor
 
 from uq_nlp.errors import quoted, require
+from uq_nlp.networks import probes
 from uq_nlp.networks.classifier import Items
-from uq_nlp.networks.hugging_face import HuggingFaceModel, own_code, pretrained_config, pretrained_model, random_model
+from uq_nlp.networks.hugging_face import (
+    HuggingFaceModel,
+    pretrained_config,
+    pretrained_model,
+    random_model,
+    require_known_class,
+)
 from uq_nlp.networks.pooling import over_windows
 
 MOST_LOGITS = 2**26
@@ -31,6 +39,9 @@ class LabelScorer(HuggingFaceModel):
 
     After the text and the suffix stand the labels' tokens as a tree, in which labels share their common beginnings.
     A mask lets each node see only its own ancestors, and gives it the position that it has in its own label.
+
+    Attributes:
+        shares_cache: If not, as in a recurrent model, each label takes a full pass. So does it past a sliding window.
     """
 
     tree_ids: Tensor
@@ -40,8 +51,9 @@ class LabelScorer(HuggingFaceModel):
     token: Tensor
     counts: Tensor
 
-    def __init__(self, model: Any, prompt: PromptTokens) -> None:
+    def __init__(self, model: Any, prompt: PromptTokens, shares_cache: bool = True) -> None:
         super().__init__(model)
+        self.shares_cache = shares_cache
         self.prompt = prompt
         self._prefix_states: tuple[Any, list[tuple[Tensor, Tensor]]] = (None, [])
         paths = [(*prompt.suffix, *label) for label in prompt.labels]
@@ -70,30 +82,60 @@ class LabelScorer(HuggingFaceModel):
         config = causal_config(backbone)
         model, missing = pretrained_model(backbone, config, _auto_class)
         require(not missing, f"{backbone!r} lacks weights, which would be random: {quoted(missing, 3)}.")
-        return cls(model, prompt)
+        scorer = cls(model, prompt)
+        with torch.no_grad():
+            is_causal = not probes.reads_ahead(lambda *row: scorer._run(*row, None).logits, model.device)
+        require(is_causal, _not_causal(backbone))
+        return scorer
 
     @classmethod
-    def from_config(cls, config: str, prompt: PromptTokens) -> "LabelScorer":
-        return cls(random_model(config, _auto_class), prompt)
+    def from_config(cls, config: str, prompt: PromptTokens, shares_cache: bool) -> "LabelScorer":
+        return cls(random_model(config, _auto_class), prompt, shares_cache)
 
     @property
     def max_length(self) -> int | None:
-        """What the prompt leaves for the text. Within a sliding window, every token still sees all before it."""
-        limits = [super().max_length, getattr(self.model.config, "sliding_window", None)]
-        if not any(limits):
-            return None
-        prompt = self.prompt
-        return min(filter(None, limits)) - len(prompt.prefix) - len(prompt.suffix) - max(map(len, prompt.labels))
+        """What the prompt leaves of the model's context for the text."""
+        context = super().max_length
+        return None if context is None else context - self._prompt_length
+
+    @property
+    def _prompt_length(self) -> int:
+        return len(self.prompt.prefix) + len(self.prompt.suffix) + max(map(len, self.prompt.labels))
 
     def forward(self, batch: Items) -> Tensor:
         """``[items, classes]``: the sum of the log probabilities of each label's tokens, averaged over windows."""
         ids = batch["input_ids"]
         mask = batch["attention_mask"]
-        length = len(self.prompt.prefix) + ids.shape[1] + len(self.tree_ids)
-        logits = self._num_readers * self.model.get_output_embeddings().weight.shape[0]
-        rows = max(min(MOST_LOGITS // logits, MOST_TOKENS // length), 1)
-        scores = torch.cat([self._score(*part) for part in zip(ids.split(rows), mask.split(rows), strict=True)])
+        window = getattr(self.model.config.get_text_config(), "sliding_window", None)
+        # Within a sliding window, every token still sees all before it.
+        if self.shares_cache and not (window and self._prompt_length + ids.shape[1] > window):
+            length = len(self.prompt.prefix) + ids.shape[1] + len(self.tree_ids)
+            logits = self._num_readers * self._vocab_size
+            rows = max(min(MOST_LOGITS // logits, MOST_TOKENS // length), 1)
+            scores = torch.cat([self._score(*part) for part in zip(ids.split(rows), mask.split(rows), strict=True)])
+        else:
+            scores = torch.stack(
+                [self._by_full_passes(row[own.bool()].tolist()) for row, own in zip(ids, mask, strict=True)]
+            )
         return over_windows(scores, batch.row, mask)
+
+    @property
+    def _vocab_size(self) -> int:
+        return self.model.get_output_embeddings().weight.shape[0]
+
+    def _by_full_passes(self, text: Sequence[int]) -> Tensor:
+        """``[classes]``, from a row for each label. What fills a row after its label changes nothing before."""
+        device = self.tree_ids.device
+        start = [*self.prompt.prefix, *text, *self.prompt.suffix]
+        longest = self.token.shape[1]
+        ids = torch.cat([torch.tensor(start, device=device).expand(len(self.token), -1), self.token], 1)
+        rows = max(min(MOST_LOGITS // ((longest + 1) * self._vocab_size), MOST_TOKENS // ids.shape[1]), 1)
+        parts = []
+        for part in ids.split(rows):
+            logits = self._run(part, torch.ones_like(part), None, use_cache=False, logits_to_keep=longest + 1).logits
+            log_probs = logits[:, -longest - 1 : -1].float().log_softmax(-1)
+            parts.append(log_probs.gather(2, part[:, -longest:, None])[..., 0])
+        return torch.cat(parts).where(self.counts, 0).sum(-1)
 
     def _score(self, ids: Tensor, mask: Tensor) -> Tensor:
         from transformers import DynamicCache
@@ -149,13 +191,19 @@ class LabelScorer(HuggingFaceModel):
 
 def causal_config(backbone: str) -> Any:
     """That of a causal language model. Any other is refused."""
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING
+
     config = pretrained_config(backbone)
-    require("AutoModelForCausalLM" not in getattr(config, "auto_map", {}), own_code(backbone))
-    require(
-        any(name.endswith(("ForCausalLM", "LMHeadModel")) for name in config.architectures or []),
-        f"{backbone!r} is no causal language model. Choose one, or for a classifier, use --model FineTuned.",
-    )
+    require_known_class(backbone, config, ["AutoModelForCausalLM"])
+    has_other_head = any(re.search("Classification$|MaskedLM$|Answering$", name) for name in config.architectures or [])
+    is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder
+    is_bare = bool(config.architectures) and all(re.search("(?<!LMHead)Model$", name) for name in config.architectures)
+    require(is_causal and not has_other_head and not is_bare, _not_causal(backbone))
     return config
+
+
+def _not_causal(backbone: str) -> str:
+    return f"{backbone!r} is no causal language model. Choose one, or for a classifier, use --model FineTuned."
 
 
 def _auto_class(_: Any) -> Any:

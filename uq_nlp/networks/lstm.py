@@ -63,10 +63,30 @@ class LSTMEncoder(nn.Module):
                 inputs = inputs.to(torch.get_autocast_dtype("cpu"))
             forward, *backward = layer.children()
             with without_hidden_float16(inputs.device):
-                outputs = [forward(inputs)[0]]
-                outputs += [reverse(lstm(reverse(inputs, attention_mask))[0], attention_mask) for lstm in backward]
+                outputs = [_states(forward, inputs)]
+                outputs += [
+                    reverse(_states(lstm, reverse(inputs, attention_mask)), attention_mask) for lstm in backward
+                ]
             states = torch.cat(outputs, dim=-1)
         return states
+
+
+def _states(lstm: nn.Module, inputs: Tensor) -> Tensor:
+    """PyTorch's exporter can fix an LSTM to the length that it traces, so ONNX's own operator is named."""
+    if not (torch.compiler.is_exporting() and type(lstm) is nn.LSTM):
+        return lstm(inputs)[0]
+
+    def in_onnx_order(name: str) -> Tensor:
+        in_gate, forget_gate, cell, out_gate = getattr(lstm, f"{name}_l0").chunk(4)
+        return torch.cat([in_gate, out_gate, forget_gate, cell])[None]
+
+    biases = torch.cat([in_onnx_order("bias_ih"), in_onnx_order("bias_hh")], 1)
+    operands = [inputs.transpose(0, 1), in_onnx_order("weight_ih"), in_onnx_order("weight_hh"), biases]
+    shape = [inputs.shape[1], 1, inputs.shape[0], lstm.hidden_size]
+    states = torch.onnx.ops.symbolic(
+        "LSTM", operands, {"hidden_size": lstm.hidden_size}, dtype=inputs.dtype, shape=shape
+    )
+    return states[:, 0].transpose(0, 1)
 
 
 def without_hidden_float16(device: torch.device) -> AbstractContextManager[object]:
@@ -83,6 +103,7 @@ def without_hidden_float16(device: torch.device) -> AbstractContextManager[objec
 def reverse(states: Tensor, attention_mask: Tensor) -> Tensor:
     """Reverse each row of ``[rows, tokens, width]`` within its own length, so that its padding stays last."""
     rows, pieces = attention_mask.shape
-    mirrored = (attention_mask.sum(1, keepdim=True) - 1 - torch.arange(pieces, device=states.device)) % pieces
+    mirrored = attention_mask.sum(1, keepdim=True) - 1 - torch.arange(pieces, device=states.device)
+    mirrored = mirrored.where(mirrored >= 0, mirrored + pieces)
     index = mirrored + pieces * torch.arange(rows, device=states.device)[:, None]
     return states.flatten(0, 1).index_select(0, index.flatten()).view(states.shape)

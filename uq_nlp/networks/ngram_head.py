@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from uq_nlp.networks.minimising import posterior_mode
-from uq_nlp.networks.statistics import Statistics
+from uq_nlp.networks.statistics import Statistics, is_stale
 
 PRIOR_PRECISION = 0.01
 ROUNDS = 5
@@ -75,7 +75,7 @@ class NgramHead(Statistics):
     def effects(self, buckets: Tensor, frequencies: Tensor) -> Tensor:
         """``[items, ngrams, classes]``: what each n-gram adds to each logit."""
         frequencies = self.meet(frequencies)
-        if self._places[0] is not self.buckets:
+        if is_stale(self._places[0], self.buckets):
             kept = torch.arange(len(self.buckets), dtype=torch.int32, device=self.buckets.device)
             self._places = (
                 self.buckets,

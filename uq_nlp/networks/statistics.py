@@ -43,10 +43,15 @@ class Statistics(Fitted):
 
     def inverse_form(self, features: Tensor, cholesky: Tensor) -> Tensor:
         """phi^T P^-1 phi ``[items]``, from P's lower factor. Its inverse is kept, since ONNX solves no equations."""
-        if self._inverted[0] is not cholesky:
+        if is_stale(self._inverted[0], cholesky):
             identity = torch.eye(len(cholesky), dtype=cholesky.dtype, device=cholesky.device)
             self._inverted = (cholesky, torch.linalg.solve_triangular(cholesky, identity, upper=False).T.contiguous())
         return (features @ self._inverted[1]).square().sum(-1)
 
     def _apply(self, *args: Any, **kwargs: Any) -> Self:
         return self
+
+
+def is_stale(made_from: Tensor | None, buffer: Tensor) -> bool:
+    """Whether what was worked out from a buffer is for another. An export swaps the buffers for stand-ins."""
+    return made_from is not buffer and not torch.compiler.is_exporting()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from uq_nlp.networks.minimising import posterior_mode
 from uq_nlp.networks.statistics import Statistics
+from uq_nlp.outputs.arrays import to_float64
 
 PRIOR_PRECISION = 0.1
 ROUNDS = 8
@@ -56,8 +57,8 @@ class TokenHead(Statistics):
     def forward(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
         """From ``[rows, tokens, width]``, the attention mask and ``[items, rows]`` to float64 ``[items, classes]``."""
         terms = self._terms(tokens, mask)
-        members = rows_of_items.to(terms)
-        counts = members @ mask.sum(1, keepdim=True).to(terms)
+        members = to_float64(rows_of_items)
+        counts = members @ to_float64(mask).sum(1, keepdim=True)
         return (members @ terms.sum(1) / counts).log() + self.weight[:, -1]
 
     def of_texts(self, texts: Sequence[Tensor]) -> Tensor:
@@ -67,12 +68,12 @@ class TokenHead(Statistics):
     def effects(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
         """``[rows, tokens, classes]``: how far each logit would fall without each token."""
         terms = self._terms(tokens, mask)
-        members = rows_of_items.to(terms)
+        members = to_float64(rows_of_items)
         sums = members.T @ (members @ terms.sum(1))
-        counts = members.T @ (members @ mask.sum(1, keepdim=True).to(terms))
+        counts = members.T @ (members @ to_float64(mask).sum(1, keepdim=True))
         shares = (terms / sums[:, None]).clamp(max=LARGEST_SHARE)
         return (1 - (1 / counts).clamp(max=LARGEST_SHARE)).log()[:, None] - (1 - shares).log()
 
     def _terms(self, tokens: Tensor, mask: Tensor) -> Tensor:
         vectors = nn.functional.normalize(self.meet(tokens) - self.centre, dim=-1)
-        return (vectors @ self.weight[:, :-1].T).exp() * mask.to(vectors)[..., None]
+        return (vectors @ self.weight[:, :-1].T).exp() * to_float64(mask)[..., None]

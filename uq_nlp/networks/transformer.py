@@ -14,7 +14,13 @@ from uq_nlp.errors import InputError, first_line, quoted, require
 from uq_nlp.io.loaded import kept
 from uq_nlp.networks import probes
 from uq_nlp.networks.frozen_layers import FrozenLayers
-from uq_nlp.networks.hugging_face import HuggingFaceModel, pretrained_config, pretrained_model, random_model
+from uq_nlp.networks.hugging_face import (
+    HuggingFaceModel,
+    pretrained_config,
+    pretrained_model,
+    random_model,
+    require_known_class,
+)
 from uq_nlp.networks.pooling import SentencePooling
 
 FINE_TUNED = re.compile("For(SequenceClassification|TokenClassification|MultipleChoice|QuestionAnswering)$")
@@ -29,7 +35,6 @@ class TransformerEncoder(HuggingFaceModel):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model.train())  # from_pretrained leaves dropout off, and so would the Trainer.
-        self.width: int = model.config.hidden_size
         self.pooling: SentencePooling | None = None
         self._frozen: tuple[FrozenLayers, int] | None = None
         # Nothing reads the pooler.
@@ -56,11 +61,9 @@ class TransformerEncoder(HuggingFaceModel):
     @classmethod
     def _load(cls, backbone: str) -> "TransformerEncoder":
         config = pretrained_config(backbone)
+        require_known_class(backbone, config, ["AutoModel"])
         model, missing = pretrained_model(backbone, config, _auto_class)
-        try:
-            encoder = cls(model)
-        except AttributeError as error:  # A model of text and images has no one size.
-            raise InputError.cannot_load("backbone", backbone, first_line(error)) from error
+        encoder = cls(model)
         require(not model.config.is_encoder_decoder, f"The backbone {backbone!r} has a decoder. Choose an encoder.")
         encoder.check_runs(f"The backbone {backbone!r} gives no state for each token", "Choose another backbone.")
         with torch.no_grad(), probes.without_dropout(encoder):
@@ -88,6 +91,12 @@ class TransformerEncoder(HuggingFaceModel):
         except Exception as error:  # Each architecture fails in its own way.
             raise InputError(f"{fault}: {first_line(error)}. {cure}") from error
 
+    @cached_property
+    def width(self) -> int:
+        """The size of its states. Some encoders project them, so no setting tells it."""
+        with torch.no_grad(), probes.without_dropout(self):
+            return self._encode(*probes.row(self.model.device)).shape[-1]
+
     @property
     def reads_ahead(self) -> bool:
         """Whether a token's state depends on the tokens after it, as a decoder's does not."""
@@ -97,7 +106,7 @@ class TransformerEncoder(HuggingFaceModel):
     @property
     def stack(self) -> nn.ModuleList:
         """Its layers, or none if they form no plain stack."""
-        depth = getattr(self.model.config, "num_hidden_layers", None)
+        depth = getattr(self.model.config.get_text_config(), "num_hidden_layers", None)
         lists = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
         return next((part for part in lists if len(part) == depth), nn.ModuleList())
 

@@ -41,4 +41,6 @@ class ModelCard:
         """One that reads labels as the fit did."""
         is_case_sensitive = bool(self.reading["case_sensitive_labels"])
         names = LabelNames.of(self.reading["label_names"], is_case_sensitive, self.schema.task)
-        return Reader(self.schema.task, self.columns, encoding, names, is_case_sensitive)
+        return Reader(
+            self.schema.task, self.columns, encoding, names, is_case_sensitive, tag_scheme=self.schema.tag_scheme
+        )

@@ -1,11 +1,11 @@
 """A method with all its scores as an ONNX graph, in float32 or with its encoder's matrices in int8."""
 
-import io
+import ast
 import logging
 import re
-import tempfile
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,6 @@ from torch import Tensor, nn
 from uq_nlp.data import Batch
 from uq_nlp.data.character_ngrams import padded_ngrams
 from uq_nlp.data.encoding import TokenRow
-from uq_nlp.data.evidence import EFFECTS
 from uq_nlp.data.padding import ITEM_ATTRIBUTES, padded
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.methods import Method
@@ -26,10 +25,11 @@ from uq_nlp.methods.few_labels import FewLabelTransformer
 from uq_nlp.serving.checkpoints import MethodNetwork, scored
 
 OPSET = 18
-MOST_BYTES = 2 * 10**9
-"""ONNX's limit for one file."""
-IN_A_LAYER = re.compile(r"\.[0-9]+/")
-"""A node's name holds its modules' names, and those of a stack of layers are numbered."""
+MOST_BYTES = 18 * 10**8
+"""An ONNX file holds 2 GB. Weights of more than this lie in a file beside it."""
+LAYER = re.compile(r"(?:^|\.)model\..*\.[0-9]+(?:\.|$)")
+"""The name of a module in a Hugging Face model's numbered stack of layers."""
+IN_A_LAYER = "in a layer"
 
 
 class _Scoring(nn.Module):
@@ -39,6 +39,7 @@ class _Scoring(nn.Module):
         super().__init__()
         self.method = method
         self.names = names
+        self.training = False  # eval() would make the method forget what it keeps for evaluation.
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         tensors = dict(zip(self.names, inputs, strict=True))
@@ -47,39 +48,48 @@ class _Scoring(nn.Module):
         return tuple(scored(self.method, batch, with_effects=True).values())
 
 
-def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow]) -> bytes:
-    """Trace the network on some rows of unequal lengths."""
+def to_onnx(network: MethodNetwork, rows: Sequence[TokenRow], path: Path) -> None:
+    """Write the network's graph, as it runs on some rows of unequal lengths."""
     method = network.method
-    name = type(network.method).__name__
     assert method.schema is not None
-    size = sum(weight.numel() * weight.element_size() for weight in method.parameters())
-    require(size < MOST_BYTES, f"This {name} has {size / 1e9:.1f} GB of weights, and an ONNX file holds 2.")
     outputs = list(network(rows, with_effects=True))  # It also makes what the method keeps from one batch to the next.
     inputs = padded(rows, method.schema.tokenizer.pad_id)
-    axes = {key: {0: "items"} if key in ITEM_ATTRIBUTES else {0: "rows", 1: "tokens"} for key in inputs}
-    axes |= {key: {0: "items"} for key in outputs}
-    if EFFECTS + "tokens" in outputs:
-        axes[EFFECTS + "tokens"] = axes["input_ids"]
     if isinstance(method, FewLabelTransformer) and method.text_head.reads_ngrams:
-        ngrams = padded_ngrams([row.segments for row in rows])
-        inputs |= ngrams
-        axes |= {key: {0: "items", 1: "ngrams"} for key in (*ngrams, EFFECTS + "ngrams")}
-    file = io.BytesIO()
+        inputs |= padded_ngrams([row.segments for row in rows])
+    axes = tuple(dict.fromkeys(range(values.ndim), torch.export.Dim.DYNAMIC) for values in inputs.values())
     try:
-        with warnings.catch_warnings(action="ignore"), network.seeded(), torch.no_grad():
-            torch.onnx.export(
-                _Scoring(method, list(inputs)).eval(),
+        with warnings.catch_warnings(action="ignore"), _quiet_logs(), network.seeded(), torch.no_grad():
+            program = torch.onnx.export(
+                _Scoring(method, list(inputs)),
                 tuple(map(torch.from_numpy, inputs.values())),
-                file,  # type: ignore[arg-type]
                 input_names=list(inputs),
                 output_names=outputs,
-                dynamic_axes=axes,
+                dynamic_shapes=(axes,),
                 opset_version=OPSET,
-                dynamo=False,
+                verbose=False,
             )
     except Exception as error:  # Each operator and architecture fails in its own way.
-        raise InputError(f"This {name} cannot be written as ONNX: {first_line(error)[:200]}.") from error
-    return file.getvalue()
+        cause = first_line(error.__cause__ or error)[:200]
+        if "static shape" in str(error):
+            cause = "its code fixes the size of a batch, as len() of a tensor does. Use .shape[0]"
+        raise InputError(f"This {type(method).__name__} cannot be written as ONNX: {cause}.") from error
+    assert program is not None
+    for node in program.model.graph.all_nodes():  # The exporter notes each one's source, with this machine's paths.
+        scopes = ast.literal_eval(node.metadata_props.get("pkg.torch.onnx.name_scopes", "[]"))
+        node.metadata_props.clear()
+        node.doc_string = IN_A_LAYER if any(map(LAYER.search, scopes)) else None
+    size = sum(weight.nbytes for weight in method.state_dict().values())
+    program.save(path, external_data=size > MOST_BYTES)
+
+
+@contextmanager
+def _quiet_logs() -> Iterator[None]:
+    """The exporter names packages that it does not need, and the quantiser advises steps that are for convolutions."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 class _Reader(quantization.CalibrationDataReader):
@@ -90,30 +100,26 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
-def to_int8(model: bytes, batches: Iterable[dict[str, np.ndarray]]) -> bytes:
+def to_int8(source: Path, path: Path, batches: Iterable[dict[str, np.ndarray]]) -> None:
     """Quantise the encoder's matrices, and their inputs by the ranges that they have in the batches.
 
     Those ranges are then fixed, so a row's output does not depend on the other rows. Heads and scores stay as they are.
     """
-    graph = onnx.load_from_string(model)
-    weights = {one.name for one in graph.graph.initializer if one.data_type == onnx.TensorProto.FLOAT}
-    products = (node.name for node in graph.graph.node if node.op_type == "MatMul" and node.input[1] in weights)
-    nodes = [name for name in products if IN_A_LAYER.search(name)]
+    graph = onnx.load(source, load_external_data=False).graph
+    weights = {one.name for one in graph.initializer if one.data_type == onnx.TensorProto.FLOAT}
+    products = (node for node in graph.node if node.op_type == "MatMul" and node.input[1] in weights)
+    nodes = [node.name for node in products if node.doc_string == IN_A_LAYER]
     require(nodes, "Only a transformer's matrices can be quantised. Export this model without --quantize.")
-    logging.disable(logging.WARNING)  # It advises steps that are for convolutions.
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            quantization.quantize_static(
-                graph,
-                path := Path(folder, "int8.onnx"),
-                _Reader(batches),
-                op_types_to_quantize=["MatMul"],
-                nodes_to_quantize=nodes,
-                per_channel=True,
-                reduce_range=True,  # With all 8 bits, sums overflow on processors without VNNI, and only on those.
-                activation_type=quantization.QuantType.QUInt8,
-                extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
-            )
-            return path.read_bytes()
-    finally:
-        logging.disable(logging.NOTSET)
+    with _quiet_logs():
+        quantization.quantize_static(
+            source,
+            path,
+            _Reader(batches),
+            op_types_to_quantize=["MatMul"],
+            nodes_to_quantize=nodes,
+            per_channel=True,
+            reduce_range=True,  # With all 8 bits, sums overflow on processors without VNNI, and only on those.
+            activation_type=quantization.QuantType.QUInt8,
+            use_external_data_format=any(map(onnx.external_data_helper.uses_external_data, graph.initializer)),
+            extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
+        )
