@@ -110,7 +110,7 @@ def evidence(folder: Path) -> None:
     for name, train, valid in task_files(folder, "valid"):
         if name in ("questions", "emotion", "sentiment", "news", "banking77"):
             with tempfile.TemporaryDirectory() as run:
-                predictor = uq_nlp.load(uq_nlp.fit(data=train, output=run, **QUIET).checkpoint, "cpu")
+                predictor = uq_nlp.load(str(uq_nlp.fit(data=train, output=run, **QUIET).checkpoint), "cpu")
             texts = list(read(valid)["text"].sample(EXPLAINED_ROWS, random_state=0))
             named, by_chance = confidence_drops(predictor, texts)
             print(f"{name}: {named:.3f} against {by_chance:.3f}, {named / by_chance:.1f} times.", flush=True)
@@ -121,7 +121,7 @@ def request(folder: Path) -> None:
     texts = list(read(folder / "tasks/questions_valid.csv")["text"][:100])
     with tempfile.TemporaryDirectory() as scratch:
         run = uq_nlp.fit(data=folder / "tasks/questions_train.csv", output=Path(scratch, "run"), **QUIET)
-        predictor = uq_nlp.load(uq_nlp.export(run.checkpoint, Path(scratch, "served")).folder, threads=1)
+        predictor = uq_nlp.load(uq_nlp.export(str(run.checkpoint), Path(scratch, "served")).folder, threads=1)
     tokenizer = predictor.schema.tokenizer
     session = bare_session("classifier", ENGLISH_TOKENS)
 

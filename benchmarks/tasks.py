@@ -47,7 +47,7 @@ def measured(train_file: Path, test_file: Path, flags: list[str]) -> dict[str, A
 def beside_setfit(python: str, name: str, train_file: Path, test_file: Path) -> None:
     """Both on SetFit's usual small encoder, one after the other."""
     command = [python, Path(__file__).with_name("setfit_fit.py"), ENGLISH, train_file, test_file, "1"]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    printed = subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE, text=True).stdout
     theirs = json.loads(printed.splitlines()[-1])
     ours = fit_and_test(train_file, test_file, [f"--model.backbone={ENGLISH}"])
     print(

@@ -145,7 +145,8 @@ def test_a_rare_class_is_protected_and_shown(frozen):
     assert metrics["out_of_fold/class/include/recall"] < 0.5 < 0.85 < metrics["out_of_fold/class/include/coverage"]
     assert metrics["out_of_fold/commonest_share"] == pytest.approx(0.9)
     assert "no clear gain" not in page_sentences("own")[0]
-    assert any("Of the 55 texts that are not" in sentence for sentence in page_sentences("own"))
+    [on_rare] = [sentence for sentence in page_sentences("own") if "Of the 55 texts that are not" in sentence]
+    assert f"It takes {((rare.calibrated_prediction != 'include') & rare.abstain).sum()} more for" in on_rare
 
 
 def test_the_page_opens_with_an_accuracy_that_is_no_better_than_the_commonest_class(frozen):

@@ -10,6 +10,7 @@ from tests.backbones import FAMILIES
 from tests.making import intents, measured, rows_of, small
 from uq_nlp.data import TextClassificationDataModule
 from uq_nlp.methods import head_fitting
+from uq_nlp.methods.explaining import explained
 from uq_nlp.networks import TransformerEncoder, frozen_layers
 from uq_nlp.networks.frozen_layers import FrozenLayers
 from uq_nlp.networks.token_head import TokenHead
@@ -41,6 +42,10 @@ def test_characters_that_the_vocabulary_lacks_are_learnt(backbones, classes):
     run = frozen(backbones, rows[~is_new], test_file=rows[is_new])
     assert run.data.tokenizer.unknown_share(signs) == 1
     assert accuracy(measured(run.method, datamodule=run.data).tables["test"]) == 1
+    [words] = explained(run.method.eval(), [[rows.text[0].replace("it" + signs[0], "it " + signs[0])]], 64)
+    first, *others = words.evidence(0, np.ones(classes))
+    assert first["text"] == signs[0]
+    assert all(word["weight"] < first["weight"] / 2 for word in others)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ NO_PROMISE = (
     "max_error it answers nothing. Give such rows to uq-nlp calibrate, as --data.val_file."
 )
 EQUAL_CLASSES = (
-    "The classes are equally common in those rows, so the promises are for text in which they are too. For real "
+    "The classes are about equally common in those rows, so the promises are for text in which they are too. For real "
     "traffic, label a random sample of it, and give that to uq-nlp calibrate as --data.val_file."
 )
 

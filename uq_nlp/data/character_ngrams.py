@@ -47,7 +47,8 @@ def padded_ngrams(sentences: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
     found = [ngram_frequencies(segments) for segments in sentences]
     lengths = np.array([len(buckets) for buckets, _ in found])
     is_filled = np.arange(lengths.max()) < lengths[:, None]
-    arrays = {"ngrams": np.zeros(is_filled.shape, np.int64), "ngram_frequencies": np.zeros(is_filled.shape, np.float32)}
-    for values, parts in zip(arrays.values(), zip(*found, strict=True), strict=True):
-        values[is_filled] = np.concatenate(parts)
-    return arrays
+    ngrams = np.zeros(is_filled.shape, np.int64)
+    frequencies = np.zeros(is_filled.shape, np.float32)
+    ngrams[is_filled] = np.concatenate([buckets for buckets, _ in found])
+    frequencies[is_filled] = np.concatenate([own for _, own in found])
+    return {"ngrams": ngrams, "ngram_frequencies": frequencies}

@@ -15,6 +15,7 @@ EFFECTS = "effects/"
 """Before the name of each kind of effects, among a network's outputs."""
 MOST_WORDS = 5
 NO_PLACE = -1
+FAINTEST = 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ def word_effects(
             for window, places in enumerate(_token_places(encoding, row.segments), start=first_row):
                 np.add.at(sums, word_at[places], effects["tokens"][window, : len(places)])
         if "ngrams" in effects:
-            for places, shares in _ngram_shares(row.segments, effects["ngrams"][item]):
-                np.add.at(sums, word_at[places], shares)
+            for characters, shares in _ngram_shares(row.segments, effects["ngrams"][item]):
+                np.add.at(sums, word_at[characters], shares)
         first_row += 1 + len(row.later_windows)
         yield WordEffects(text, spans, sums[:-1].astype(np.float32))
 
@@ -82,14 +83,20 @@ def _token_places(encoding: Encoding, segments: Sequence[str]) -> Iterator[list[
 
 
 def _ngram_shares(segments: Sequence[str], effects: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """An n-gram's effect is shared among the characters of all its occurrences."""
+    """An n-gram's effect is shared among all its occurrences, and within one among its characters.
+
+    A character's share goes by its effect alone, so that the word before an emoji does not get the emoji's credit.
+    """
     filled = ngram_frequencies(segments)[0]
-    text = "\n".join(segments)
-    by_length = ngram_buckets(text)
+    by_length = ngram_buckets("\n".join(segments))
     counts = np.bincount(np.concatenate(by_length))
+    strength = np.zeros(0)
     for length, buckets in enumerate(by_length, start=1):
         at = np.searchsorted(filled, buckets).clip(max=len(filled) - 1)
-        starts = np.flatnonzero(filled[at] == buckets)  # The network saw each run of spaces as one.
-        shares = effects[at[starts]] / (length * counts[buckets[starts], None])
-        for offset in range(length):
-            yield starts + offset - 1, shares
+        is_seen = filled[at] == buckets  # The network saw each run of spaces as one.
+        own = effects[at] * (is_seen / counts[buckets])[:, None]
+        if length == 1:
+            strength = np.ptp(own, axis=1) + FAINTEST
+        characters = np.arange(len(buckets)) + np.arange(length)[:, None]
+        for places, share in zip(characters, strength[characters] / strength[characters].sum(0), strict=True):
+            yield places - 1, own * share[:, None]

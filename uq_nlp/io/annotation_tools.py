@@ -35,9 +35,9 @@ def as_plain_table(table: Table, label_names: Iterable[str], with_labels: bool =
     """Any other table stays as it is. The only question is also the column ``label``, and the only field ``text``."""
     keys = set(table.columns)
     read: Callable[[Table], Iterable[Annotated]]
-    if {"data", "annotations"} <= keys:
+    if {"data", "annotations"} <= keys and "text" not in keys:
         read = _label_studio
-    elif {"fields", "responses"} <= keys:
+    elif {"fields", "responses"} <= keys and "text" not in keys:
         read = _argilla
     elif "_server_id" in keys and "status" in keys:
         read = _flat_argilla

@@ -17,9 +17,9 @@ RASA_ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\{.*?\}\])")
 
 def is_fasttext(file: File) -> bool:
     """Whether its first line begins with a label. A pipe is not looked at, since it can be read only once."""
-    if file.path is None or not file.path.is_file() or file.ending in (".xlsx", ".parquet"):
+    if file.path is None or not file.path.is_file() or file.ending in (".xlsx", ".parquet", ".json"):
         return False
-    return any(line.startswith(FASTTEXT_PREFIX) for _, line in islice(filled(file.lines(limited=False)), 1))
+    return any(line.startswith(FASTTEXT_PREFIX) for _, line in islice(filled(file.lines()), 1))
 
 
 def fasttext_records(file: File) -> Records:

@@ -42,7 +42,8 @@ class Query:
         empty = not "".join(texts).strip()
         require(
             empty or len(texts) == num_texts,
-            f"{where}: the model reads {num_texts} text column(s), but this has {len(texts)}.",
+            f"{where}: the model reads {num_texts} text column(s), but this has {len(texts)}. "
+            "Give a list with a text for each, in the order of the fit's text_column.",
         )
         return cls(head | {"text": "\n".join(texts)}, [] if empty else texts)
 

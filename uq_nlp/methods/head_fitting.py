@@ -58,7 +58,7 @@ class HeldOut:
 
     Attributes:
         items: In input order.
-        logits: ``[items, classes, 3]``, those of the mean, the tokens and the n-grams, each less the ``log_prior``.
+        logits: ``[items, classes, heads]``, of the mean, and of any tokens and n-grams, each less the ``log_prior``.
         log_prior: ``[classes]``.
         scores: The mean head's.
         is_known: ``[items]``, whether the heads had a row of the item's class.
@@ -109,7 +109,10 @@ class HeadFitting:
         self.heads = _new_heads(np.arange(len(self._split.sentences)))
         self._fold_heads = [_new_heads(fold.train) for fold in folds]
         self._name_rows = names
-        self._names, self._name_tokens = self._embed_with_tokens(names) if names else (None, {})
+        self._names: Embedded | None = None
+        self._name_tokens: dict[int, Tensor] = {}
+        if names is not None:
+            self._names, self._name_tokens = self._embed_with_tokens(names)
         self._token_logits = torch.zeros(len(self._split.sentences), self._num_classes, dtype=torch.float64)
         self._rows = self._embed_and_fit_tokens() if self._reads_tokens else self._embed()
         self._held_out = [self._hold_out(*pair) for pair in zip(folds, self._fold_heads, strict=True)]
@@ -192,7 +195,7 @@ class HeadFitting:
             own = order[target[order] == label]
             place[own] = np.arange(len(own)) / len(own)
         order = order[np.argsort(place[order], kind="stable")]
-        values = np.cumsum(np.array(self._split.lengths)[order]) * self._network.encoder.width  # type: ignore[operator]
+        values = np.cumsum(np.array(self._split.lengths)[order]) * self._network.encoder.width
         is_first = np.zeros(len(target), bool)
         is_first[order[values <= MOST_TOKEN_VALUES]] = True
         for heads in self._fold_heads:  # Even one of a few very long texts must have something to learn from.

@@ -84,7 +84,7 @@ class LabelScorer(HuggingFaceModel):
         require(not missing, f"{backbone!r} lacks weights, which would be random: {quoted(missing, 3)}.")
         scorer = cls(model, prompt)
         with torch.no_grad():
-            is_causal = not probes.reads_ahead(lambda *row: scorer._run(*row, None).logits, model.device)
+            is_causal = not probes.reads_ahead(lambda ids, mask: scorer._run(ids, mask, None).logits, model.device)
         require(is_causal, _not_causal(backbone))
         return scorer
 

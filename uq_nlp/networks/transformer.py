@@ -149,9 +149,8 @@ class TransformerEncoder(HuggingFaceModel):
     ) -> list[Tensor]:
         """The states of each earlier layer that has the last one's shape, then the last one's."""
         options = {"output_hidden_states": True} if with_earlier else {}
-        inputs = input_ids, attention_mask, token_type_ids
-        with self._skipping_frozen(*inputs):
-            output = self._run(*inputs, **options)
+        with self._skipping_frozen(input_ids, attention_mask, token_type_ids):
+            output = self._run(input_ids, attention_mask, token_type_ids, **options)
         states = output.last_hidden_state
         earlier = []
         if with_earlier and output.hidden_states:

@@ -54,7 +54,7 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
         if not (datamodule.folds and name == "calibration")
     }
     print_table(["split", *sizes["train"]], [[name, *counts.values()] for name, counts in sizes.items()])
-    length = f"{trainer.max_steps} steps" if trainer.max_epochs is None else f"{trainer.max_epochs} epochs"
+    length = f"{trainer.max_steps} steps" if trainer.max_epochs in (None, -1) else f"{trainer.max_epochs} epochs"
     trained = sum(weight.numel() for weight in method.parameters() if weight.requires_grad)
     fitted = f"{type(method).__name__} to {len(datamodule.labels)} labels"
     fitted = f"{trained:,} weights of {fitted} for {length}" if method.takes_steps else fitted

@@ -75,10 +75,15 @@ def _on_the_rare_classes(split: Split) -> Iterator[str]:
     name = commonest_class(split.served)
     is_other = outputs.labelled & (np.array(outputs.gold, object) != name)
     is_lost = np.array(outputs.labels, object)[outputs.prediction] == name
-    if split.decisions is not None and split.decisions.abstain is not None:
-        is_lost &= ~split.decisions.abstain
+    abstain = None if split.decisions is None else split.decisions.abstain
+    held_back = ""
+    if abstain is not None:
+        if count := int((is_lost & abstain & is_other).sum()):
+            held_back = f" It takes {count:,} more for '{name}', but abstains on those."
+        is_lost &= ~abstain
     lost = Rate.of(is_lost[is_other], outputs.unit[is_other])
-    yield f"Of the {lost.count:,} {_unit(split)} that are not '{name}', it answers {_share(lost)} as '{name}'."
+    others = f"{lost.count:,} {_unit(split)} that are not '{name}'"
+    yield f"Of the {others}, it answers {_share(lost)} as '{name}'.{held_back}"
 
 
 def _share(rate: Rate) -> str:
