@@ -60,11 +60,17 @@ def test_the_models_own_spelling_is_kept_and_other_labels_are_not_touched():
 @pytest.mark.parametrize("other", [IOB1, BIOES])
 def test_a_file_in_another_scheme_is_converted_at_fit_and_at_test(other):
     data = TokenClassificationDataModule([conll(other, 1), conll(IOB2, 6, 1)], val_size=2)
-    with pytest.warns(DataWarning, match="the tags of 1 sentences are converted to IOB2"):
+    with pytest.warns(DataWarning, match="the tags of 1 sentences are converted to the model's IOB2"):
         run = uq_nlp.fit(small_lstm(), data, max_steps=1, **QUIET)
     assert set(data.labels) == set(TAGS[IOB2].split())
     uq_nlp.test(run.checkpoint, conll(other, 1, 7), **QUIET)
     assert list(pd.read_parquet(run.folder / "predictions/test.parquet").label) == TAGS[IOB2].split()
+
+
+@pytest.mark.parametrize(("stray", "due"), [("I-LOC", "I-LOC"), ("S-LOC", "B-LOC")])
+def test_a_rare_slip_stays_as_published_and_a_foreign_tag_does_not(stray, due):
+    path = write("a.conll", "In\tO\nOslo\tB-LOC\n\n" * 60 + f"In\tO\nRome\t{stray}\n")
+    assert TokenClassificationDataModule(path).given_rows("train")[-1].labels == ["O", due]
 
 
 def test_a_training_file_keeps_its_own_scheme():

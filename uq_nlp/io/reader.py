@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from pathlib import Path
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
@@ -18,7 +19,7 @@ from uq_nlp.io.spelling import respelled
 from uq_nlp.io.task_formats import FORMATS
 from uq_nlp.io.text import File
 from uq_nlp.tasks import Task
-from uq_nlp.tasks.tag_schemes import in_scheme, scheme_of
+from uq_nlp.tasks.tag_schemes import are_only_slips, in_scheme, scheme_of
 
 Source = Path | Opened
 COMMONEST = "commonest"
@@ -112,12 +113,22 @@ class Reader:
     def _in_one_scheme(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
         if self.tag_scheme is None:
             return rows
-        given = [row.labels for row in rows]
-        scheme = scheme_of(given) if self.tag_scheme == COMMONEST else self.tag_scheme
-        converted = in_scheme(given, scheme, list(known_labels)) if scheme else given
-        if count := sum(map(operator.ne, given, converted)):
-            warn_of_data(f"In {file}, the tags of {count:,} sentences are converted to {scheme}, which the model has.")
-        return [replace(row, labels=labels) for row, labels in zip(rows, converted, strict=True)]
+        scheme = scheme_of(row.labels for row in rows) if self.tag_scheme == COMMONEST else self.tag_scheme
+        if scheme is None:
+            return rows
+        converted = iter(in_scheme([row.labels for row in rows], scheme, list(known_labels)))
+        settled = []
+        for name, of_file in groupby(rows, lambda row: row.source[0]):
+            own = list(of_file)
+            given = [row.labels for row in own]
+            new = list(islice(converted, len(own)))
+            if are_only_slips(given, new):
+                settled += own
+                continue
+            count = sum(map(operator.ne, given, new))
+            warn_of_data(f"In {name or file}, the tags of {count:,} sentences are converted to the model's {scheme}.")
+            settled += [replace(row, labels=labels) for row, labels in zip(own, new, strict=True)]
+        return settled
 
 
 def _gathered(found: Iterable[Row], name: str) -> list[Row]:

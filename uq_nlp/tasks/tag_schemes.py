@@ -10,6 +10,7 @@ from uq_nlp.tasks.entities import Entities
 from uq_nlp.tasks.tags import OUTSIDE, Tag, are_entity_tags, read_tags
 
 IOB1, IOB2, BIOES = "IOB1", "IOB2", "BIOES"
+SLIPS = 0.02
 Tagged = Sequence[Any]
 """A sentence's labels. One that lacks any is passed over."""
 
@@ -52,6 +53,19 @@ def in_scheme(sentences: Sequence[Tagged], scheme: str, known: Sequence[str]) ->
             for word, place in enumerate(places, start=first):
                 labels[word] = spelling.get(Tag(place, kind), f"{place}-{kind}" if kind else place)
     return converted
+
+
+def are_only_slips(given: Sequence[Tagged], converted: Sequence[Tagged]) -> bool:
+    """Whether a conversion changes no more than a few ``B`` and ``I``. A benchmark's labels then stay as published."""
+    tags = _tags_of(given)
+    changed = [
+        old
+        for one, other in zip(given, converted, strict=True)
+        for old, new in zip(one, other, strict=True)
+        if old != new
+    ]
+    entities = sum(1 for own in given for _ in _entities(own, tags)) if changed else 0
+    return len(changed) <= SLIPS * entities and all(tags[label].place in "BI" for label in changed)
 
 
 def _tags_of(sentences: Sequence[Tagged]) -> dict[str, Tag]:
