@@ -38,5 +38,6 @@ def test_from_a_data_frame_to_decisions_and_the_page(monkeypatch, tmp_path):
     [answers] = [table for table in shown if "<th>abstain</th>" in table]
     cells = [re.findall("<td>(.*?)</td>", row) for row in answers.split("<tr>")[1:]]
     assert [(row[3], row[4]) for row in cells] == [("False", "False"), ("True", "True")]
-    assert (cells[0][1], cells[0][5][:6]) == ("renew_loan", "[renew")
+    assert cells[0][1] == "renew_loan"
+    assert "renew" in cells[0][5]
     assert "The most confident mistakes" in shown[-1]

@@ -20,7 +20,7 @@ PINNED = Path(__file__).with_name("pinned.json")
 TEXTS = ["can I renew the book that I took out in March", "Anna Berg flew from Oslo to Rome on Sunday", "zzz", ""]
 RUNS = {
     "intents": ("LSTM", intents, {"val_size": 0.3}),
-    "intents in folds": ("FrozenTransformer", intents, {"folds": 3, "test_file": None}),
+    "intents in folds": ("FrozenTransformer", intents, {"folds": 4, "test_file": None}),
     "entities": ("LSTMEnsemble", entities, {"val_size": 0.3}),
     "entities in folds": ("LSTM", entities, {"folds": 2, "test_file": None}),
 }

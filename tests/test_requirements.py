@@ -42,10 +42,7 @@ def test_what_is_required_is_what_is_imported():
         packages_distributions(),
     )
     outside = {name for name in graph.modules if name.split(".")[0] not in {"uq_nlp", *sys.stdlib_module_names}}
-    imported = {canonicalize_name(packages[name][0]) for name in outside} - {
-        "ray",
-        "optuna",
-        "sqlalchemy",
-    }  # The extras.
+    of_extras = {"ray", "optuna", "sqlalchemy"}
+    imported = {canonicalize_name(packages[name][0]) for name in outside - of_extras}
     used_by_others = {"defusedxml", "jsonargparse", "onnxscript", "tensorboard"}  # By openpyxl, Lightning and PyTorch.
     assert imported | used_by_others == declared("options", "install_requires").keys()

@@ -52,7 +52,11 @@ CASES = {
     "coverage": (uq.Coverage, probabilities, ref.coverage),
     "coverage-0.3": (partial(uq.Coverage, alpha=0.3), probabilities, partial(ref.coverage, alpha=0.3)),
     "width": (uq.SetWidth, probabilities, ref.width),
-    "brier": (uq.BrierScore, probabilities, lambda probs, target: sk.brier_score_loss(target, probs)),
+    "brier": (
+        uq.BrierScore,
+        probabilities,
+        lambda probs, target: sum(sk.brier_score_loss(target == label, own) for label, own in enumerate(probs.T)),
+    ),
     "macro-f1": (
         uq.MacroF1,
         probabilities,

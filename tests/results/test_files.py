@@ -30,7 +30,9 @@ def labelled_figures(rows, labels, tagging, aggregation):
         "accuracy": metrics.accuracy_score(rows.label, rows.prediction),
         "macro_f1": metrics.f1_score(rows.label, rows.prediction, average="macro"),
         "nll": rows.loss.mean(),
-        "brier": metrics.brier_score_loss(target, probs, labels=range(len(labels))),
+        "brier": sum(
+            metrics.brier_score_loss(target == label, own, pos_label=True) for label, own in enumerate(probs.T)
+        ),
         "ece": references.ece(probs, target, 10),
         "sce": references.classwise(probs, target, 10),
         "ace": references.classwise(probs, target, 10, equal_mass=True),

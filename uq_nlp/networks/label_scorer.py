@@ -1,5 +1,6 @@
 """The log probability of each label under a causal language model, from one pass over each text."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -120,6 +121,11 @@ class LabelScorer(HuggingFaceModel):
         return over_windows(scores, batch.row, mask)
 
     @property
+    def _cache_name(self) -> str:
+        """transformers has renamed the argument."""
+        return "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
+
+    @property
     def _vocab_size(self) -> int:
         return self.model.get_output_embeddings().weight.shape[0]
 
@@ -156,8 +162,8 @@ class LabelScorer(HuggingFaceModel):
             torch.where(sees, 0.0, torch.finfo(torch.float16).min),
             None,
             position_ids=start + places,
-            cache=cache,
             logits_to_keep=self._num_readers,
+            **{self._cache_name: cache},
         ).logits[:, -self._num_readers :]
         logits = logits.float()
         log_probs = logits[:, self.reader, self.token] - logits.logsumexp(-1)[:, self.reader]
@@ -172,7 +178,7 @@ class LabelScorer(HuggingFaceModel):
 
             ids = torch.tensor([self.prompt.prefix], device=device)
             cache = DynamicCache()
-            self._run(ids, torch.ones_like(ids), None, cache=cache, use_cache=True, logits_to_keep=1)
+            self._run(ids, torch.ones_like(ids), None, use_cache=True, logits_to_keep=1, **{self._cache_name: cache})
             layers: list[Any] = cache.layers
             self._prefix_states = (setting, [(layer.keys, layer.values) for layer in layers])
         return self._prefix_states[1]
