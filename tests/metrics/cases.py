@@ -63,7 +63,7 @@ CASES = {
         lambda probs, target: sk.f1_score(target, probs.argmax(1), average="macro"),
     ),
     "auroc": (uq.OODAUROC, flagged, lambda score, flag: sk.roc_auc_score(flag, score)),
-    "aupr": (uq.OODAUPR, flagged, lambda score, flag: sk.average_precision_score(flag, score)),
+    "aupr": (uq.OODAUPR, flagged, lambda score, flag: sk.average_precision_score(flag, score.astype(float))),
     "fpr95": (uq.FPR95, flagged, lambda score, flag: ref.fpr95(flag, score)),
     "aurc": (uq.AURC, flagged, ref.aurc),
     "tau": (uq.KendallTau, losses, lambda score, loss: stats.kendalltau(score, loss).statistic),
