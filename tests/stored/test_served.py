@@ -30,6 +30,10 @@ def assert_same(now, then, keys=("label", "prediction_set", "abstain", "unfamili
     assert [one["confidence"] for one in now] == pytest.approx([one["confidence"] for one in then], abs=tolerance)
 
 
+def is_on_threshold(probability, predictor):
+    return abs(1 - probability - predictor.calibrator.thresholds.sets[0]) < 1e-6
+
+
 def test_the_present_release_is_kept():
     assert HERE / "_".join(["release", *package.__version__.split(".")[:2]]) in RELEASES
 
@@ -37,8 +41,14 @@ def test_the_present_release_is_kept():
 @each_release
 @pytest.mark.parametrize("name", MODELS)
 def test_a_classifier_gives_its_stored_answers(stored, name):
-    now = package.load(stored / MODELS[name], "cpu").predict(pd.read_csv(stored / "data/new.csv").text)
-    assert_same(now, json_lines(stored / f"answers/{name}.jsonl"), tolerance=1e-3 if name == "int8" else 1e-5)
+    predictor = package.load(stored / MODELS[name], "cpu")
+    now = predictor.predict(pd.read_csv(stored / "data/new.csv").text)
+    then = json_lines(stored / f"answers/{name}.jsonl")
+    if name == "fine_tuned":  # These rows calibrated it, so one lies on the threshold, where rounding decides.
+        for result in (*now, *then):
+            on_it = [one["label"] for one in result["alternatives"] if is_on_threshold(one["probability"], predictor)]
+            result["prediction_set"] = [label for label in result["prediction_set"] if label not in on_it]
+    assert_same(now, then, tolerance=1e-3 if name == "int8" else 1e-5)
 
 
 @pytest.mark.parametrize("folder", sorted(HERE.glob("release_*/exports/frozen")), ids=lambda path: path.parts[-3])
