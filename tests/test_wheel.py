@@ -27,6 +27,7 @@ def copy_source():
 
 
 @pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_an_installed_package_fits_calibrates_exports_predicts_and_reports(tmp_path, origin):
     source = copy_source()
     pip, offline = [sys.executable, "-m", "pip", "--quiet"], ["--no-deps", "--no-index"]

@@ -13,6 +13,7 @@ TRAIN, TEST = rows_of("intents_train.csv"), rows_of("intents_test.csv")
 QUIET = {"accelerator": "cpu", "logger": False, "enable_progress_bar": False}
 
 
+@pytest.mark.slow
 def test_a_dataframe_gives_what_its_file_does(backbones):
     path = SAMPLES / "intents_train.csv"
     runs = [uq_nlp.fit(small("FrozenTransformer", backbones["bert"]), data, **QUIET) for data in (path, TRAIN)]

@@ -216,6 +216,7 @@ def test_under_max_error_half_of_the_picks_are_random_and_calibrate(checkpoint, 
     assert calibrated & set(picks.text) == set(picks.text[1::2])
 
 
+@pytest.mark.slow
 def test_monitor_leaves_out_the_training_rows(checkpoint, refused):
     train = rows_of("intents_train.csv")
     found, printed = findings(checkpoint, SAMPLES / "intents_train.csv")
@@ -322,6 +323,7 @@ def test_predict_replaces_only_its_own_unlabelled_output(checkpoint, refused, en
         refused("--output would replace", *command)
 
 
+@pytest.mark.slow
 def test_predict_keeps_any_other_file(checkpoint, refused):
     uq_nlp("export", "--ckpt_path", checkpoint, "--output=served")
     metrics_of(checkpoint, QUIET)

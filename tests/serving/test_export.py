@@ -107,6 +107,7 @@ def trained(backbones, tmp_path_factory):
     return fitted(method, max_steps=120, default_root_dir=tmp_path_factory.mktemp("trained"))
 
 
+@pytest.mark.slow
 def test_int8_has_its_own_calibration_and_no_row_depends_on_another(trained):
     printed = uq_nlp("export", "--ckpt_path", trained, "--output=int8", "--quantize")
     assert "for the checkpoint, and" in printed

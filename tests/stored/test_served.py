@@ -48,6 +48,10 @@ def test_a_classifier_gives_its_stored_answers(stored, name):
         for result in (*now, *then):
             on_it = [one["label"] for one in result["alternatives"] if is_on_threshold(one["probability"], predictor)]
             result["prediction_set"] = [label for label in result["prediction_set"] if label not in on_it]
+        for new, old in zip(now, then, strict=True):  # Each row's OOD score ties with its own, too.
+            if abs(new["familiarity"] - old["familiarity"]) == pytest.approx(1 / (len(predictor.calibrator.items) + 1)):
+                new["unfamiliar"] = old["unfamiliar"]
+                new["abstain"] = old["abstain"]
     assert_same(now, then, tolerance=1e-3 if name == "int8" else 1e-5)
 
 
