@@ -231,7 +231,7 @@ def _early_flags(args: list[str]) -> tuple[str | None, list[str]]:
 
 def _about_the_default(method: str, args: list[str]) -> list[str]:
     if method != DEFAULT_METHODS[Task.CLASSIFICATION]:
-        return [f"The method is --model {method}, the most accurate tagger with few labels."]
+        return [f"The method is --model {method}, the default for tagging."]
     said = [
         f"The method is --model {method}. Fine-tuning, by --model FewShotTransformer, takes minutes. "
         "It is worth trying among dozens of similar classes, such as intents, where it gains up to a point."

@@ -10,7 +10,7 @@ from uq_nlp.methods import Method
 from uq_nlp.tasks import Task
 
 DEFAULT_METHODS = {Task.CLASSIFICATION: "FrozenTransformer", Task.TAGGING: "FewShotTransformer"}
-"""On texts, though not on words, frozen heads are about as accurate as fine-tuning, in a small part of its time."""
+"""On texts, frozen heads are about as accurate as fine-tuning, in a small part of its time."""
 
 
 def method_class(given: str | type[Method] | None, task: Task = Task.CLASSIFICATION) -> type[Method]:
