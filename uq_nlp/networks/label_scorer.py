@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -120,7 +121,7 @@ class LabelScorer(HuggingFaceModel):
             )
         return over_windows(scores, batch.row, mask)
 
-    @property
+    @cached_property
     def _cache_name(self) -> str:
         """transformers has renamed the argument."""
         return "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
