@@ -200,7 +200,7 @@ def banking(folder: Path, split: str, only_audit: bool) -> None:
 
 def danish(split: str, only_audit: bool) -> None:
     train, test = (DanPlusDataModule().read_split(name) for name in ("train", "test" if split == "test" else "val"))
-    frozen = Frozen(MULTILINGUAL, Task.TAGGING, label_set([train]))
+    frozen = Frozen(MULTILINGUAL, Task.TAGGING, label_set([train], Task.TAGGING))
     pool, fresh = frozen.embed(to_rows(train)[::3]), frozen.embed(to_rows(test))
     audit_spans(frozen, pool)
     if only_audit:

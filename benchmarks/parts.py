@@ -30,7 +30,8 @@ def _danish_predictions(words: int, samples: int = 3) -> Outputs:
     """DaN+'s training sentences and labels, repeated as needed, with noisy logits that are mostly right."""
     torch.manual_seed(0)
     corpus = DanPlusDataModule().read_split("train")
-    labels, sentences = label_set([corpus]), cycle(corpus["labels"][:])
+    labels = label_set([corpus], Task.TAGGING)
+    sentences = cycle(corpus["labels"][:])
     places = ((row, at, label) for row, gold in enumerate(sentences) for at, label in enumerate(gold))
     sentence, position, gold = zip(*islice(places, words), strict=True)
     target = torch.tensor([labels.index(label) for label in gold])

@@ -19,6 +19,10 @@ class InputError(ValueError):
         )
 
 
+class SeveralLabelsError(InputError):
+    """A row has several labels where one is due."""
+
+
 class DataWarning(UserWarning):
     """The data can be used, but something in it may not be what the user meant."""
 

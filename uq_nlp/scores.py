@@ -9,8 +9,10 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, logsigmoid
 
-from uq_nlp.outputs.arrays import to_float64
+from uq_nlp.outputs.arrays import is_labelled, to_float64
+from uq_nlp.tasks import Task
 
 TINY = 1e-300
 """A floor under probabilities, which makes 0 log 0 come out as 0."""
@@ -38,6 +40,16 @@ class Predictive:
     def probs(self) -> Tensor:
         """``[items, classes]``: the mean of the samples' probabilities, never the softmax of mean logits."""
         return self.sample_probs.mean(0)
+
+    @staticmethod
+    def losses(logits: Tensor, target: Tensor) -> Tensor:
+        """Each item's in training, from ``[items, classes]``. It is 0 for an item without a label."""
+        return cross_entropy(logits, target, reduction="none")
+
+    @staticmethod
+    def mean_logits(logits: Tensor) -> Tensor:
+        """``[items, classes]`` that give the mean of the samples' probabilities."""
+        return logits.log_softmax(-1).logsumexp(0) - math.log(len(logits))
 
     def nll(self, target: Tensor) -> Tensor:
         """Negative log-likelihood of ``target`` ``[items]``, finite even where the probability underflows."""
@@ -75,6 +87,48 @@ class Predictive:
         if len(self.logits) > 1:
             names += ["variance", "expected_entropy", "mutual_information"]
         return {name: getattr(self, name)() for name in names if name not in own} | own
+
+
+class LabelPredictive(Predictive):
+    """That of a yes or no for each label. The scores are those of the distribution over sets of labels."""
+
+    @staticmethod
+    def losses(logits: Tensor, target: Tensor) -> Tensor:
+        losses = binary_cross_entropy_with_logits(logits, target.clamp(min=0).to(logits), reduction="none")
+        return losses.sum(1) * is_labelled(target)
+
+    @staticmethod
+    def mean_logits(logits: Tensor) -> Tensor:
+        return logsigmoid(logits).logsumexp(0) - logsigmoid(-logits).logsumexp(0)
+
+    @cached_property
+    def sample_probs(self) -> Tensor:
+        return 1 / (1 + (-self.logits).exp())  # ONNX Runtime's own sigmoid rounds small values.
+
+    def nll(self, target: Tensor) -> Tensor:
+        """The mean over the labels, from ``[items, labels]`` of 0 and 1."""
+        of_target = logsigmoid(self.logits.where(target.to(self.logits.device) == 1, -self.logits))
+        return (math.log(len(of_target)) - of_target.logsumexp(0)).clamp(min=0).mean(-1)
+
+    def max_prob(self) -> Tensor:
+        return 1 - torch.maximum(self.probs, 1 - self.probs).log().sum(-1).exp()
+
+    def softmax_gap(self) -> Tensor:
+        return 1 - (2 * self.probs - 1).abs().amin(-1)
+
+    def entropy(self) -> Tensor:
+        return _binary_entropies(self.probs)
+
+    def expected_entropy(self) -> Tensor:
+        return _binary_entropies(self.sample_probs).mean(0)
+
+
+def _binary_entropies(probs: Tensor) -> Tensor:
+    both = torch.cat([probs, 1 - probs], -1)
+    return (both * both.clamp(min=TINY).log()).sum(-1).abs()
+
+
+PREDICTIVES = {Task.CLASSIFICATION: Predictive, Task.TAGGING: Predictive, Task.MULTI_LABEL: LabelPredictive}
 
 
 def max_prob(logits: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def test_characters_that_the_vocabulary_lacks_are_learnt(backbones, classes):
     assert run.data.tokenizer.unknown_share(signs) == 1
     assert accuracy(measured(run.method, datamodule=run.data).tables["test"]) == 1
     [words] = explained(run.method.eval(), [[rows.text[0].replace("it" + signs[0], "it " + signs[0])]], 64)
-    first, *others = words.evidence(0, np.ones(classes))
+    first, *others = run.data.task.evidence(words, 0, range(classes), np.ones(classes))
     assert first["text"] == signs[0]
     assert all(word["weight"] < first["weight"] / 2 for word in others)
 

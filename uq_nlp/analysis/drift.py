@@ -54,7 +54,7 @@ class DriftMonitor:
         self._sample: dict[bytes, Sampled] = {}
         self._labelled: list[Decisions] = []
         self._classes = np.zeros(len(calibrator.labels), int)
-        self._rows = self._unfamiliar = self._entities = 0
+        self._rows = self._items = self._unfamiliar = self._entities = 0
         self._confidence = self._entity_confidence = 0.0
         self._repeats = Repeats()
         self._empty = 0
@@ -94,7 +94,8 @@ class DriftMonitor:
         self._add_to_sample(scaled, scores, numbers)
         self._rows += len(first)
         self._unfamiliar += int(decisions.unfamiliar[first].sum())
-        self._classes += np.bincount(scaled.prediction, minlength=len(self._classes))
+        self._classes += self._counts(scaled.sentence_predictions)
+        self._items += len(scaled.sentence)
         self._confidence += scaled.confidence.sum()
         if self.calibrator.has_entities:
             confidence = Entities.of(scaled.prediction, scaled.sentence, scaled.labels).least(scaled.confidence)
@@ -108,7 +109,7 @@ class DriftMonitor:
 
     def _add_to_sample(self, scaled: Outputs, scores: np.ndarray, numbers: np.ndarray) -> None:
         """One sentence stands for its group, or for its copies. The lowest hashes of those are a fair sample."""
-        answers = np.split(scaled.prediction, scaled.sentence_starts[1:])
+        answers = scaled.sentence_predictions
         for at, (start, text) in enumerate(zip(scaled.sentence_starts, scaled.sentence_texts, strict=True)):
             name = (scaled.group and scaled.group[start]) or text_key(text) or str(numbers[at])
             self._sample.setdefault(
@@ -164,7 +165,9 @@ class DriftMonitor:
         }
 
     def _shares_of_level(self) -> dict[str, float]:
-        if (self.calibrator.items.prediction < 0).any():  # What a wrong answer was is not known.
+        if (
+            np.concatenate(self.calibrator.items.sentence_predictions) < 0
+        ).any():  # What a wrong answer was is not known.
             return {"ood_score": 1}
         return {"ood_score": SCORE_WEIGHT, "classes": 1 - SCORE_WEIGHT}
 
@@ -181,17 +184,20 @@ class DriftMonitor:
     def _reference(self) -> list[Sampled]:
         items = self.calibrator.items
         starts = np.unique(items.sentence, return_index=True)[1]
-        answers = np.split(items.prediction, starts[1:])
+        answers = items.sentence_predictions
         chosen = np.random.default_rng(0).permutation(np.unique(items.unit[starts], return_index=True)[1])
         return [(float(items.ood_score[starts[at]]), answers[at]) for at in chosen[:MOST_UNITS]]
 
     def _class_shares(self, sentences: Sequence[Sampled]) -> np.ndarray:
-        return np.array([np.bincount(own, minlength=len(self._classes)) / len(own) for _, own in sentences])
+        return np.array([self._counts([own]) / max(len(own), 1) for _, own in sentences])
+
+    def _counts(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
+        return np.bincount(np.concatenate(predictions), minlength=len(self._classes))
 
     def _changed_classes(self) -> list[dict[str, Any]]:
-        then = np.bincount(self.calibrator.items.prediction, minlength=len(self._classes))
-        then = then / then.sum()
-        now = self._classes / self._classes.sum()
+        then = self._counts(self.calibrator.items.sentence_predictions)
+        then = then / max(then.sum(), 1)
+        now = self._classes / max(self._classes.sum(), 1)
         order = np.argsort(-abs(now - then), kind="stable")
         return [{"label": self.calibrator.labels[at], "then": float(then[at]), "now": float(now[at])} for at in order]
 
@@ -202,11 +208,7 @@ class DriftMonitor:
         def moved(is_right: np.ndarray, then: np.ndarray, total: float, count: int) -> float | None:
             return float(np.clip(is_right.mean() - then.mean() + total / count, 0, 1)) if count and len(then) else None
 
-        estimates = {
-            "estimated_accuracy": moved(
-                items.prediction == items.target, items.top.prob, self._confidence, self._classes.sum()
-            )
-        }
+        estimates = {"estimated_accuracy": moved(items.correct, items.confidence, self._confidence, self._items)}
         if items.entities is not None and items.exact is not None:
             then = items.entities.least(items.top.prob)
             estimates["estimated_entity_precision"] = moved(items.exact, then, self._entity_confidence, self._entities)
@@ -219,7 +221,9 @@ class DriftMonitor:
         rates = task_rates(decisions.scaled) | decision_rates(decisions)
         checks: dict[str, Any] = {"num_rows": len(decisions.scaled.sentence_starts)}
         checks |= {
-            name: _described(rates[name]) for name in ("accuracy", "span_f1", "coverage", "error") if name in rates
+            name: _described(rates[name])
+            for name in ("accuracy", "span_f1", "micro_f1", "coverage", "error")
+            if name in rates
         }
         # Coverage is promised on average over draws of the calibration rows, and this model had one draw.
         thresholds = self.calibrator.thresholds

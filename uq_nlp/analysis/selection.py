@@ -90,7 +90,7 @@ class Suggestions:
 
     def _priority(self, decisions: Decisions) -> np.ndarray:
         if self.strategy == "margin":
-            return -margins(decisions.scaled.probs)
+            return -margins(decisions.scaled.probs, decisions.scaled.task)
         require(
             self.strategy in decisions.scaled.scores,
             "This model has one sample, and so no mutual_information. Pick by margin, or use an ensemble.",

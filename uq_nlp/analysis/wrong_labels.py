@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from uq_nlp.tasks.entities import Entities
 from uq_nlp.tasks.tags import entity_types
 
 
+@singledispatch
 def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
     """A finding for each labelled sentence, the most doubtful first.
 
@@ -35,7 +37,7 @@ def doubtful_labels(outputs: Outputs) -> list[dict[str, Any]]:
     by_sentence = np.lexsort((-doubt, outputs.sentence))
     worst = by_sentence[outputs.sentence_starts]
     starts, ends = _spans(outputs)
-    disagreements = _disagreements(outputs)
+    disagreements = copies_say(outputs)
     findings = []
     for at in np.argsort(-doubt[worst], kind="stable").tolist():
         if not outputs.labelled[item := worst[at]]:
@@ -73,7 +75,7 @@ def _spans(outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
     return starts, ends
 
 
-def _disagreements(outputs: Outputs) -> list[str]:
+def copies_say(outputs: Outputs) -> list[str]:
     """For each sentence, the labels of its copies where they are not its own."""
     ends = np.cumsum(outputs.sentence_lengths).tolist()
     labels = [outputs.gold[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -89,6 +91,7 @@ def _joined(labels: Sequence[str | None]) -> str:
     return " ".join(map(str, labels))
 
 
+@singledispatch
 def confused_pairs(outputs: Outputs) -> list[tuple[str, str, int, float]]:
     """Each given label, a label that the model takes it for, how often, and as what share. The commonest come first.
 

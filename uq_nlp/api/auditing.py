@@ -50,7 +50,7 @@ def audit(
     probabilities: Any = None,
     labels: Sequence[str] | None = None,
     label_column: str = "label",
-    task: Literal["classification", "tagging"] | None = None,
+    task: Literal["classification", "tagging", "multi_label"] | None = None,
     normalize: bool = False,
     encoding: str = "utf-8",
     progress: bool = False,
@@ -65,7 +65,8 @@ def audit(
         probabilities: In place of ``ckpt_path``, a table of labels and out-of-fold probabilities, as `evaluate` takes.
         labels: Its classes, in the order of a column ``probs`` of lists.
         label_column: Its column of given labels.
-        task: Its task. Unset: tagging if the columns ``sentence`` and ``position`` show it.
+        task: Its task. Unset: tagging if the columns ``sentence`` and ``position`` show it, and multi_label if
+            a row has several labels.
         normalize: Divide each of its rows by their sum.
         encoding: Its encoding.
         progress: Show the progress of any fits.

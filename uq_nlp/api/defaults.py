@@ -9,7 +9,11 @@ from uq_nlp.errors import require
 from uq_nlp.methods import Method
 from uq_nlp.tasks import Task
 
-DEFAULT_METHODS = {Task.CLASSIFICATION: "FrozenTransformer", Task.TAGGING: "FewShotTransformer"}
+DEFAULT_METHODS = {
+    Task.CLASSIFICATION: "FrozenTransformer",
+    Task.MULTI_LABEL: "FrozenTransformer",
+    Task.TAGGING: "FewShotTransformer",
+}
 """On texts, frozen heads are about as accurate as fine-tuning, in a small part of its time."""
 
 

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,19 +14,18 @@ import pandas as pd
 from pytorch_lightning.utilities.seed import isolate_rng
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score, f1_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from transformers.utils import logging as transformers_logging
 
 from uq_nlp.api.defaults import method_class
+from uq_nlp.api.estimator_targets import indicators, is_matrix, names_of, targets_of
 from uq_nlp.api.fitting import fit_in_memory
 from uq_nlp.calibration import Decisions
 from uq_nlp.callbacks import WholeCheckpointIO
 from uq_nlp.checkpoints.checkpoint import Checkpoint
-from uq_nlp.data import TextClassificationDataModule
 from uq_nlp.errors import InputError, require
-from uq_nlp.io.columns import label_name
 from uq_nlp.io.files import local_path
 from uq_nlp.io.loaded import keeping_pretrained
 from uq_nlp.methods import Method
@@ -87,22 +87,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         Args:
             X: The texts: a list, an array, a Series, or a table of one column.
-            y: A label of any type for each. They must be a person's, on rows that no model chose.
+            y: A label of any type for each. They must be a person's, on rows that no model chose. For any number
+                of labels a text, give a list for each, or a matrix of 0 and 1. A DataFrame's columns name its labels.
             groups: A value that dependent rows share, such as their document's name.
         """
         texts = _texts(X)
-        target, classes = _classes_of(y)
-        check_consistent_length(texts, target, groups)
+        targets = targets_of(y)
+        classes = targets.classes
+        check_consistent_length(texts, targets.target, groups)
         options = {"folds": self.folds, "case_sensitive_labels": True, **(self.data_options or {})}
-        names = _names_of(classes, options.pop("label_names", None) or {})
-        table = pd.DataFrame({"text": texts, "label": [names[index] for index in target]})
+        names = names_of(classes, options.pop("label_names", None) or {})
+        table = pd.DataFrame({"text": texts, "label": targets.cells(names)})
         if groups is not None:
             table["group"] = column_or_1d(groups)
             options["group_column"] = "group"
         seed = self._seed()
         with _in_private(), keeping_pretrained():
             method = self._new_method(dict(zip(classes.tolist(), names, strict=True)))
-            data = TextClassificationDataModule(table, **options)
+            data = targets.datamodule(table, **options)
             self._checkpoint = fit_in_memory(method, data, seed, **(self.trainer_options or {}))
             self._serve()
         self.classes_ = classes
@@ -150,10 +152,28 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return probs
 
     def predict(self, X: Any) -> np.ndarray:
-        """A label for every text, with no promise. `decide` says which of them to trust."""
+        """A label for every text, with no promise. `decide` says which of them to trust.
+
+        Where texts have several, it is ``[texts, classes]`` of 0 and 1.
+        """
         ids = np.concatenate([decisions.scaled.prediction for decisions in self._decisions(X)])
         columns = np.array([self._names.index(label) for label in self.predictor_.schema.labels])
-        return self.classes_[columns[ids]]
+        if ids.ndim == 1:
+            return self.classes_[columns[ids]]
+        flags = np.zeros((len(ids), len(self.classes_)), int)
+        flags[:, columns] = ids
+        return flags
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. Where texts have several labels, micro F1."""
+        predicted = self.predict(X)
+        if predicted.ndim == 1:
+            return accuracy_score(y, predicted, sample_weight=sample_weight)
+        if not is_matrix(y):
+            classes = np.array([*self.classes_, *set(chain(*y)).difference(self.classes_)])
+            y = indicators(y, classes)
+            predicted = np.pad(predicted, [(0, 0), (0, len(classes) - len(self.classes_))])
+        return f1_score(y, predicted, average="micro", sample_weight=sample_weight)
 
     def decide(self, X: Any, explain: bool = False) -> pd.DataFrame:
         """The table of ``uq-nlp predict``, with the labels as they were given, and the index of ``X`` if it has one."""
@@ -165,9 +185,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         table = AnswerTable(self.predictor_.calibrator, None, explain)
         rows = [dict(row) for row in table.rows([{"text": text} for text in texts], results)]
         for row in rows:
-            row["prediction_set"] = [labels[name] for name in row["prediction_set"]]
-            for column in row.keys() & {"prediction", "alternative_2", "alternative_3"}:
-                row[column] = labels.get(row[column])
+            for column in row.keys() & {"prediction", "prediction_set", "open", "alternative_2", "alternative_3"}:
+                cell = row[column]
+                row[column] = [labels[name] for name in cell] if isinstance(cell, list) else labels.get(cell)
         answers = pd.DataFrame(rows, index=X.index if isinstance(X, pd.Series | pd.DataFrame) else None)
         if answers.prediction.isna().any():  # Beside an empty text's, whole numbers would become floats.
             answers["prediction"] = np.array([row["prediction"] for row in rows], object)
@@ -213,31 +233,6 @@ def _texts(given: Any) -> list[str]:
             f"Row {index} is no text, but of type {type(text).__name__}. Mend it, or leave it out.",
         )
     return texts
-
-
-def _classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each label's index, and the distinct labels in order."""
-    require(y is not None, "TextClassifier requires y to be passed, but the target y is None.")
-    require(not np.any(pd.isna(y)), "A label is missing. Leave those rows out.")
-    if isinstance(getattr(y, "dtype", None), pd.api.extensions.ExtensionDtype):
-        y = y.tolist()  # NumPy would make floats of pandas' own booleans and whole numbers.
-    y = column_or_1d(y, warn=True)
-    check_classification_targets(y.astype(str) if y.dtype == object else y)
-    _, first, target = np.unique(y.astype(str) if y.dtype == object else y, return_index=True, return_inverse=True)
-    require(len(first) > 1, "The labels are all of one class. Give two or more.")
-    return target, y[first]
-
-
-def _names_of(classes: np.ndarray, new_names: Any) -> list[str]:
-    """What the model calls each class: its own name, which may teach it, unless a file could not tell those apart."""
-    names = [label_name(str(label)) for label in classes.tolist()]
-    renamed = dict(new_names if isinstance(new_names, Mapping) else enumerate(new_names))
-    renamed = {str(label): name for label, name in renamed.items()}
-    names = [renamed.get(name, name) for name in names]
-    if all(names) and len(set(names)) == len(names):
-        return names
-    require(not renamed, "Here label_names must give each class a name of its own. To join or drop some, change y.")
-    return [str(index) for index in range(len(names))]
 
 
 @contextmanager

@@ -57,6 +57,7 @@ def evaluate(
         labels: The classes, in the order of a column ``probs`` of lists.
         label_column: The column of gold labels.
         task: "tagging" if rows are words. Unset: so if the columns ``sentence`` and ``position`` show it.
+            "multi_label" if each label has a probability of its own. Unset: so if a row has several labels.
         normalize: Divide each row's probabilities by their sum.
         headline_score: The score that tables and figures show first.
         ood_score: The score by which text is flagged as unfamiliar. Unset: dempster_shafer, or else entropy.

@@ -14,7 +14,7 @@ from datasets import Dataset
 from uq_nlp.api.cross_validating import cross_validate, stored_out_of_fold
 from uq_nlp.api.restoring import rows_trained_on, stored_data
 from uq_nlp.api.run_folder import run_folder_of
-from uq_nlp.calibration.scaling import fit_scaling
+from uq_nlp.calibration import Calibrator
 from uq_nlp.checkpoints.checkpoint import Checkpoint
 from uq_nlp.data import Schema, TextDataModule
 from uq_nlp.data.overlap import originals_of, with_originals
@@ -36,7 +36,7 @@ class _AllRows(TextDataModule):
     def __init__(self, rows: Dataset, like: Schema, **kwargs: Any) -> None:
         self.task, self._rows = like.task, rows  # type: ignore[misc]
         super().__init__(**kwargs)
-        self.schema = replace(like, labels=label_set([rows]))
+        self.schema = replace(like, labels=label_set([rows], like.task))
 
     def read_training(self) -> dict[str, Dataset]:
         return {"train": self._rows}
@@ -90,7 +90,8 @@ def unseen_outputs(
         outputs = cross_validate(method, everything, seed=seed, **{"devices": 1} | trainer | trainer_options)
     outputs = replace(outputs, is_unseen=None)
     logits = outputs.sample_logits()
-    probs, _ = fit_scaling(logits, outputs.target, outputs.unit)(logits, outputs.target)
+    scaling = Calibrator.of_task(outputs.task).fit_scaling(logits, outputs.target, outputs.unit)
+    probs, _ = scaling(logits, outputs.target)
     return rows, _with_copies(replace(outputs, probs=probs, logits=None), marked)
 
 
@@ -121,13 +122,14 @@ def _with_copies(outputs: Outputs, rows: Sequence[Row]) -> Outputs:
         _key(rows[outputs.sentence[start]]): range(start, end)
         for start, end in zip(outputs.sentence_starts, ends, strict=True)
     }
-    kept = [at for at, row in enumerate(rows) if len(items[_key(row)]) == len(row.labels)]
+    counts = [len(outputs.task.item_texts(row.segments)) for row in rows]
+    kept = [at for at, row in enumerate(rows) if len(items[_key(row)]) == counts[at]]
     if len(kept) < len(rows):
         warn_of_data(
             f"{len(rows) - len(kept):,} sentences are near copies with other numbers of words, and are left out."
         )
     chosen = outputs.rows(np.array([*chain.from_iterable(items[_key(rows[at])] for at in kept)]))
-    sentence = np.repeat(kept, [len(rows[at].labels) for at in kept])
+    sentence = np.repeat(kept, [counts[at] for at in kept])
     text = [text for at in kept for text in outputs.task.item_texts(rows[at].segments)]
     return replace(chosen, sentence=sentence, text=text).with_labels([rows[at].labels for at in kept])
 

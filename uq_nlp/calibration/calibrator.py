@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -65,6 +65,23 @@ class Calibrator:
     obeys_scheme: bool = False
     group_column: str | None = None
 
+    scaling_type: ClassVar[type[Scaling]] = Scaling
+    items_type: ClassVar[Any] = CalibrationItems
+    decisions_type: ClassVar[Any] = Decisions
+    _by_task: ClassVar[dict[Task, type["Calibrator"]]] = {}
+
+    def __init_subclass__(cls, task: Task) -> None:
+        Calibrator._by_task[task] = cls
+
+    @staticmethod
+    def of_task(task: Task) -> type["Calibrator"]:
+        """A task whose items have no single class names a subclass."""
+        return Calibrator._by_task.get(task, Calibrator)
+
+    @staticmethod
+    def fit_scaling(logits: np.ndarray, target: np.ndarray, unit: np.ndarray) -> Scaling:
+        return fit_scaling(logits, target, unit)
+
     def __post_init__(self) -> None:
         self.options.check_fits(self.task, self.labels)
 
@@ -79,19 +96,20 @@ class Calibrator:
     ) -> "Calibrator":
         """Fit the scaling to the labelled items of ``selection``, and keep those of ``calibration`` under it."""
         _require_labels(calibration, selection.labels)
-        scaling = fit_scaling(selection.sample_logits(), selection.target, selection.unit)
+        kind = cls.of_task(selection.task)
+        scaling = kind.fit_scaling(selection.sample_logits(), selection.target, selection.unit)
         outputs = calibration.with_calibrated(*scaling(calibration.sample_logits(), calibration.target))
         assert outputs.calibrated is not None
         obeys_scheme = selection.entities is not None and gains_from_scheme(
             replace(selection, probs=scaling(selection.sample_logits(), selection.target)[0])
         )
         served = constrained(outputs.calibrated) if obeys_scheme else outputs.calibrated
-        items = CalibrationItems.of(served, sentence_scores(outputs, ood_score))
+        items = kind.items_type.of(served, sentence_scores(outputs, ood_score))
         if options.max_error is not None and served.task.text_classes(served.labels):
             items = replace(items, num_likely_wrong=int((probabilities_wrong(served) > 0.5).sum()))
         task = selection.task
         labels = tuple(selection.labels)
-        return cls(task, labels, scaling, ood_score, items, options, fingerprint or {}, obeys_scheme=obeys_scheme)
+        return kind(task, labels, scaling, ood_score, items, options, fingerprint or {}, obeys_scheme=obeys_scheme)
 
     @classmethod
     def without_rows(
@@ -103,7 +121,9 @@ class Calibrator:
         fingerprint: Mapping[str, Any],
     ) -> "Calibrator":
         """One that promises nothing: its sets hold every label, and under ``max_error`` it answers nothing."""
-        return cls(task, tuple(labels), Scaling(), ood_score, CalibrationItems.none(), options, fingerprint, "none")
+        kind = cls.of_task(task)
+        items = kind.items_type.none()
+        return kind(task, tuple(labels), kind.scaling_type(), ood_score, items, options, fingerprint, "none")
 
     @property
     def unseen_share(self) -> float | None:
@@ -139,7 +159,15 @@ class Calibrator:
             if self.guarantee == "none"
             else nullcontext()
         ):
-            return Thresholds.of(self.items, self.options, self.labels, self.has_entities, self.guarantee == "exact")
+            return self._new_thresholds()
+
+    def _new_thresholds(self) -> Thresholds:
+        return Thresholds.of(self.items, self.options, self.labels, self.has_entities, self.guarantee == "exact")
+
+    @property
+    def own_figures(self) -> dict[str, float]:
+        """Any more that ``metrics.json`` is to have under ``fitted/``."""
+        return {}
 
     def scale(self, outputs: Outputs) -> Outputs:
         """The outputs with this calibrator's ``calibrated`` probabilities, in place of any other's."""
@@ -154,8 +182,10 @@ class Calibrator:
         scaled = outputs.calibrated
         assert scaled is not None
         scaled = constrained(scaled) if self.obeys_scheme else scaled
-        sets = self._sets(scaled.probs, outputs)
         p_values = familiarity(sentence_scores(outputs, self.ood_score), self.items.sentence_scores)
+        return self._decisions(scaled, self._sets(scaled.probs, outputs), p_values)
+
+    def _decisions(self, scaled: Outputs, sets: np.ndarray, p_values: np.ndarray) -> Decisions:
         unfamiliar = p_values <= self.options.unfamiliar_rate
         abstain = None
         if self.options.max_error is not None:
@@ -223,12 +253,13 @@ class Calibrator:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], options: ConformalOptions) -> "Calibrator":
-        scaling = Scaling(stored["temperature"], None if stored["bias"] is None else np.array(stored["bias"]))
-        items = CalibrationItems.from_dict(stored["items"])
         task = Task(stored["task"])
+        kind = cls.of_task(task)
+        scaling = kind.scaling_type(stored["temperature"], None if stored["bias"] is None else np.array(stored["bias"]))
+        items = kind.items_type.from_dict(stored["items"])
         labels = tuple(stored["labels"])
         later = {name: stored[name] for name in ("guarantee", "obeys_scheme", "group_column")}
-        return cls(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"], **later)
+        return kind(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"], **later)
 
     def save(self, path: str | Path) -> None:
         """Write it as JSON, with its options."""

@@ -10,7 +10,6 @@ import numpy as np
 
 from uq_nlp.calibration.calibrator import Calibrator
 from uq_nlp.calibration.decisions import Decisions
-from uq_nlp.calibration.items import CalibrationItems
 from uq_nlp.calibration.options import ConformalOptions
 from uq_nlp.calibration.tag_scheme import constrained
 from uq_nlp.errors import DataWarning, warn_of_data
@@ -52,9 +51,7 @@ def was_fitted_to(calibrator: Calibrator, outputs: Outputs) -> bool:
     scaled = calibrator.scale(outputs).calibrated
     assert scaled is not None
     scaled = constrained(scaled) if calibrator.obeys_scheme else scaled
-    found = CalibrationItems.of(scaled, np.zeros(len(scaled.sentence)))
-    stored = calibrator.items
-    return np.array_equal(found.target, stored.target) and np.allclose(found.top.prob, stored.top.prob)
+    return calibrator.items.is_same(calibrator.items.of(scaled, np.zeros(len(scaled.sentence))))
 
 
 def cross_fitted(calibrator: Calibrator, outputs: Outputs) -> Decisions:
@@ -69,5 +66,5 @@ def cross_fitted(calibrator: Calibrator, outputs: Outputs) -> Decisions:
             parts.append(own.decide(outputs.rows(outputs.fold == fold)))
     decisions = Decisions.joined(parts)
     if calibrator.options.max_error is not None and calibrator.thresholds.certificate is None:
-        return replace(decisions, abstain=np.ones_like(decisions.unfamiliar))  # As the served model will.
+        return decisions.without_answers()  # As the served model will.
     return decisions

@@ -1,9 +1,10 @@
 """What a calibrator makes of some items, and the same as plain objects."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -36,27 +37,46 @@ class Decisions:
     def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
         """Those for the items of `Outputs.joined`."""
         order = np.argsort(np.concatenate([part.scaled.sentence for part in parts]), kind="stable")
-
-        def column(name: str) -> np.ndarray:
-            return np.concatenate([getattr(part, name) for part in parts])[order]
-
-        scaled = Outputs.joined([part.scaled for part in parts])
-        sets = column("sets")
-        abstain = None if parts[0].abstain is None else column("abstain")
-        return cls(scaled, sets, column("familiarity"), column("unfamiliar"), abstain)
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])[order] for name in parts[0]._columns
+        }
+        return replace(parts[0], scaled=Outputs.joined([part.scaled for part in parts]), **columns)
 
     def rows(self, chosen: np.ndarray) -> "Decisions":
         """Those for `Outputs.rows`."""
-        abstain = None if self.abstain is None else self.abstain[chosen]
-        return Decisions(
-            self.scaled.rows(chosen), self.sets[chosen], self.familiarity[chosen], self.unfamiliar[chosen], abstain
-        )
+        columns = {name: getattr(self, name)[chosen] for name in self._columns}
+        return replace(self, scaled=self.scaled.rows(chosen), **columns)
+
+    @property
+    def _columns(self) -> list[str]:
+        return [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
+
+    def without_answers(self) -> "Decisions":
+        return replace(self, abstain=np.ones_like(self.unfamiliar))
+
+    def unscaled(self, outputs: Outputs) -> Outputs:
+        """The outputs that these are for, as the measures without ``calibrated/`` take them."""
+        return outputs
+
+    @property
+    def own_sets(self) -> dict[str, np.ndarray]:
+        """Any further fields ``[items, classes]``, which a file of predictions keeps under their names."""
+        return {}
 
     @cached_property
     def members(self) -> np.ndarray:
         """The label ids of each set in turn, likeliest first."""
         item, label = self.sets.nonzero()
         return label[np.lexsort((-self.scaled.probs[self.sets], item))]
+
+    @property
+    def flags(self) -> dict[str, list[Any]]:
+        """The fields of `results` that every task has."""
+        return {
+            "abstain": [None] * len(self.sets) if self.abstain is None else self.abstain.tolist(),
+            "unfamiliar": self.unfamiliar.tolist(),
+            "familiarity": self.familiarity.tolist(),
+        }
 
     def results(self) -> Iterator[Result]:
         """An object for each item, as ``predict`` gives it."""
@@ -74,9 +94,7 @@ class Decisions:
             "confidence": scaled.confidence.tolist(),
             "alternatives": alternatives,
             "prediction_set": [members[start:end] for start, end in pairwise([0, *ends])],
-            "abstain": [None] * len(probs) if self.abstain is None else self.abstain.tolist(),
-            "unfamiliar": self.unfamiliar.tolist(),
-            "familiarity": self.familiarity.tolist(),
+            **self.flags,
             "uncertainty": rows(scaled.scores),
         }
         return (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))

@@ -89,6 +89,18 @@ class CalibrationItems:
         return self.prediction == self.target
 
     @property
+    def confidence(self) -> np.ndarray:
+        return self.top.prob
+
+    @property
+    def sentence_predictions(self) -> list[np.ndarray]:
+        """The ids of the labels that each sentence is given."""
+        return np.split(self.prediction, np.unique(self.sentence, return_index=True)[1][1:])
+
+    def is_same(self, other: "CalibrationItems") -> bool:
+        return np.array_equal(self.target, other.target) and np.allclose(self.top.prob, other.top.prob)
+
+    @property
     def has_groups(self) -> bool:
         return len(np.unique(self.unit)) < len(self.sentence_scores)
 

@@ -20,7 +20,7 @@ class ConformalOptions:
         conformal_alpha: A prediction set may miss the label this often.
         conformal_score: lac gives the smallest sets. aps widens them on hard items, and raps is aps with a penalty
             on long sets.
-        conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole tagged sentences.
+        conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole sentences.
         raps_penalty: What raps adds to a label's score for each rank past raps_rank.
         raps_rank: The number of likeliest labels that raps does not penalise.
         max_error: The error rate that you accept among the answered items or entities, such as 0.02. Unset: no
@@ -70,10 +70,14 @@ class ConformalOptions:
 
     def check_fits(self, task: Task, labels: Sequence[str]) -> None:
         """Refuse what a model with these labels cannot be asked."""
+        require(
+            self.conformal_score in task.conformal_scores,
+            f"In {task}, conformal_score must be {quoted(task.conformal_scores)}, not {self.conformal_score!r}.",
+        )
         if self.min_recall is None:
             return
         require(
-            task.text_classes(labels),
+            task.text_labels(labels),
             "min_recall is for classified texts. A tagger's max_error also bounds the share of entities' words that "
             "are answered as O.",
         )

@@ -92,13 +92,15 @@ class RecallCut:
     num_rows: int
 
     @classmethod
-    def of(cls, items: CalibrationItems, label: int, recall: float, level: float) -> "RecallCut":
-        """The k-th lowest of n probabilities, for the largest k with BinomialCDF(k - 1; n, 1 - recall) <= 1 - level."""
+    def of(cls, probs: np.ndarray, unit: np.ndarray, label: int, recall: float, level: float) -> "RecallCut":
+        """From the probabilities and the units of the n items that have the label.
+
+        It is the k-th lowest, for the largest k with BinomialCDF(k - 1; n, 1 - recall) <= 1 - level.
+        """
         from scipy.special import bdtr  # Slow to import.
 
-        is_own = items.target == label
-        probs = np.sort(items.gold.prob[is_own])
-        count = int(effective_counts(items.unit[is_own])[-1:].sum() + 1e-9)
+        probs = np.sort(probs)
+        count = int(effective_counts(unit)[-1:].sum() + 1e-9)
         may_miss = np.flatnonzero(bdtr(np.arange(count), count, 1 - recall) <= 1 - level)
         if not len(may_miss):
             return cls(label, recall, None, count)

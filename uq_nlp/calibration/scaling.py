@@ -111,7 +111,7 @@ def fit_scaling(logits: np.ndarray, target: np.ndarray, unit: np.ndarray) -> Sca
     return with_bias(logits, target) if is_clear else plain
 
 
-def _penalty(log_t: float) -> float:
+def temperature_penalty(log_t: float) -> float:
     return math.log1p(abs(log_t) / PRIOR_SCALE)
 
 
@@ -119,7 +119,7 @@ def _fit_temperature(logits: np.ndarray, target: np.ndarray) -> Scaling:
     from scipy.optimize import minimize_scalar  # Slow to import, and prediction does without it.
 
     def cost(log_t: float) -> float:
-        return float(Scaling(math.exp(log_t))(logits, target)[1].sum()) + _penalty(log_t)
+        return float(Scaling(math.exp(log_t))(logits, target)[1].sum()) + temperature_penalty(log_t)
 
     # The cost can have several minima, so a grid comes first.
     costs = {float(log_t): cost(log_t) for log_t in LOG_GRID}
@@ -168,7 +168,7 @@ def _fit_with_bias(logits: np.ndarray, target: np.ndarray, start: Scaling) -> Sc
         bias = values[1:]
         nll, gradient = Scaling(math.exp(log_t), bias).nll_and_gradient(logits, target)
         pulls = np.append(np.sign(log_t) / (PRIOR_SCALE + abs(log_t)), bias / BIAS_STD**2)
-        return nll + _penalty(log_t) + (bias**2).sum() / (2 * BIAS_STD**2), gradient + pulls
+        return nll + temperature_penalty(log_t) + (bias**2).sum() / (2 * BIAS_STD**2), gradient + pulls
 
     first = np.append(math.log(start.temperature), np.zeros(logits.shape[-1]))
     bounds = [(LOG_GRID[0], LOG_GRID[-1])] + [(None, None)] * logits.shape[-1]

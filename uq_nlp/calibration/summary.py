@@ -1,6 +1,7 @@
 """What a calibrator promises, for which unit and from how many rows, in plain sentences."""
 
 from collections.abc import Iterator
+from functools import singledispatch
 
 from uq_nlp.calibration.calibrator import Calibrator
 from uq_nlp.calibration.familiarity import CONFIDENCE
@@ -18,7 +19,7 @@ EQUAL_CLASSES = (
 def promises(calibrator: Calibrator) -> str:
     if calibrator.guarantee == "none":
         return NO_PROMISE
-    sentences = [*_on_sets(calibrator), *_on_max_error(calibrator), *_on_min_recall(calibrator)]
+    sentences = [*on_sets(calibrator), *on_max_error(calibrator), *_on_min_recall(calibrator)]
     if calibrator.has_equal_classes:
         sentences.append(EQUAL_CLASSES)
     if calibrator.guarantee == "approximate":
@@ -28,14 +29,22 @@ def promises(calibrator: Calibrator) -> str:
     return " ".join(sentences)
 
 
-def _on_sets(calibrator: Calibrator) -> Iterator[str]:
-    options = calibrator.options
-    items = calibrator.items
-    thresholds = calibrator.thresholds
-    sentences = len(items.sentence_scores)
-    units = len(set(items.unit.tolist()))
+def sets_hold(calibrator: Calibrator, covered: str) -> str:
+    """The promise of the sets, given what they hold, and that of the flag."""
+    sentences = len(calibrator.items.sentence_scores)
+    units = len(set(calibrator.items.unit.tolist()))
     kind = "calibration" if calibrator.guarantee == "exact" else "cross-validated"
     source = f"{sentences:,} {kind} rows" + (f" in {units:,} groups" if units < sentences else "")
+    said = f"On text like the {source}, sets hold {covered}"
+    if rate := calibrator.options.unfamiliar_rate:
+        said += f", and up to {percent(rate)} of rows are flagged as unfamiliar"
+    return f"{said}, on average."
+
+
+@singledispatch
+def on_sets(calibrator: Calibrator) -> Iterator[str]:
+    options = calibrator.options
+    thresholds = calibrator.thresholds
     item = calibrator.task.item_name
     scopes = {"overall": item, "class": f"each class's {item}", "sentence": "whole sentences"}
     covered = f"{percent(thresholds.coverage)} of {scopes[options.conformal_scope]}"
@@ -43,10 +52,7 @@ def _on_sets(calibrator: Calibrator) -> Iterator[str]:
         covered = f"{percent(thresholds.others_coverage)} of entity words"
     elif thresholds.others_coverage is not None and thresholds.background:
         covered += f" and of {percent(thresholds.others_coverage)} of those that are not {thresholds.background.name!r}"
-    said = f"On text like the {source}, sets hold the label of {covered}"
-    if options.unfamiliar_rate:
-        said += f", and up to {percent(options.unfamiliar_rate)} of rows are flagged as unfamiliar"
-    yield f"{said}, on average."
+    yield sets_hold(calibrator, f"the label of {covered}")
     if calibrator.unseen_share:
         yield (
             f"About {percent(calibrator.unseen_share)} of new {item} will be of a class that the model lacks. They "
@@ -54,7 +60,8 @@ def _on_sets(calibrator: Calibrator) -> Iterator[str]:
         )
 
 
-def _on_max_error(calibrator: Calibrator) -> Iterator[str]:
+@singledispatch
+def on_max_error(calibrator: Calibrator) -> Iterator[str]:
     options = calibrator.options
     items = calibrator.items
     thresholds = calibrator.thresholds

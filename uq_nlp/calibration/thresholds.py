@@ -53,14 +53,8 @@ class Thresholds:
     ) -> "Thresholds":
         background = Background.of(items, labels, has_entities)
         sets = SetThresholds.of(items, options, labels, background)
-        rate = options.unfamiliar_rate
-        sentences = len(items.sentence_scores)
-        if rate and sentences < scores_needed(rate):
-            warn_of_data(
-                f"unfamiliar_rate {rate} needs {scores_needed(rate)} calibration sentences, but there are {sentences}, "
-                f"so no text is flagged. {MORE_ROWS}"
-            )
-        cuts = _recall_cuts(items, options, labels)
+        warn_if_nothing_is_flagged(len(items.sentence_scores), options.unfamiliar_rate)
+        cuts = recall_cuts(items.target, items.gold.prob, items.unit, options, labels)
         thresholds = cls(sets.thresholds, sets.coverage, sets.others_coverage, background, recall_cuts=cuts)
         if options.max_error is None:
             return thresholds
@@ -72,11 +66,23 @@ class Thresholds:
         return replace(thresholds, certificate=_certificate(items, options, thresholds, has_entities))
 
 
-def _recall_cuts(items: CalibrationItems, options: ConformalOptions, labels: Sequence[str]) -> list[RecallCut]:
+def warn_if_nothing_is_flagged(sentences: int, rate: float) -> None:
+    if rate and sentences < scores_needed(rate):
+        warn_of_data(
+            f"unfamiliar_rate {rate} needs {scores_needed(rate)} calibration sentences, but there are {sentences}, "
+            f"so no text is flagged. {MORE_ROWS}"
+        )
+
+
+def recall_cuts(
+    target: np.ndarray, probs: np.ndarray, unit: np.ndarray, options: ConformalOptions, labels: Sequence[str]
+) -> list[RecallCut]:
+    """From each true label's id, probability and unit."""
     cuts = []
     level = options.max_error_confidence
     for name, recall in (options.min_recall or {}).items():
-        cuts.append(RecallCut.of(items, list(labels).index(name), recall, level))
+        label = list(labels).index(name)
+        cuts.append(RecallCut.of(probs[target == label], unit[target == label], label, recall, level))
         if cuts[-1].probability is None:
             warn_of_data(f"{cuts[-1].shortfall(name, level)} {MORE_ROWS}")
     return cuts
@@ -103,7 +109,14 @@ def _certificate(
             "everything. Run uq-nlp calibrate on it."
         )
         return None
-    evidence = answerable(items, options, thresholds)
+    return certified(answerable(items, options, thresholds), options, items.num_likely_wrong)
+
+
+def certified(
+    evidence: tuple[np.ndarray, np.ndarray, np.ndarray], options: ConformalOptions, num_likely_wrong: int | None = None
+) -> Certificate | None:
+    """`certify` on some answers' confidences, outcomes and units. If that fails, a warning says why."""
+    assert options.max_error is not None
     level = options.max_error_confidence
     if certificate := certify(*evidence, options.max_error, level):
         return certificate
@@ -115,10 +128,8 @@ def _certificate(
     cure = MORE_ROWS
     if worth >= needed:
         cause = "too many of even the surest are wrong"
-        if items.num_likely_wrong:
-            cure = (
-                f"Of their labels, {items.num_likely_wrong:,} are likely wrong: uq-nlp audit lists them to be mended."
-            )
+        if num_likely_wrong:
+            cure = f"Of their labels, {num_likely_wrong:,} are likely wrong: uq-nlp audit lists them to be mended."
         else:
             cure = f"Wrong labels can cause that, and uq-nlp audit finds them. {MORE_ROWS}"
     warn_of_data(

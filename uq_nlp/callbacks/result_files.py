@@ -76,10 +76,14 @@ class ResultFiles(Callback):
             sentences = [self._test.segments[outputs.sentence[item]] for item in items]
             max_length = self._test.max_length
         words = explained(method.eval(), sentences, max_length)
-        return {
-            item: [word["text"] for word in own.evidence(outputs.prediction[item], outputs.probs[item])[:WORDS_SHOWN]]
-            for item, own in zip(items, words, strict=False)
-        }
+        task = outputs.task
+        predicted = outputs.predicted
+        evidence = {}
+        for item, own in zip(items, words, strict=False):
+            found = task.evidence(own, task.cell_of(predicted[item]), outputs.labels, outputs.probs[item])
+            found.sort(key=lambda word: -word["weight"])
+            evidence[item] = [word["text"] for word in found[:WORDS_SHOWN]]
+        return evidence
 
 
 def _settings(trainer: Trainer, method: Method, splits: Sequence[EncodedSplit]) -> dict[str, Any]:

@@ -27,7 +27,9 @@ def _parser(command: str) -> CommandParser:
     add = parser.add_argument_group("for --probabilities").add_argument
     add("--labels", nargs="+", help="The classes, in the order of a column 'probs' of lists.")
     add("--label_column", default="label", help="The column of given labels (default: %(default)s).")
-    add("--task", choices=("classification", "tagging"), help="Unset: tagging if 'sentence' and 'position' show it.")
+    add(
+        "--task", choices=("classification", "tagging", "multi_label"), help="Unset: as the columns and labels show it."
+    )
     add("--normalize", action="store_true", help="Divide each row's probabilities by their sum.")
     add("--encoding", default="utf-8", help="The table's encoding (default: %(default)s).")
     return parser

@@ -19,7 +19,9 @@ def _parser(command: str) -> CommandParser:
     add("--output", help="The folder for metrics.json, predictions and figures. Unset: only print.")
     add("--labels", nargs="+", help="The classes, in the order of a column 'probs' of lists.")
     add("--label_column", default="label", help="The column of gold labels (default: %(default)s).")
-    add("--task", choices=("classification", "tagging"), help="Unset: tagging if 'sentence' and 'position' show it.")
+    add(
+        "--task", choices=("classification", "tagging", "multi_label"), help="Unset: as the columns and labels show it."
+    )
     add("--normalize", action="store_true", help="Divide each row's probabilities by their sum.")
     add("--headline_score", help="The score that tables and figures show first. Unset: entropy.")
     add(

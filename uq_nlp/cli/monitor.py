@@ -92,6 +92,7 @@ def _on_labels(checks: Mapping[str, Any] | None) -> Iterator[str]:
     titles = {
         "accuracy": "accuracy",
         "span_f1": "span F1",
+        "micro_f1": "micro F1",
         "coverage": "coverage",
         "error": "the error among the answers",
     }

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from uq_nlp.data.base import TextDataModule
     from uq_nlp.data.batching import Batch
     from uq_nlp.data.corpora import ClincPlusDataModule, DanPlusDataModule, FinnishUDDataModule
-    from uq_nlp.data.own_files import TextClassificationDataModule, TokenClassificationDataModule
+    from uq_nlp.data.own_files import MultiLabelDataModule, TextClassificationDataModule, TokenClassificationDataModule
     from uq_nlp.data.schema import Schema
     from uq_nlp.data.tokenizer import Tokenizer
 
@@ -17,6 +17,7 @@ __all__ = [
     "ClincPlusDataModule",
     "DanPlusDataModule",
     "FinnishUDDataModule",
+    "MultiLabelDataModule",
     "Schema",
     "TextClassificationDataModule",
     "TextDataModule",
@@ -31,6 +32,7 @@ __getattr__, __dir__ = lazy_names(
         "ClincPlusDataModule": "corpora",
         "DanPlusDataModule": "corpora",
         "FinnishUDDataModule": "corpora",
+        "MultiLabelDataModule": "own_files",
         "Schema": "schema",
         "TextClassificationDataModule": "own_files",
         "TextDataModule": "base",

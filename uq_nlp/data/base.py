@@ -34,7 +34,7 @@ NO_VALIDATION = "No validation rows are set aside. Give --data.val_file rows tha
 
 
 class TextDataModule(LightningDataModule, ABC):
-    """Subsampling, held-out splits, tokenization and batching for sentence classification and tagging.
+    """Subsampling, held-out splits, tokenization and batching for every task.
 
     After `setup`, ``splits`` holds each split as a `datasets.Dataset`, and ``labels`` and ``tokenizer`` are fixed.
 
@@ -203,11 +203,16 @@ class TextDataModule(LightningDataModule, ABC):
         """That of the training rows, if other rows are to be converted to it."""
         return None
 
+    @property
+    def findings(self) -> str:
+        """What a user should check of how the training rows were read, as sentences."""
+        return ""
+
     def read_labels(self) -> tuple[str, ...]:
         """The label set, without a `setup`."""
         if self.has_training:
-            return label_set(self._whole_training()[1])
-        return label_set([self._validation_splits()["val"]])
+            return label_set(self._whole_training()[1], self.task)
+        return label_set([self._validation_splits()["val"]], self.task)
 
     def use_folds(self, count: int) -> None:
         """Settle `folds`, if it was left unset."""
@@ -316,7 +321,7 @@ class TextDataModule(LightningDataModule, ABC):
         train = subsample(whole["train"], self.train_size, self.subsample_seed)
         if self._schema is None:
             tokenizer = self._make_tokenizer(train)
-            self._schema = Schema(self.task, label_set(sources), tokenizer, tag_scheme=self.tag_scheme)
+            self._schema = Schema(self.task, label_set(sources, self.task), tokenizer, tag_scheme=self.tag_scheme)
         self._keep_for_fitting({**whole, "train": train})
 
     def _make_tokenizer(self, train: Dataset) -> Tokenizer:

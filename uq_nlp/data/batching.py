@@ -25,7 +25,8 @@ class Batch(UserDict[str, Tensor]):
     """A mapping with Hugging Face's keys alone, so that ``model(**batch)`` works, and attributes that place the items.
 
     The keys are ``input_ids`` and ``attention_mask``, both ``[rows, tokens]``, and ``labels``: ``[rows]`` in
-    classification, and in tagging ``[rows, tokens]`` with a word's label on its first token and -100 elsewhere.
+    classification, and in tagging ``[rows, tokens]`` with a word's label on its first token and -100 elsewhere. With
+    several labels a text it is ``[rows, labels]``, of 0.0 and 1.0.
     ``token_type_ids`` is there if the tokenizer gives any but 0, as BERT's does for a pair of texts.
     Where a transformer method reads a long classified text, the text has several rows in succession, and one label.
 
@@ -35,10 +36,12 @@ class Batch(UserDict[str, Tensor]):
         row: ``[items]``, each item's row in this batch, or the first of its rows.
         first_piece: ``[items]``, where in that row the item begins.
         last_piece: ``[items]``, where in that row its last token is.
-        target: ``[items]``, label ids; -100 for no label, or for one outside the label set.
+        target: ``[items]``, label ids; -100 for no label, or for one outside the label set. With several labels a
+            text it is ``[items, labels]`` of 0 and 1, and -100 throughout an unlabelled item.
         weight: ``[items]``, if the split has near copies, which share the weight of one row. Otherwise None.
         segments: For each row, its whole sentence's texts or words.
         texts: The same without the later windows of a classified text, and so one for each of its items.
+        task: The data's.
     """
 
     sentence: Tensor
@@ -50,6 +53,7 @@ class Batch(UserDict[str, Tensor]):
     weight: Tensor | None = None
     segments: list[Sequence[str]]
     texts: list[Sequence[str]]
+    task: Task = Task.CLASSIFICATION
 
     def to(self, *args: Any, **kwargs: Any) -> "Batch":
         """Move every tensor, attributes included, as `Tensor.to` does. Lightning calls this."""
@@ -69,6 +73,7 @@ def collate(rows: Sequence[TokenRow], pad_id: int, task: Task) -> Batch:
     arrays = {name: torch.from_numpy(values) for name, values in given.items()}
     batch = Batch({name: values for name, values in arrays.items() if name not in ITEM_ATTRIBUTES})
     vars(batch).update({name: arrays[name] for name in ITEM_ATTRIBUTES})
+    batch.task = task
     batch.segments = [row.segments for row in with_windows(rows)]
     batch.texts = [row.segments for row in rows]
     if rows[0].weight is not None:
@@ -90,13 +95,14 @@ def joined(first: Batch, second: Batch, pad_id: int) -> Batch:
     def widened(batch: Batch, key: str) -> Tensor:
         values = batch[key]
         fill = pad_id if key == "input_ids" else 0
-        return values if values.ndim == 1 else torch.nn.functional.pad(values, (0, width - values.shape[1]), value=fill)
+        return values if key == "labels" else torch.nn.functional.pad(values, (0, width - values.shape[1]), value=fill)
 
     whole = Batch({key: torch.cat([widened(first, key), widened(second, key)]) for key in first})
     for name in ITEM_ATTRIBUTES:
         setattr(whole, name, torch.cat([getattr(first, name), getattr(second, name)]))
     if first.weight is not None:
         whole.weight = torch.nn.functional.pad(first.weight, (0, len(second.target)), value=1.0)
+    whole.task = first.task
     whole.segments = first.segments + second.segments
     whole.texts = first.texts + second.texts
     whole.row[len(first.row) :] += len(first["input_ids"])

@@ -6,9 +6,15 @@ from typing import Any
 
 from datasets import Dataset
 
-from uq_nlp.data.own_files import FileDataModule, TextClassificationDataModule, TokenClassificationDataModule
-from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.data.own_files import (
+    FileDataModule,
+    MultiLabelDataModule,
+    TextClassificationDataModule,
+    TokenClassificationDataModule,
+)
+from uq_nlp.errors import DataWarning, InputError, SeveralLabelsError
 from uq_nlp.io.files import as_sources
+from uq_nlp.io.label_sets import BRACKETS
 from uq_nlp.io.labelled_texts import is_fasttext
 from uq_nlp.io.offsets import EntityError
 from uq_nlp.io.rows import to_dataset
@@ -17,7 +23,12 @@ from uq_nlp.io.text import File
 
 
 def datamodule_for(**options: Any) -> type[FileDataModule]:
-    """Tagging if the rows read only as tagged sentences, or if as texts they would all be single words."""
+    """Tagging if the rows read only as tagged sentences, or if as texts they would all be single words.
+
+    Multi-label if a text has several labels.
+    """
+    if isinstance(options.get("label_column"), list):
+        return MultiLabelDataModule
     given = [source for name in ("train_file", "val_file", "cheap_file") for source in as_sources(options.get(name))]
     if given and isinstance(given[0], str) and not Path(given[0]).is_dir():
         file = File.at(Path(given[0]), options.get("encoding") or "utf-8")
@@ -26,7 +37,11 @@ def datamodule_for(**options: Any) -> type[FileDataModule]:
     data = TextClassificationDataModule(**options)
     try:
         texts = _rows(data)
+    except SeveralLabelsError:
+        return MultiLabelDataModule
     except InputError as error:
+        if _has_label_sets(options):
+            return MultiLabelDataModule
         if _has_tagged_sentences(options):
             return TokenClassificationDataModule
         if "text_column" not in str(error) or "has no column" not in str(error):
@@ -34,10 +49,22 @@ def datamodule_for(**options: Any) -> type[FileDataModule]:
         raise InputError(
             f"{error} If the file is for tagging, add --data TokenClassificationDataModule first."
         ) from error
+    if any(label and label[0] + label[-1] in BRACKETS for [label] in texts["labels"][:]) and _has_label_sets(options):
+        return MultiLabelDataModule
     are_words = all(len(" ".join(segments).split()) <= 1 for segments in texts["segments"][:])
     return (
         TokenClassificationDataModule if are_words and _has_tagged_sentences(options) else TextClassificationDataModule
     )
+
+
+def _has_label_sets(options: dict[str, Any]) -> bool:
+    try:
+        rows = _rows(MultiLabelDataModule(**options))
+    except InputError:
+        return False
+    counts = [len(labels) for labels in rows["labels"][:]]
+    is_a_tag_a_word = counts == [len(" ".join(segments).split()) for segments in rows["segments"][:]]
+    return max(counts) > 1 and not is_a_tag_a_word
 
 
 def _has_tagged_sentences(options: dict[str, Any]) -> bool:

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from uq_nlp.data.overlap import weights_of
 from uq_nlp.data.schema import Schema
 from uq_nlp.data.text_windows import TextWindows
 from uq_nlp.errors import quoted, require, warn_of_data
-from uq_nlp.outputs.arrays import IGNORE_INDEX
-from uq_nlp.tasks import Task
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -28,7 +26,7 @@ class TokenRow:
         sentence: The sentence's index in its split.
         segments: The whole sentence's texts or words.
         items: For each item that this row answers for: its position in the sentence, the indices of its first and
-            last tokens in the row, and its label id.
+            last tokens in the row, and its target.
         type_ids: Each token's ``token_type_ids``, if the model reads them and they are not all 0.
         weight: Its sentence's in training, if the split has copies, which share the weight of one row.
         later_windows: Those of a classified text. They have no items, and stay in the batch of their first.
@@ -37,7 +35,7 @@ class TokenRow:
     input_ids: list[int]
     sentence: int
     segments: Sequence[str]
-    items: list[tuple[int, int, int, int]]
+    items: list[tuple[int, int, int, Any]]
     type_ids: list[int] | None = None
     weight: float | None = None
     later_windows: tuple["TokenRow", ...] = ()
@@ -55,7 +53,7 @@ class Encoding:
         segments: Each sentence's texts or words.
         schema: The task and the tokenizer.
         max_length: The most tokens in a row.
-        targets: Each sentence's label ids, if it has any.
+        targets: Each sentence's items' targets, if it has any.
 
     Attributes:
         truncated: The sentence and position of each item that was not read to its end.
@@ -66,7 +64,7 @@ class Encoding:
         segments: Sequence[Sequence[str]],
         schema: Schema,
         max_length: int,
-        targets: list[list[int]] | None = None,
+        targets: list[list[Any]] | None = None,
     ) -> None:
         self.segments = segments
         self.schema = schema
@@ -76,8 +74,9 @@ class Encoding:
         self._room = max_length - len(before) - len(after)
         require(self._room > 1, f"max_length {max_length} leaves no room for text. Raise it.")
         if targets is None:
-            targets = [[IGNORE_INDEX] * len(schema.task.item_texts(own)) for own in segments]
-        encode = {Task.CLASSIFICATION: self._classified_rows, Task.TAGGING: self._tagged_rows}[schema.task]
+            unlabelled = schema.task.targets([None], schema.label_ids)
+            targets = [unlabelled * len(schema.task.item_texts(own)) for own in segments]
+        encode = self._tagged_rows if schema.task.place_columns else self._classified_rows
         self.rows = list(encode(segments, targets))
 
     def __len__(self) -> int:
@@ -95,7 +94,7 @@ class Encoding:
         before, between, after = self.schema.tokenizer.frame
         return TextWindows(self.max_length, (len(before), len(between), len(after)), self.schema.max_tokens)
 
-    def _classified_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
+    def _classified_rows(self, segments: Sequence[Sequence[str]], targets: list[list[Any]]) -> Iterator[TokenRow]:
         tokenizer = self.schema.tokenizer
         windows_of = self.text_windows
         prompted = [text for first, *others in segments for text in (tokenizer.prompt + first, *others)]
@@ -112,7 +111,7 @@ class Encoding:
             item = (0, 0, len(first.input_ids) - 1, target)
             yield TokenRow(first.input_ids, sentence, texts, [item], first.type_ids, later_windows=tuple(later))
 
-    def _tagged_rows(self, segments: Sequence[Sequence[str]], targets: list[list[int]]) -> Iterator[TokenRow]:
+    def _tagged_rows(self, segments: Sequence[Sequence[str]], targets: list[list[Any]]) -> Iterator[TokenRow]:
         before, _, after = self.schema.tokenizer.frame
         vocabulary = self.schema.tokenizer.word_pieces(chain(*segments))
         for sentence, (words, target) in enumerate(zip(segments, targets, strict=True)):
@@ -155,15 +154,15 @@ class EncodedSplit(Encoding):
     def _warn(self, message: str) -> None:
         warn_of_data(f"In the split {self.name!r}, {message}")
 
-    def _label_ids(self, labels: list[list[str | None]], schema: Schema, new_labels: bool) -> list[list[int]]:
-        ids: dict[str | None, int] = {label: index for index, label in enumerate(schema.labels)}
-        unknown = Counter(label for label in chain(*labels) if label is not None and label not in ids)
+    def _label_ids(self, labels: list[list[str | None]], schema: Schema, new_labels: bool) -> list[list[Any]]:
+        ids = schema.label_ids
+        unknown = Counter(label for label in schema.task.named(filter(None, chain(*labels))) if label not in ids)
         if unknown and not new_labels:
             self._warn(
                 f"labels that the model lacks count as errors: {quoted(sorted(unknown))} "
                 f"({unknown.total()} of {sum(map(len, labels))} items)."
             )
-        return [[ids.get(label, IGNORE_INDEX) for label in row] for row in labels]
+        return [schema.task.targets(row, ids) for row in labels]
 
 
 def windows(offsets: Sequence[int], room: int) -> Iterator[tuple[range, range]]:

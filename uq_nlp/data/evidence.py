@@ -32,10 +32,8 @@ class WordEffects:
     spans: list[Span]
     effects: np.ndarray
 
-    def evidence(self, label: int, probs: np.ndarray) -> list[dict[str, Any]]:
-        """The words that add most to a label's log odds against the others, which count by their ``probs``."""
-        others = np.where(np.arange(len(probs)) == label, 0, probs + np.finfo(float).tiny)
-        weights = self.effects[:, label] - self.effects @ (others / others.sum())
+    def strongest(self, weights: np.ndarray) -> list[dict[str, Any]]:
+        """The words of the highest positive ``[words]`` weights."""
         found = []
         for word in np.argsort(-weights, kind="stable")[:MOST_WORDS]:
             start, end = self.spans[word]

@@ -32,6 +32,7 @@ from uq_nlp.io.files import as_sources
 from uq_nlp.io.labels import LabelNames
 from uq_nlp.io.reader import Reader
 from uq_nlp.io.rows import Row, digest, to_dataset, to_rows
+from uq_nlp.io.tables import FOR_SEVERAL
 from uq_nlp.tasks import Task
 
 HELD_OUT_SHARE = 0.15
@@ -51,6 +52,7 @@ class FileDataModule(TextDataModule):
             from 0. Unset: "text" in classification; "words", "tokens", "word", "token" or the first in tagging.
         label_column: The name of the label's column. Without a header, an index from 0, which CoNLL needs for more
             than two columns. Unset: "label" in classification; "labels", "tags", "label", "tag" or UPOS in tagging.
+            For several labels a text it is "labels" or "label", or a list of columns of 0 or 1, as in '[toxic, spam]'.
         id_column: A column that names each row in the predictions. With a row for each word, it names the sentence.
         group_column: Rows that share a value of this column, such as a document's, are never split apart.
         encoding: The text files' encoding, such as cp1252 or utf-16.
@@ -67,7 +69,7 @@ class FileDataModule(TextDataModule):
             '{"test": "validation"}'. null leaves a split unused, and any other key names an OOD set.
         label_names: New names for labels, as in '{"pos": "positive"}', or a list for the labels 0, 1 and so on, as in
             '[O, B-PER, I-PER]'. null means no label, as in '{"-1": null}': such rows are left out. An entity type
-            stands for all its tags, as in '{"person": "PER", "product": "O"}'.
+            stands for all its tags, as in '{"person": "PER", "product": "O"}'. "" stands for an empty cell.
         case_sensitive_labels: Labels that differ only in case, such as Spam and spam, are different classes.
         split_version: 1 or 2 chooses rows as uq_nlp 0.1 or 0.2 did, to repeat a run of it. Near copies then cross the
             splits. A checkpoint keeps its own rows.
@@ -83,7 +85,7 @@ class FileDataModule(TextDataModule):
         test_file: str | Path | None = None,
         ood_files: dict[str, str | Path] | None = None,
         text_column: int | list[str] | str | None = None,
-        label_column: int | str | None = None,
+        label_column: int | list[str] | str | None = None,
         id_column: str | None = None,
         group_column: str | None = None,
         encoding: str = "utf-8",
@@ -105,6 +107,9 @@ class FileDataModule(TextDataModule):
             f"dataset must be a name, a Dataset or a DatasetDict, not a {type(dataset).__name__}.",
         )
         super().__init__(**kwargs)
+        if isinstance(label_column, list):
+            require(self.task == Task.MULTI_LABEL, f"In {self.task}, label_column must name one column. {FOR_SEVERAL}")
+            require(len(set(label_column)) > 1, "label_column must list two or more columns of 0 or 1.")
         self._asked_sizes = {"test": test_size, "val": val_size}
         for split, size in self._asked_sizes.items():
             check_size(f"{split}_size", HELD_OUT_SHARE if size is None else size)
@@ -383,6 +388,21 @@ class TextClassificationDataModule(FileDataModule):
 
     task = Task.CLASSIFICATION
     corpus = "text_classification"
+
+
+class MultiLabelDataModule(FileDataModule):
+    """Texts with any number of labels each: in lists, joined in a cell, or as columns of 0 or 1."""
+
+    task = Task.MULTI_LABEL
+    corpus = "multi_label"
+
+    @property
+    def findings(self) -> str:
+        counts = [len(self.task.named(labels)) for labels in self.splits["train"]["labels"][:]]
+        return (
+            f"The training rows have {sum(counts) / len(counts):.1f} labels on average, and up to {max(counts)}. "
+            f"No label applies to {counts.count(0):,} of them."
+        )
 
 
 class TokenClassificationDataModule(FileDataModule):

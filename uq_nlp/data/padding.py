@@ -29,8 +29,9 @@ def padded(rows: Sequence[TokenRow], pad_id: int) -> dict[str, np.ndarray]:
     if rows[0].type_ids is not None:
         arrays["token_type_ids"] = np.zeros(mask.shape, np.int64)
         arrays["token_type_ids"][mask] = [kind for row in rows for kind in row.type_ids or []]
-    items = np.array([(index, row.sentence, *item) for index, row in enumerate(rows) for item in row.items], np.int64)
-    return arrays | dict(zip(ITEM_ATTRIBUTES, items.T.copy(), strict=True))
+    items = [(index, row.sentence, *item) for index, row in enumerate(rows) for item in row.items]
+    columns = (np.array(values, np.int64) for values in zip(*items, strict=True))
+    return arrays | dict(zip(ITEM_ATTRIBUTES, columns, strict=True))
 
 
 def budget_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:

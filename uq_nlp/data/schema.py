@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from uq_nlp.data.tokenizer import Tokenizer
@@ -41,15 +42,19 @@ class Schema:
         later = {name: stored.get(name) for name in ("max_tokens", "tag_scheme")}  # Formats before 4 have neither.
         return cls(stored["task"], tuple(stored["labels"]), Tokenizer(**stored["tokenizer"]), **later)
 
+    @cached_property
+    def label_ids(self) -> dict[str | None, int]:
+        return {label: index for index, label in enumerate(self.labels)}
+
     def length_limit(self, max_length: int) -> str:
         """What cuts an item, in the words of a message."""
         return f"max_length ({max_length} tokens)" if self.max_tokens is None else f"max_tokens ({self.max_tokens:,})"
 
 
-def label_set(splits: Iterable["Dataset"]) -> tuple[str, ...]:
+def label_set(splits: Iterable["Dataset"], task: Task) -> tuple[str, ...]:
     """The labels in the splits, sorted: by value if all are whole numbers, so that 0, 1, 2 keep those ids."""
     counts = Counter(label for split in splits for row in split["labels"][:] for label in row if label is not None)
-    labels = sorted(counts)
+    labels = sorted(task.named(counts))
     require(len(labels) > 1, f"The training data has only the label {quoted(labels)}. Check label_column.")
     if all(re.fullmatch(r"-?[0-9]+", label) for label in labels):
         labels.sort(key=int)

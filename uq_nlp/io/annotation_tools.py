@@ -52,7 +52,7 @@ def as_plain_table(table: Table, label_names: Iterable[str], with_labels: bool =
 def _settled(name: str, texts: list[Annotated], warns: bool) -> Table:
     values = [pair for text in texts for answer in text.answers for pair in answer.items()]
     questions = list(dict.fromkeys(question for question, _ in values))
-    of_spans = {question for question, value in values if _is_spans(value)}
+    may_be_empty = {question for question, value in values if _is_spans(value) or _are_several(value)}
     ties: Counter[str] = Counter()
     records = []
     for text in texts:
@@ -61,8 +61,8 @@ def _settled(name: str, texts: list[Annotated], warns: bool) -> Table:
         if len(fields) == 1:
             record.setdefault("text", record[fields[0]])
         for question in questions:
-            # Whoever handed a text in without marking anything found no entity in it.
-            votes = [answer.get(question, [] if question in of_spans else None) for answer in text.answers]
+            # Whoever handed a text in without marking anything found no entity in it, or no label for it.
+            votes = [answer.get(question, [] if question in may_be_empty else None) for answer in text.answers]
             record[question], is_tie = _majority([vote for vote in votes if vote is not None])
             ties[question] += is_tie
         if len(questions) == 1:
@@ -80,6 +80,10 @@ def _settled(name: str, texts: list[Annotated], warns: bool) -> Table:
 
 def _is_spans(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(one, dict) and "start" in one for one in value)
+
+
+def _are_several(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 1
 
 
 def _majority(votes: list[Any]) -> tuple[Any, bool]:

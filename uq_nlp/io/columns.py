@@ -17,10 +17,13 @@ USUAL_NAMES = USUAL_WORD_NAMES | USUAL_LABEL_NAMES
 
 @dataclass(frozen=True)
 class Columns:
-    """Column names, or indices from 0. An unset text or label column means the format's default."""
+    """Column names, or indices from 0. An unset text or label column means the format's default.
+
+    A list of label columns has a 0 or 1 for each label of a multi-label text.
+    """
 
     text: int | list[str] | str | None = None
-    label: int | str | None = None
+    label: int | list[str] | str | None = None
     id: str | None = None
     group: str | None = None
 
@@ -35,12 +38,19 @@ class Columns:
 
     def label_names(self, task: Task) -> tuple[str, ...]:
         """The names that the label's column may have."""
-        return task.label_columns if self.label is None else (str(self.label),)
+        return task.label_columns if self.label is None or self.flags else (str(self.label),)
+
+    @property
+    def flags(self) -> list[str]:
+        """The columns of 0 or 1, if the labels are given so."""
+        return self.label if isinstance(self.label, list) else []
 
     @property
     def _given(self) -> list[str]:
         texts = self.text if isinstance(self.text, list) else [self.text]
-        return [str(column) for column in (*texts, self.label, self.id, self.group) if column not in (None, NO_COLUMN)]
+        labels = self.label if isinstance(self.label, list) else [self.label]
+        given = (*texts, *labels, self.id, self.group)
+        return [str(column) for column in given if column not in (None, NO_COLUMN)]
 
     @property
     def numbers(self) -> list[str]:

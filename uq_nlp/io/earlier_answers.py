@@ -111,15 +111,25 @@ def _is_filled(value: Any) -> bool:
 def _is_edited(record: Mapping[str, Any]) -> bool:
     """Whether a table's prediction is not what its other cells say that it was."""
     prediction = record.get("prediction")
+    if "open" in record:
+        return _are_labels_edited(prediction, record)
     others = [record.get(f"alternative_{rank}") for rank in (2, 3)]
     if not _is_filled(record.get("confidence")):
         return _is_filled(prediction)
     for rank, other in zip((2, 3), others, strict=True):
         if prediction == other and record.get(f"probability_{rank}") != record["confidence"]:
             return True
-    members = record.get("prediction_set") or []
-    members = json.loads(members) if isinstance(members, str) else members
+    members = _as_list(record.get("prediction_set"))
     return bool(members) and prediction not in members and members[0] not in others and prediction not in others
+
+
+def _as_list(cell: Any) -> list[Any]:
+    return (json.loads(cell) if cell and isinstance(cell, str) else cell) or []
+
+
+def _are_labels_edited(labels: Any, answer: Mapping[str, Any]) -> bool:
+    """A text's labels are those of its set that are not open."""
+    return set(_as_list(labels)) != set(_as_list(answer["prediction_set"])) - set(_as_list(answer["open"]))
 
 
 def _fault_of_object(answer: Any) -> str | None:
@@ -129,6 +139,8 @@ def _fault_of_object(answer: Any) -> str | None:
     added = [name for name in answer if not marks.is_answer(name) and name not in (*PLACING, "words")]
     if added:
         return f"has a field that someone has added: {quoted(added, 1)}"
+    if "open" in answer and _are_labels_edited(answer["labels"], answer):
+        return "has an answer that someone has changed"
     for item in answer.get("words") or [answer]:
         own = [one["label"] for one in item.get("alternatives", []) if one["probability"] == item["confidence"]]
         if own and item["label"] not in own:

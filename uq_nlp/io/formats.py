@@ -23,8 +23,8 @@ Opened = File | tuple[str, Any]
 """A file, or what messages call a table in memory, and that table."""
 
 
-def read_texts(source: Opened, columns: Columns, needs: Needs) -> Iterator[Row]:
-    return read_text_records(_table(source, columns, Task.CLASSIFICATION, needs), columns, needs)
+def read_texts(source: Opened, columns: Columns, needs: Needs, task: Task = Task.CLASSIFICATION) -> Iterator[Row]:
+    return read_text_records(_table(source, columns, task, needs), columns, needs, task)
 
 
 def read_tagged(source: Opened, columns: Columns, needs: Needs) -> Iterator[Row]:
@@ -52,7 +52,7 @@ def _is_of_label_studio(file: File) -> bool:
 def header_rule(columns: Columns, task: Task, needs: Needs) -> HeaderRule:
     """A header names the text's column, and has room for the other columns that must be there."""
     texts = columns.text_names(task)
-    others = [*chain(*texts[1:]), *columns.label_names(task), columns.id or "", columns.group or ""]
+    others = [*chain(*texts[1:]), *columns.label_names(task), *columns.flags, columns.id or "", columns.group or ""]
     return HeaderRule(texts[0], len(texts) + needs.labels, [] if columns.are_named else columns.numbers, others)
 
 

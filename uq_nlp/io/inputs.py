@@ -12,13 +12,14 @@ from uq_nlp.io.annotation_tools import as_plain_table
 from uq_nlp.io.columns import Columns, Needs, column_key, is_number
 from uq_nlp.io.delimited import DELIMITERS
 from uq_nlp.io.header import HeaderRule
+from uq_nlp.io.label_cells import LABEL_CELLS
 from uq_nlp.io.labelled_texts import is_fasttext
 from uq_nlp.io.offsets import tagged_words
 from uq_nlp.io.origins import Marks
 from uq_nlp.io.queries import Query
 from uq_nlp.io.row_columns import RowColumns, missing_groups
 from uq_nlp.io.rows import Row
-from uq_nlp.io.tables import TABLE_READERS, Record, Table, as_label, distinct_names, open_table
+from uq_nlp.io.tables import TABLE_READERS, Record, Table, distinct_names, open_table
 from uq_nlp.io.text import File
 from uq_nlp.tasks import Task
 
@@ -167,7 +168,8 @@ def _column_finder(table: Table, new: NewText) -> Callable[[tuple[str, ...]], tu
             own.need("--label_column", str(new.given.label))
         row_id = own.need("--id_column", new.given.id) if new.given.id else own.find(new.at_fit.id, "id")
         names = label_names if new.given.label is None else (str(new.given.label),)
-        found = RowColumns.of(own, Columns(id=row_id, group=new.at_fit.group), names, new.needs)
+        flags = new.at_fit.flags if new.with_labels else []
+        found = RowColumns.of(own, Columns(label=flags or None, id=row_id, group=new.at_fit.group), names, new.needs)
         is_log = found.marks.is_answers and new.given.text is None and len(text_names(new)) == 1
         if is_log and keys and (text := own.find("text")):  # A tagger's log has other things under "words".
             return [text], found
@@ -179,15 +181,13 @@ def _column_finder(table: Table, new: NewText) -> Callable[[tuple[str, ...]], tu
 def _row(record: Record, texts: list[str], own: RowColumns, new: NewText, place: str, where: str) -> Row:
     values = [record.get(name) for name in texts]
     value = values if len(values) > 1 else values[0]
-    gold = record.get(own.label) if own.label else None
+    gold = own.gold(record)
     has_offsets = isinstance(gold, list) and all(isinstance(one, list | dict) for one in gold)
     if new.task.span_columns and isinstance(value, str) and has_offsets:
         value, gold, _ = tagged_words(value, gold, where)
     query = new.query({"text": value, **({"id": record.get(own.id)} if own.id else {})}, where)
     labels = new.no_labels(query)
-    if gold not in (None, "", []) and query.segments:
-        given = [as_label(one, where) for one in (gold if isinstance(gold, list) else [gold])]
-        require(len(given) == len(labels), f"{where}: {len(given)} labels for {len(labels)} items.")
-        labels = given
+    if query.segments:
+        labels = LABEL_CELLS[new.task](gold, where, len(labels))
     row = replace(own, id=None).row(record, query.segments, labels, place, where)  # The query has the id as it is.
     return replace(row, query=query)

@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from uq_nlp.errors import InputError, quoted, require, warn_of_data
+from uq_nlp.errors import InputError, SeveralLabelsError, quoted, require, warn_of_data
 from uq_nlp.io.columns import label_key, label_name
+from uq_nlp.io.origins import Marks
 from uq_nlp.io.rows import Row
-from uq_nlp.io.tables import as_label
+from uq_nlp.io.tables import FOR_SEVERAL, as_label
 from uq_nlp.tasks import Task
 from uq_nlp.tasks.tags import stray_tags
 
+JOINING_MARKS = "#;,|+"
 QUOTE_LABELS = """Put each label and name of label_names in quotes, as in '{"-1": null, "0": "no"}'."""
 """YAML would read 007 as 7, 1.10 as 1.1 and no as false."""
 
@@ -52,6 +54,13 @@ class LabelNames:
             return "O"
         return label[:2] + new_type if label[2:] == entity_type else new_type + label[-2:]
 
+    def with_empty_cells_named(self, rows: list[Row]) -> list[Row]:
+        """The name under ``""`` is for an empty cell, but not in a sheet, or where no row has a label."""
+        name = self.names.get("")
+        if name is None or not any(any(row.labels) for row in rows) or Marks.of(rows[0].columns).is_sheet:
+            return rows
+        return [replace(row, labels=[label or name for label in row.labels]) for row in rows]
+
     def applied(self, rows: list[Row], labelled: bool, file: str) -> list[Row]:
         """If the rows must be ``labelled``, those that are left without a label are left out."""
         labels = dict.fromkeys(label for row in rows for label in row.labels if label)
@@ -72,7 +81,7 @@ class LabelNames:
     def note_unused(self, labels: Collection[str], file: str) -> None:
         """A name for a label that does not occur may be mistyped."""
         keys = set(map(self.key, [*labels, *self.task.entity_types(list(labels)).values()]))
-        if unused := [label for label in self.names if label not in keys]:
+        if unused := [label for label in self.names if label and label not in keys]:
             warn_of_data(f"label_names names {quoted(unused)}, but the labels of {file} are {quoted(sorted(labels))}.")
 
 
@@ -115,16 +124,22 @@ def check_no_bare_types(rows: Sequence[Row], known_labels: Collection[str], task
 
 
 def check_one_label_each(rows: Sequence[Row], counts: Counter[str], file: str) -> None:
-    """Refuse labels that are joined in a cell: parts that also stand alone, or both first and later in such cells."""
-    parts = {label: [label_key(part.strip(" []'\"")) for part in re.split("[#;,|+]", label)] for label in counts}
+    for label in joined_labels(counts):
+        raise SeveralLabelsError(
+            f"{file}, {place_of(label, rows)}: {label!r} joins labels, where one is due. {FOR_SEVERAL} If it is a "
+            "class of its own, rename it with label_names."
+        )
+
+
+def joined_labels(cells: Iterable[str], marks: str = JOINING_MARKS) -> list[str]:
+    """The cells whose parts are labels themselves: they also stand alone, or both first and later in such cells."""
+    parts = {cell: [label_key(part.strip(" []'\"")) for part in re.split(f"[{marks}]", cell)] for cell in cells}
     alone = {own[0] for own in parts.values() if len(own) == 1}
-    joined = {label: own for label, own in parts.items() if all(own) and len(set(own)) > 1}
+    joined = {cell: own for cell, own in parts.items() if all(own) and len(set(own)) > 1}
     moving = {own[0] for own in joined.values()} & {part for own in joined.values() for part in own[1:]}
-    for label, own in joined.items():
-        # The other marks also stand within the names of classes and subclasses.
-        are_labels = all(part in alone or part in moving for part in own)
-        if are_labels or (";" in label and alone.intersection(own)):
-            raise InputError(
-                f"{file}, {place_of(label, rows)}: {label!r} joins labels, and several labels for a row are not "
-                "supported. Keep one. If it is a class of its own, rename it with label_names."
-            )
+    # The other marks also stand within the names of classes and subclasses.
+    return [
+        cell
+        for cell, own in joined.items()
+        if all(part in alone or part in moving for part in own) or (";" in cell and alone.intersection(own))
+    ]

@@ -26,7 +26,9 @@ ANSWER_MARKS = {
 ANSWER_LABELS = {
     *("prediction", "calibrated_prediction", "prediction_set"),
     *("alternatives", "alternative_2", "alternative_3", "entities"),
+    *("applied", "open", "probabilities"),
 }
+INPUT_LABELS = ("input_label", "input_labels")
 AUDIT_MARKS = {"given_probability", "suggested_probability"}
 PRODIGY_MARKS = {"task_hash", "input_hash"}
 TURNED_DOWN = ("reject", "ignore")
@@ -86,14 +88,14 @@ class Marks:
             return True
         if self.is_audit and key == "suggested":  # With that column, it is the given label unless that is likely wrong.
             return "probability_wrong" not in self.names
-        if self.is_answers and key == "label":
+        if self.is_answers and key in ("label", "labels"):
             return "prediction" not in self.names
-        return self.is_answers and (key.removeprefix("input_") in ANSWER_LABELS or key == "input_label")
+        return self.is_answers and (key.removeprefix("input_") in ANSWER_LABELS or key in INPUT_LABELS)
 
     def is_answer(self, column: str) -> bool:
         """Whether a column is any part of a model's answer."""
         key = mark_key(column)
-        is_number = key in ("probability_2", "probability_3") or column.startswith("score/")
+        is_number = key in ("probability_2", "probability_3") or column.startswith(("score/", "prob/"))
         return self.is_answers and (self.holds_answers(column) or key in (*ANSWER_MARKS, "evidence") or is_number)
 
     def origin(self, record: Mapping[str, Any], label_column: str | None) -> Origin:

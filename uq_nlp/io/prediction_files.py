@@ -1,8 +1,8 @@
 """``predictions/<split>.parquet``: the one writer of `Outputs`, and their one reader."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.compute
 import pyarrow.parquet
 
-from uq_nlp.calibration import Decisions
+from uq_nlp.calibration import Calibrator, Decisions
 from uq_nlp.errors import InputError, first_line, require
 from uq_nlp.io.files import whole_file
 from uq_nlp.outputs import OUT_OF_FOLD, SCORE, Outputs
@@ -26,6 +26,7 @@ ALWAYS = {"sentence", "position", "text", "label", "probs", "nll"}
 
 def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None, settings: Mapping[str, Any]) -> None:
     labels = pyarrow.array(outputs.labels)
+    outputs = decisions.unscaled(outputs) if decisions else outputs
     widths = np.full_like(outputs.sentence, len(outputs.labels))
     names = {"id": outputs.id, "group": outputs.group or []}
     columns = {
@@ -33,8 +34,8 @@ def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None,
         "position": outputs.position,
         "text": pyarrow.array(outputs.text, pyarrow.string()),
         **{name: pyarrow.array(values, pyarrow.string()) for name, values in names.items() if any(values)},
-        "label": pyarrow.array(outputs.gold, pyarrow.string()),
-        "prediction": labels.take(outputs.prediction),
+        "label": _label_column(outputs.gold, outputs.task),
+        "prediction": _label_column(outputs.predicted, outputs.task),
         "probs": _lists(outputs.probs.ravel(), widths),
         "nll": pyarrow.array(outputs.nll, mask=~outputs.known),
         **{SCORE + name: values for name, values in outputs.scores.items()},
@@ -47,8 +48,10 @@ def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None,
             columns["logits"] = _lists(outputs.logits.ravel(), widths * outputs.logits.shape[1])
     if decisions:
         columns["calibrated_probs"] = _lists(decisions.scaled.probs.ravel(), widths)
-        columns["calibrated_prediction"] = labels.take(decisions.scaled.prediction)
+        columns["calibrated_prediction"] = _label_column(decisions.scaled.predicted, outputs.task)
         columns["prediction_set"] = _lists(labels.take(decisions.members), decisions.sets.sum(-1))
+        for name, members in decisions.own_sets.items():
+            columns[name] = _lists(labels.take(members.nonzero()[1]), members.sum(-1))
         columns |= {"familiarity": decisions.familiarity, "unfamiliar": decisions.unfamiliar}
         if decisions.abstain is not None:
             columns["abstain"] = decisions.abstain
@@ -57,6 +60,11 @@ def write_predictions(path: Path, outputs: Outputs, decisions: Decisions | None,
     table = pyarrow.table(columns, metadata={key: json.dumps(value) for key, value in metadata.items()})
     with whole_file(path) as scratch:
         pyarrow.parquet.write_table(table, scratch)
+
+
+def _label_column(gold: Sequence[str | None], task: Task) -> pyarrow.Array:
+    column = pyarrow.array([task.cell_of(one) for one in gold])
+    return column.cast(pyarrow.string()) if pyarrow.types.is_null(column.type) else column
 
 
 def _lists(values: Any, lengths: np.ndarray) -> pyarrow.ListArray:
@@ -114,7 +122,7 @@ def read_predictions(path: Path, label_column: str = "label") -> Outputs:
         position=position,
         text=[text or "" for text in texts("text")],
         id=texts("id"),
-        gold=texts(label_column),
+        gold=[task.gold_of(cell) for cell in table[label_column].to_pylist()],
         probs=probs,
         nll=table["nll"].to_numpy().astype(float),
         scores=scores,
@@ -137,10 +145,6 @@ def read_decisions(path: Path, outputs: Outputs) -> Decisions | None:
         return None
     table = _in_order(table, outputs.task)
     probs = np.array(table["calibrated_probs"].combine_chunks().flatten(), float).reshape(outputs.probs.shape)
-    members = table["prediction_set"].combine_chunks()
-    sets = np.zeros(probs.shape, bool)
-    ids = pyarrow.compute.index_in(members.flatten(), pyarrow.array(outputs.labels))
-    sets[members.value_parent_indices().to_numpy(), ids.to_numpy()] = True
     # Release 0.1 flagged nothing.
     columns: dict[str, Any] = {
         "familiarity": np.ones(len(probs)),
@@ -150,9 +154,22 @@ def read_decisions(path: Path, outputs: Outputs) -> Decisions | None:
     columns |= {name: table[name].to_numpy() for name in columns if name in table.column_names}
     scaled = replace(outputs, probs=probs).with_nll_of_probs()
     if "calibrated_prediction" in table.column_names:
-        chosen = pyarrow.compute.index_in(table["calibrated_prediction"], pyarrow.array(outputs.labels))
-        scaled = replace(scaled, chosen=chosen.to_numpy().astype(int))
-    return Decisions(scaled, sets, **columns)
+        scaled = replace(scaled, chosen=_ids(table["calibrated_prediction"], outputs.labels))
+    kind = Calibrator.of_task(outputs.task).decisions_type
+    for field in fields(kind)[len(fields(Decisions)) :]:
+        columns[field.name] = _ids(table[field.name], outputs.labels)
+    return kind(scaled, _ids(table["prediction_set"], outputs.labels), **columns)
+
+
+def _ids(column: pyarrow.ChunkedArray, labels: Sequence[str]) -> np.ndarray:
+    """``[items]`` from a column of labels. From one of lists, ``[items, labels]``: whether each is listed."""
+    values = column.combine_chunks()
+    if not pyarrow.types.is_list(values.type):
+        return pyarrow.compute.index_in(values, pyarrow.array(labels)).to_numpy().astype(int)
+    is_listed = np.zeros((len(values), len(labels)), bool)
+    ids = pyarrow.compute.index_in(values.flatten().cast(pyarrow.string()), pyarrow.array(labels))
+    is_listed[values.value_parent_indices().to_numpy(), ids.to_numpy()] = True
+    return is_listed
 
 
 def read_out_of_fold(path: Path) -> Outputs:

@@ -22,7 +22,6 @@ from uq_nlp.io.origins import Marks
 from uq_nlp.io.tables import (
     Record,
     Table,
-    as_label,
     as_name,
     as_text,
     open_table,
@@ -106,18 +105,18 @@ class PredictionColumns:
         cls,
         source: Any,
         name: str,
-        label_column: str,
+        label_columns: Sequence[str],
         labels: Sequence[str],
         encoding: str,
         group_column: str | None = None,
     ) -> "PredictionColumns":
         """Read a path, a `datasets.Dataset`, a pandas or Arrow table, or a mapping of columns."""
-        texts = [label_column, *filter(None, [group_column])]
+        texts = [*label_columns, *filter(None, [group_column])]
         if isinstance(source, str | os.PathLike):
             file = File.at(Path(source).expanduser(), encoding)
             classes = [prefix + label for label in labels for prefix in ("", *CLASS_PREFIXES)]
             table = open_table(
-                file, HeaderRule([label_column, LISTS, *classes] if labels else [label_column], others=[LISTS])
+                file, HeaderRule([*label_columns, LISTS, *classes] if labels else label_columns, others=[LISTS])
             )
             return cls(table, texts)
         title = f"Table {name!r}"
@@ -146,7 +145,7 @@ class PredictionColumns:
     def where(self, row: int) -> str:
         return f"{self.table.name}, {self.places[row]}"
 
-    def _cells(self, column: str | None) -> Iterator[tuple[Any, str]]:
+    def cells(self, column: str | None) -> Iterator[tuple[Any, str]]:
         """Each value of a column of text, with where it stands. A column that is not there has none."""
         values = self._texts[column] if column else [None] * len(self.places)
         return ((value, self.where(row)) for row, value in enumerate(values))
@@ -157,13 +156,10 @@ class PredictionColumns:
         return ({name: self._texts[name][row] for name in names} for row in range(len(self.places)))
 
     def names(self, column: str | None) -> list[str | None]:
-        return [as_name(*cell) for cell in self._cells(column)]
-
-    def labels(self, column: str | None) -> list[str | None]:
-        return [as_label(*cell) for cell in self._cells(column)]
+        return [as_name(*cell) for cell in self.cells(column)]
 
     def texts(self, column: str | None) -> list[str]:
-        return [as_text(*cell) or "" for cell in self._cells(column)]
+        return [as_text(*cell) or "" for cell in self.cells(column)]
 
     def numbers(self, column: str, are_probabilities: bool = False) -> np.ndarray:
         """``[rows]``. A comma is a decimal one only where probabilities show it, since ``1,234`` may be a thousand."""

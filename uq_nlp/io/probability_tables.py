@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,16 @@ import numpy as np
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.columns import Columns, Needs, column_key, label_key, label_name
+from uq_nlp.io.label_cells import LABEL_CELLS
+from uq_nlp.io.labels import joined_labels
 from uq_nlp.io.origins import ANSWER_LABELS, mark_key, note_unfair, own_answers, with_names_as_cheap
 from uq_nlp.io.prediction_files import own_metadata, read_predictions
 from uq_nlp.io.probability_columns import LISTS, PredictionColumns
 from uq_nlp.io.row_columns import RowColumns
 from uq_nlp.io.rows import Origin, Row
 from uq_nlp.io.spelling import respellings
+from uq_nlp.io.tables import as_plain
+from uq_nlp.io.task_formats import FORMATS
 from uq_nlp.outputs import LENGTH, SCORE, Outputs
 from uq_nlp.outputs.probabilities import checked, probability_scores
 from uq_nlp.tasks import Task
@@ -82,29 +87,30 @@ def _of_a_run(source: Any, options: TableOptions) -> tuple[Outputs, str]:
         raise own_answers(name)
     outputs = read_predictions(Path(source).expanduser(), options.label_column)
     labels, probs = _in_order(name, list(outputs.labels), outputs.probs, options.labels)
-    probs = checked(probs, labels, options.normalize, lambda row: f"{name}, row {row + 1}")
-    changes = {"labels": labels, "probs": probs, "scores": probability_scores(probs) | dict(outputs.scores)}
+    probs = checked(probs, outputs.task, labels, options.normalize, lambda row: f"{name}, row {row + 1}")
+    scores = probability_scores(probs, outputs.task) | dict(outputs.scores)
     require(options.task in (None, outputs.task), f"{name} is from a run that did {outputs.task}.")
-    return replace(outputs, **changes).with_nll_of_probs(), name  # type: ignore[arg-type]
+    return replace(outputs, labels=labels, probs=probs, scores=scores).with_nll_of_probs(), name
 
 
 def _of_columns(source: Any, split: str, options: TableOptions, needs: Needs, only_fair: bool) -> tuple[Outputs, str]:
-    given = PredictionColumns.read(
-        source, split, options.label_column, options.labels or [], options.encoding, options.group_column
-    )
+    label_columns = ["label", "labels"] if options.label_column == "label" else [options.label_column]
+    wanted = options.labels
+    given = PredictionColumns.read(source, split, label_columns, wanted or [], options.encoding, options.group_column)
     find = given.table.find
-    own = RowColumns.of(given.table, Columns(group=options.group_column), [options.label_column], needs)
-    gold_column = own.label
+    own = RowColumns.of(given.table, Columns(group=options.group_column), label_columns, needs)
     group_column = own.group
-    labels, probs = _probabilities(given, gold_column, group_column, options.labels, options.normalize)
-    probs = checked(probs, labels, options.normalize, given.where)
-    task = options.task or _task(given)
+    task = options.task or _task(given, own.label)
+    given_labels = _given_labels(given, own.label, task, wanted or given.table.columns)
+    gold_names = {label for own_labels in given_labels for label in own_labels if label}
+    labels, probs = _probabilities(given, own.label, gold_names, group_column, wanted, options.normalize)
+    probs = checked(probs, task, labels, options.normalize, given.where)
     sentence, position, order = _places(given, task)
-    scores = probability_scores(probs)
+    scores = probability_scores(probs, task)
     for column in (name for name in given.table.columns if name.startswith(SCORE)):
         require(column != SCORE + LENGTH, f"{LENGTH!r} names the baseline. Give the column {column!r} another name.")
         scores[column.removeprefix(SCORE)] = given.numbers(column)
-    gold = _gold(given, gold_column, labels, task)
+    gold = _gold(given, given_labels, labels, task)
     gold = _usable(gold, given, own, task, needs, only_fair)
     texts = (given.texts(find("text")), given.names(find("id")), gold, given.names(group_column))
     text, row_id, gold, group = ([values[row] for row in order.tolist()] for values in texts)
@@ -147,11 +153,17 @@ def _usable(
     return [row.labels[0] if row.is_fair else None for row in rows]
 
 
-def _gold(given: PredictionColumns, column: str | None, labels: list[str], task: Task) -> list[str | None]:
+def _given_labels(
+    given: PredictionColumns, column: str | None, task: Task, known_labels: Collection[str]
+) -> list[list[str | None]]:
+    rows = [Row([], LABEL_CELLS[task](cell, where, 1)) for cell, where in given.cells(column)]
+    return [row.labels for row in FORMATS[task].split_cells(rows, known_labels)]
+
+
+def _gold(given: PredictionColumns, rows: list[list[str | None]], labels: list[str], task: Task) -> list[str | None]:
     """The gold labels, spelled as the classes are."""
-    gold = given.labels(column)
-    changes = respellings(gold, labels, given.table.name)
-    gold = [label and changes.get(label, label) for label in gold]
+    changes = respellings(chain(*rows), labels, given.table.name)
+    gold = [task.item_labels([label and changes.get(label, label) for label in own])[0] for own in rows]
     for stray in task.stray_labels(Counter(filter(None, [*gold, *labels])))[:1]:
         where = given.where(gold.index(stray)) if stray in gold else given.table.name
         raise InputError(f"{where}: {stray!r} is no entity tag, where the other labels are. Mend it.")
@@ -163,6 +175,7 @@ def _gold(given: PredictionColumns, column: str | None, labels: list[str], task:
 def _probabilities(
     given: PredictionColumns,
     gold_column: str | None,
+    gold: Collection[str],
     group_column: str | None,
     wanted: Sequence[str] | None,
     normalize: bool,
@@ -188,12 +201,14 @@ def _probabilities(
         )
         names = [label for label, _ in columns]
         # Only the rows' sums would show that a column is no class, and normalising hides them.
-        gold = {label_key(label) for label in given.labels(gold_column) if label}
-        doubtful = sorted(name for name in names if guessed and normalize and label_key(label_name(name)) not in gold)
+        gold_keys = set(map(label_key, gold))
+        doubtful = sorted(
+            name for name in names if guessed and normalize and label_key(label_name(name)) not in gold_keys
+        )
         require(
             not doubtful, f"In {table.name}, no item has the label {quoted(doubtful)}. Name the classes with --labels."
         )
-        probs = np.column_stack([_class_column(given, column, gold_column) for _, column in columns])
+        probs = np.column_stack([_class_column(given, column, gold) for _, column in columns])
     return _in_order(table.name, [label_name(str(name)) for name in names], probs, wanted)
 
 
@@ -211,11 +226,11 @@ def _in_order(
     return wanted, np.ascontiguousarray(probs if wanted == found else probs[:, [index[label] for label in wanted]])
 
 
-def _class_column(given: PredictionColumns, column: str, gold_column: str | None) -> np.ndarray:
+def _class_column(given: PredictionColumns, column: str, gold: Collection[str]) -> np.ndarray:
     try:
         return given.numbers(column, are_probabilities=True)
     except InputError as error:
-        if PROB_COLUMN.fullmatch(column) or label_name(column) in given.labels(gold_column):
+        if PROB_COLUMN.fullmatch(column) or label_name(column) in gold:
             raise
         raise InputError(f"{error}\nIf that is no label's column, name the labels with --labels.") from error
 
@@ -226,7 +241,9 @@ def _is_class(column: str, gold_column: str | None, labels: Collection[str]) -> 
     return column != gold_column and column_key(column) not in OTHER_COLUMNS and not column.startswith(SCORE)
 
 
-def _task(given: PredictionColumns) -> Task:
+def _task(given: PredictionColumns, gold_column: str | None) -> Task:
+    if _has_label_sets(given, gold_column):
+        return Task.MULTI_LABEL
     sentence = given.table.find("sentence")
     position = given.table.find("position")
     if sentence and position:
@@ -237,6 +254,15 @@ def _task(given: PredictionColumns) -> Task:
         f"Rows of {given.table.name} share a 'sentence', so they may be words. Give --task tagging or classification.",
     )
     return Task.CLASSIFICATION
+
+
+def _has_label_sets(given: PredictionColumns, gold_column: str | None) -> bool:
+    """Cells that join labels by a mark are classes of their own if they have columns."""
+    cells = [as_plain(cell) for cell, _ in given.cells(gold_column)]
+    columns = {label_name(PROB_COLUMN.sub(r"\1", name)) for name in given.table.columns}
+    texts = {label_name(cell) for cell in cells if isinstance(cell, str)}
+    has_lists = any(isinstance(cell, list) and len(cell) > 1 for cell in cells)
+    return has_lists or not columns.issuperset(joined_labels(texts | columns))
 
 
 def _places(given: PredictionColumns, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -284,5 +310,7 @@ def rows_of(outputs: Outputs, name: str) -> list[Row]:
         if outputs.places:
             row_id = row_id or outputs.places[start][1]
         columns = {**({"id": row_id} if row_id else {}), "text": " ".join(segments)}
-        rows.append(Row(segments, list(outputs.gold[items]), columns=columns, source=(name, len(rows))))
+        rows.append(
+            Row(segments, outputs.task.row_labels(outputs.gold[items]), columns=columns, source=(name, len(rows)))
+        )
     return rows

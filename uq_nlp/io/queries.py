@@ -31,7 +31,7 @@ class Query:
     def of(cls, given: Any, where: str, task: Task, num_texts: int, pretokenized: bool) -> "Query":
         if isinstance(given, Query):
             return given
-        make = {Task.CLASSIFICATION: cls.to_classify, Task.TAGGING: cls.to_tag}[task]
+        make = cls.to_tag if task.place_columns else cls.to_classify
         return make(given, where, num_texts, pretokenized)
 
     @classmethod

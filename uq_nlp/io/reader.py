@@ -30,7 +30,7 @@ class Reader:
     """How one model's files are read, whichever command reads them.
 
     Attributes:
-        task: Whether a row has one label, or one for each word.
+        task: How many labels a row has.
         columns: Where the texts and labels are.
         encoding: That of a text file which is given by its path.
         label_names: New names for labels.
@@ -65,9 +65,13 @@ class Reader:
         for source in sources:
             source = self._opened(source)
             name = source.name if isinstance(source, File) else source[0]
-            own = _gathered(formats.read_rows(source, self.columns, needs), name)
+            spelt = [*known_labels, *given]
+            own = _gathered(formats.split_cells(formats.read_rows(source, self.columns, needs), spelt), name)
+            own = self.label_names.with_empty_cells_named(own) if self.label_names else own
             own = self._with_origins(own, needs, name)
-            own = _without_skipped(_without_doubts(own, known_labels), name) if needs.labels else own
+            if needs.labels:
+                formats.note_empty_cells(own, name)
+                own = _without_skipped(_without_doubts(own, known_labels), name)
             given.update(label for row in own for label in row.labels if label)
             own = self.label_names.applied(own, needs.labels, name) if self.label_names else own
             require(own, f"{name} holds no rows. Check it.")
@@ -91,6 +95,8 @@ class Reader:
 
     def with_labels_settled(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
         """The same rules for some rows of a stream of new text, whose labels are optional."""
+        rows = list(FORMATS[self.task].split_cells(rows, known_labels))
+        rows = self.label_names.with_empty_cells_named(rows) if self.label_names else rows
         rows = self._with_origins(rows, Needs(labels=False), file)
         rows = self.label_names.applied(rows, False, file) if self.label_names else rows
         return self._as_classes(rows, known_labels, file)
@@ -108,6 +114,9 @@ class Reader:
 
     def _as_classes(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:
         rows = rows if self.case_sensitive_labels else respelled(rows, known_labels, file)
+        rows = [
+            row if (tidy := self.task.tidied(row.labels)) == row.labels else replace(row, labels=tidy) for row in rows
+        ]
         return with_names_as_cheap(self._in_one_scheme(rows, known_labels, file), self.task)
 
     def _in_one_scheme(self, rows: list[Row], known_labels: Collection[str], file: str) -> list[Row]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.columns import Columns, Needs, column_key, label_name
+from uq_nlp.io.label_cells import LABEL_CELLS
 from uq_nlp.io.limits import check_words
 from uq_nlp.io.offsets import EntityError, tagged_words
 from uq_nlp.io.origins import TURNED_DOWN
@@ -18,8 +19,8 @@ Items = tuple[list[str], list[str | None]]
 """A sentence's segments, and its items' labels."""
 
 
-def read_text_records(table: Table, columns: Columns, needs: Needs) -> Iterator[Row]:
-    """Yield a row for each record, which has one or more texts and a label."""
+def read_text_records(table: Table, columns: Columns, needs: Needs, task: Task) -> Iterator[Row]:
+    """Yield a row for each record, which has one or more texts and its labels."""
     table, columns = _ready(table, columns)
     empty = []
 
@@ -28,9 +29,8 @@ def read_text_records(table: Table, columns: Columns, needs: Needs) -> Iterator[
         segments = [as_text(text, where) or "" for text in texts]
         if not "".join(segments).strip():
             empty.append(place)
-        return segments, [as_label(gold, where)]
+        return segments, LABEL_CELLS[task](gold, where, 1)
 
-    task = Task.CLASSIFICATION
     yield from _rows(table, columns, columns.text_names(task), columns.label_names(task), needs, items)
     if empty:
         warn_of_data(f"{table.name} has rows with no text, which are kept: {quoted(empty)}.")
@@ -117,8 +117,7 @@ def _rows(
         where = f"{table.name}, {place}"
         for name in texts:
             require(record.get(name) is not None, f"{where}: no value for {name!r}. Fill it in, or remove the row.")
-        gold = record.get(own.label) if own.label else None
-        segments, labels = items([record[name] for name in texts], gold, place)
+        segments, labels = items([record[name] for name in texts], own.gold(record), place)
         return own.row(record, segments, labels, place, where)
 
     records = _unshifted(table, own.label) if table.has_header and own.label else table.records

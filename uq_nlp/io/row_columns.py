@@ -19,6 +19,7 @@ class RowColumns:
     id: str | None
     group: str | None
     marks: Marks
+    flags: Sequence[str] = ()
 
     @classmethod
     def of(cls, table: Table, columns: Columns, label_names: Sequence[str], needs: Needs) -> "RowColumns":
@@ -28,7 +29,15 @@ class RowColumns:
             label_names = (
                 ("prediction", *label_names) if columns.label is None else (*label_names, "prediction", "label")
             )
-        label = table.need("label_column", *label_names) if needs.labels else table.find(*label_names)
+        label = table.find(*label_names)
+        flags = []
+        # Our own sheets and answers have one column of lists, whatever the first training file has.
+        if not (label and marks.is_sheet) and (any(map(table.find, columns.flags)) or (needs.labels and not label)):
+            flags = [table.need("label_column", name) for name in columns.flags]
+        if flags:
+            label = None
+        elif needs.labels:
+            label = table.need("label_column", *label_names)
         is_exempt = marks.is_sheet or needs.is_cheap
         row_id = table.find(columns.id)
         if columns.id and needs.labels and not is_exempt:
@@ -36,7 +45,13 @@ class RowColumns:
         group = table.find(columns.group)
         if columns.group and group is None and needs.groups and not is_exempt:
             raise missing_groups(table.name, columns.group, table.columns)
-        return cls(label, row_id, group, marks)
+        return cls(label, row_id, group, marks, flags)
+
+    def gold(self, record: Mapping[str, Any]) -> Any:
+        """A record's cell of labels. Columns of 0 or 1 come as a mapping."""
+        if self.flags:
+            return {name: record.get(name) for name in self.flags}
+        return record.get(self.label) if self.label else None
 
     def origin(self, record: Mapping[str, Any]) -> Origin:
         return self.marks.origin(record, self.label)

@@ -33,7 +33,8 @@ class Row:
 
     Attributes:
         segments: In tagging, the words. In classification, the text, or one text for each text column.
-        labels: One for each item, so one for each word in tagging and a single one in classification.
+        labels: One for each word in tagging, and a single one in classification. A multi-label row has those that
+            apply, or else ``(none)``. None stands where nobody has given any.
         id: The user's name for the row.
         group: Rows that share it stay in one split.
         origin: Where its labels came from.

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from uq_nlp.errors import InputError, quoted, require, warn_of_data
+from uq_nlp.errors import InputError, SeveralLabelsError, quoted, require, warn_of_data
 from uq_nlp.io.columns import clean, column_index, column_key, label_name
 from uq_nlp.io.delimited import read_delimited
 from uq_nlp.io.files import without_guard
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 Record = dict[str, Any]
+FOR_SEVERAL = "For several labels a text, fit with --data MultiLabelDataModule."
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def as_label(value: Any, where: str) -> str | None:
     """A label, or the only one in a list; None if it is empty."""
     if isinstance(value, list):
         if len(value) > 1:
-            raise InputError(f"{where}: found {quoted([value])}, but several labels for a row are not supported.")
+            raise SeveralLabelsError(f"{where}: found {quoted([value])} where one label is due. {FOR_SEVERAL}")
         value = value[0] if value else None
     return label_name(as_text(value, where) or "") or None
 

@@ -39,7 +39,7 @@ from uq_nlp.results import Evaluation, Settings
 from uq_nlp.results.directions import error_score_beside
 
 TASK_SCORE = "val/task_score"
-"""What picks the best checkpoint: span F1 for entity tags, and otherwise accuracy."""
+"""What picks the best checkpoint: span F1 for entity tags, average precision for several labels, or else accuracy."""
 
 
 class Method(Connected):
@@ -52,7 +52,7 @@ class Method(Connected):
         conformal_alpha: A prediction set may miss the label this often.
         conformal_score: lac gives the smallest sets. aps widens them on hard items, and raps is aps with a penalty
             on long sets.
-        conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole tagged sentences.
+        conformal_scope: What conformal_alpha holds for: items overall, those of each class, or whole sentences.
         raps_penalty: What raps adds to a label's score for each rank past raps_rank.
         raps_rank: The number of likeliest labels that raps does not penalise.
         max_error: The error rate that you accept among the answered items or entities, such as 0.02. Unset: no

@@ -14,10 +14,10 @@ from uq_nlp.data.batching import splits_of
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.outputs import LENGTH, SCORE, Outputs
-from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.outputs.arrays import is_labelled
 from uq_nlp.outputs.collecting import collected
 from uq_nlp.prediction import Prediction
-from uq_nlp.scores import Predictive
+from uq_nlp.scores import PREDICTIVES, Predictive
 
 CHUNK_LOGITS = 2**18
 """Scoring makes several float64 copies of the logits, so it takes no more than this many at a time."""
@@ -64,7 +64,7 @@ class Collector:
         for part in (slice(start, start + step) for start in range(0, shape[0], step)):
             logits = prediction.logits[:, part]
             target = batch.target[part]
-            predictive = Predictive(logits)
+            predictive = PREDICTIVES[self.split.schema.task](logits)
             columns = {}
             columns["probs"], columns["nll"] = _probs_and_nll(predictive, target)
             if self.keep_logits:
@@ -117,7 +117,7 @@ def _as_array(values: Tensor) -> np.ndarray:
 
 def _probs_and_nll(predictive: Predictive, target: Tensor) -> tuple[Tensor, Tensor]:
     nll = predictive.nll(target.clamp(min=0))
-    return predictive.probs, nll.masked_fill(target.to(nll.device) == IGNORE_INDEX, torch.nan)
+    return predictive.probs, nll.masked_fill(~is_labelled(target).to(nll.device), torch.nan)
 
 
 def gather(own: Value) -> list[Value]:

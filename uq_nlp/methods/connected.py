@@ -18,7 +18,8 @@ from uq_nlp.methods.trainers import check_trainer
 from uq_nlp.methods.training import Trainable
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.statistics import Statistics
-from uq_nlp.outputs.arrays import IGNORE_INDEX, to_float64
+from uq_nlp.outputs.arrays import is_labelled, to_float64
+from uq_nlp.tasks import Task
 
 
 class Connected(Trainable):
@@ -30,6 +31,8 @@ class Connected(Trainable):
     """Whether `predict_folds` cross-validates, so that the folds need no fits of their own."""
     learns_from_rows: ClassVar[bool] = True
     """Whether a fit changes the probabilities. If not, `uq_nlp.calibrate` needs no checkpoint."""
+    why_one_label: ClassVar[str | None] = None
+    """If it cannot give a text several labels, the reason."""
     folds_follow = False
     """Whether `uq_nlp.fit` will fit the folds once this has trained."""
     splits_at_fit: dict[str, Any] | None = None
@@ -62,8 +65,16 @@ class Connected(Trainable):
     def before_reading(self, datamodule: TextDataModule) -> None:
         """Tell a DataModule what it must know before its ``setup``. A model's own labels are given here."""
 
+    def check_task(self, task: Task) -> None:
+        require(
+            task != Task.MULTI_LABEL or self.why_one_label is None,
+            f"{type(self).__name__} cannot give a text several labels: {self.why_one_label}. Use FrozenTransformer, or "
+            "an ensemble.",
+        )
+
     def connect(self, datamodule: TextDataModule) -> None:
         """Build the network for a DataModule that is set up, if there is none yet, and hand it the network's schema."""
+        self.check_task(datamodule.task)
         if self.schema is None:
             first_rows = (split[0]["segments"] for split in datamodule.splits.values() if len(split))
             self.build(self.own_schema(datamodule.schema, len(next(first_rows, [""]))))
@@ -119,9 +130,10 @@ class Connected(Trainable):
         """For this rank's share of a loader: float64 logits, float64 last features, and targets."""
         for batch in self.own_batches(loader):
             outputs = self.logits_and_features(batch)  # In float32, as it is served.
-            logits, features = (to_float64(output[batch.target != IGNORE_INDEX]) for output in outputs)
+            labelled = is_labelled(batch.target)
+            logits, features = (to_float64(output[labelled]) for output in outputs)
             self.require_finite(bool(features.isfinite().all()), "model's output")
-            yield logits, features, batch.target[batch.target != IGNORE_INDEX].to(logits.device)
+            yield logits, features, batch.target[labelled].to(logits.device)
 
     def validation_outputs(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """`labelled_outputs` for the selection part of the validation data."""

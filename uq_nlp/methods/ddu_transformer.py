@@ -27,6 +27,7 @@ class DDUTransformer(SpectralTransformer):
     """
 
     headline_score = ood_score = "density"
+    why_one_label = "its density has one Gaussian for each class that a text can be of"
     fixed_at_fit = (*SpectralTransformer.fixed_at_fit, "shrinkage", "jitter")
 
     def __init__(self, *args: Any, shrinkage: float | None = None, jitter: float = 1e-4, **kwargs: Any) -> None:

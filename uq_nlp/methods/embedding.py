@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from uq_nlp.data import Batch
 from uq_nlp.methods.base import Method
 from uq_nlp.methods.collector import gather
-from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.outputs.arrays import is_labelled
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Embedded:
 
     @property
     def labelled(self) -> "Embedded":
-        return self if (self.target != IGNORE_INDEX).all() else self[self.target != IGNORE_INDEX]
+        return self if is_labelled(self.target).all() else self[is_labelled(self.target)]
 
 
 @torch.no_grad()

@@ -1,6 +1,5 @@
 """Deep ensembles (Lakshminarayanan, Pritzel and Blundell 2017)."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from uq_nlp.methods.base import Method
 from uq_nlp.methods.lstm import LSTM
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.prediction import Prediction
+from uq_nlp.scores import PREDICTIVES
 
 
 class Ensemble(Method):
@@ -73,11 +73,10 @@ class Ensemble(Method):
         return Prediction.pooled([Ensemble.sample(member, batch) for member in self._members()])
 
     def forward(self, batch: Batch) -> Tensor:
-        """The log of the members' mean probabilities, ``[items, classes]``."""
+        """The logits of the members' mean probabilities, ``[items, classes]``."""
         if self._is_member:
             return super().forward(batch)
-        logits = self.sample(batch).logits
-        return logits.log_softmax(-1).logsumexp(0) - math.log(len(logits))
+        return PREDICTIVES[batch.task].mean_logits(self.sample(batch).logits)
 
     def loss(self, batch: Batch) -> Tensor:
         """The sum, not the mean, so that each member gets the gradient that it would get alone."""

@@ -15,12 +15,13 @@ from uq_nlp.data import Batch, Schema
 from uq_nlp.data.character_ngrams import NUM_BUCKETS, padded_ngrams
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.folds import Fold
-from uq_nlp.data.label_texts import label_texts
+from uq_nlp.data.label_texts import NAME, check_descriptions, label_texts
 from uq_nlp.data.labels import labels_in
 from uq_nlp.errors import quoted, require, warn_of_data
 from uq_nlp.io.rows import to_dataset
 from uq_nlp.methods.embedding import Embedded, embed
 from uq_nlp.methods.head_fitting import HeadFitting
+from uq_nlp.methods.label_fitting import LabelFitting
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.classifier import Reading
@@ -28,8 +29,10 @@ from uq_nlp.networks.pooling import rows_of_items
 from uq_nlp.networks.text_head import TextHead, mean_effects
 from uq_nlp.outputs.arrays import to_float64
 from uq_nlp.prediction import Prediction
+from uq_nlp.tasks import Task
 
 PRIOR_PRECISION = 0.04
+FITTINGS = {Task.CLASSIFICATION: HeadFitting, Task.TAGGING: HeadFitting, Task.MULTI_LABEL: LabelFitting}
 WINDOW = 128
 """In a short window, a token's vector tells of its own passage. It also costs less."""
 
@@ -39,19 +42,28 @@ class FewLabelTransformer(Transformer):
 
     Args:
         use_label_names: Take each label's name as one more example of its class, if the names fit the rows.
+        descriptions: What labels mean, as in '{"refund": "I want my money back"}'. They serve beside the names.
         earlier_layers: The weight of the mean of the encoder's earlier layers in the features, beside its last.
     """
 
     headline_score = ood_score = "distance"
     default_folds = 5
     reads_tokens = True
-    fixed_at_fit: ClassVar[tuple[str, ...]] = ("use_label_names", "earlier_layers")
+    fixed_at_fit: ClassVar[tuple[str, ...]] = ("use_label_names", "descriptions", "earlier_layers")
     network: Classifier
 
-    def __init__(self, *args: Any, use_label_names: bool = True, earlier_layers: float = 0.8, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        use_label_names: bool = True,
+        descriptions: dict[str, str] | None = None,
+        earlier_layers: float = 0.8,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(*args, **kwargs)
         require(0 <= earlier_layers < math.inf, f"earlier_layers must be at least 0, not {earlier_layers}.")
         self.use_label_names = use_label_names
+        self.descriptions = descriptions or {}
         self.earlier_layers = earlier_layers
         self.text_head = TextHead(NUM_BUCKETS)
 
@@ -71,6 +83,7 @@ class FewLabelTransformer(Transformer):
     def on_fit_start(self) -> None:
         super().on_fit_start()
         data = self.data
+        check_descriptions(self.descriptions, data.labels)
         counts = Counter(dict.fromkeys(data.labels, 0)) | labels_in(data.splits["train"])
         rare = [label for label in data.labels if counts[label] <= 2]
         if rare:
@@ -87,12 +100,13 @@ class FewLabelTransformer(Transformer):
         data = self.data
         train = data.encoded("train")
         is_one_text = len(train.sentences[0]["segments"]) == 1
-        texts = label_texts(data.task.text_classes(data.labels)) if self.use_label_names and is_one_text else []
+        texts = label_texts(data.task.text_labels(data.labels), self.descriptions) if is_one_text else []
+        texts = [row for row in texts if self.use_label_names or row.id != NAME]
         return EncodedSplit("label names", to_dataset(texts), data.schema, train.max_length) if texts else None
 
     def fit_heads(self, prior_precision: float = PRIOR_PRECISION, folds: Sequence[Fold] = ()) -> HeadFitting:
         """Fit the heads to the encoder as it is now, and keep the text's. All ranks must call this."""
-        fitting = HeadFitting(self, self.network, self.name_rows(), prior_precision, folds)
+        fitting = FITTINGS[self.data.task](self, self.network, self.name_rows(), prior_precision, folds)
         self.text_head = fitting.heads.text
         self.place_statistics()
         return fitting

@@ -22,6 +22,7 @@ from uq_nlp.networks.class_distance import ClassDistance, class_means
 from uq_nlp.networks.cosine_head import CosineHead
 from uq_nlp.networks.frozen_layers import FrozenLayers
 from uq_nlp.prediction import Prediction
+from uq_nlp.tasks import Task
 
 SOFTENING = 0.5
 """The fitted heads are all but sure of their own rows. Training scales their logits by this, to have work to do."""
@@ -115,10 +116,8 @@ class FewShotTransformer(FewLabelTransformer):
         return network
 
     def _settle_arguments(self, schema: Schema) -> None:
-        if schema.task.readout("mean") == "ends":
-            self._recipe = FOR_WORDS
-        else:
-            self._recipe = FOR_MANY_CLASSES if len(schema.labels) > FEW_CLASSES else FOR_FEW_CLASSES
+        for_classes = FOR_MANY_CLASSES if len(schema.labels) > FEW_CLASSES else FOR_FEW_CLASSES
+        self._recipe = {Task.TAGGING: FOR_WORDS, Task.MULTI_LABEL: FOR_FEW_CLASSES}.get(schema.task, for_classes)
         for name in ("scale", "learning_rate", "earlier_layers"):
             if self.hparams[name] is None:
                 setattr(self, name, getattr(self._recipe, name))

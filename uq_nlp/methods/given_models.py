@@ -52,7 +52,7 @@ class GivenModel(WithoutTraining):
         labels = (self.schema or datamodule.schema).labels
         for name in ("val", "calibration", "train", "test"):
             given = labels_in(datamodule.splits[name]) if name in datamodule.splits else {}
-            if unknown := sorted(set(given) - set(labels)):
+            if unknown := sorted(set(datamodule.task.named(given)) - set(labels)):
                 raise InputError(
                     f"The data has labels that the model lacks: {quoted(unknown, 30)}. The model has "
                     f"{quoted(labels, 30)}.\n{_how_to_map(labels, datamodule.task)}"

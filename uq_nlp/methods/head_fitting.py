@@ -100,9 +100,7 @@ class HeadFitting:
         self._split = method.data.encoded("train")
         self._num_classes = len(self._split.schema.labels)
         self._prior_precision = prior_precision
-        is_text = network.readout != "ends"
-        self._reads_tokens = is_text and self._num_classes <= FEW_CLASSES
-        self._reads_ngrams = self._reads_tokens or (is_text and self._unknown_share() >= UNKNOWN_ROWS)
+        self._reads_tokens, self._reads_ngrams = self._what_to_read()
         if self._reads_ngrams and not folds:
             folds = folds_if_possible(self._split.sentences, SHARE_FOLDS, method.data.split_seed)
         self._folds = folds
@@ -138,6 +136,12 @@ class HeadFitting:
 
     # The pass of the encoder
 
+    def _what_to_read(self) -> tuple[bool, bool]:
+        """Whether the tokens, and whether the n-grams."""
+        is_text = self._network.readout != "ends"
+        reads_tokens = is_text and self._num_classes <= FEW_CLASSES
+        return reads_tokens, reads_tokens or (is_text and self._unknown_share() >= UNKNOWN_ROWS)
+
     def _unknown_share(self) -> float:
         unknown = self._split.schema.tokenizer.unk_id
         return sum(unknown in row.input_ids for row in self._split.rows) / len(self._split)
@@ -172,23 +176,28 @@ class HeadFitting:
         self._decide_on_names(rows)
         for heads in (self.heads, *self._fold_heads):
             own = rows[torch.isin(rows.sentence, heads.sentences)].labelled
-            texts = [tokens[sentence] for sentence in own.sentence.tolist()]
-            if heads.uses_names and self._names is not None:
-                texts += [self._name_tokens[name] for name in self._names.sentence.tolist()]
-                own += self._names
-            heads.text.tokens.fit(texts, own.target, self._num_classes, own.weight)
+            self._fit_tokens(heads, own, [tokens[sentence] for sentence in own.sentence.tolist()])
         for fold, heads in zip(self._folds, self._fold_heads, strict=True):
             if held_out := [sentence for sentence in fold.held_out.tolist() if sentence in tokens]:
                 self._token_logits[held_out] = heads.text.tokens.of_texts([tokens[one] for one in held_out])
-        del tokens, texts
+        del tokens
         if not others:
             return rows
         rows += self._embed_and_score(others)
         return rows[rows.sentence.argsort()]
 
+    def _fit_tokens(self, heads: Heads, rows: Embedded, texts: list[Tensor]) -> None:
+        if heads.uses_names and self._names is not None:
+            texts += [self._name_tokens[name] for name in self._names.sentence.tolist()]
+            rows += self._names
+        heads.text.tokens.fit(texts, rows.target, self._num_classes, rows.weight)
+
+    def _strata(self) -> np.ndarray:
+        return np.array([row.items[0][3] for row in self._split.rows])
+
     def _token_sample(self) -> tuple[list[int], list[int]]:
         """The rows that the token head learns from, in the classes' proportions, and the others."""
-        target = np.array([row.items[0][3] for row in self._split.rows])
+        target = self._strata()
         order = np.random.default_rng(0).permutation(len(target))
         place = np.empty(len(target))
         for label in np.unique(target):

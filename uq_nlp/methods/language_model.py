@@ -38,6 +38,7 @@ class LanguageModel(GivenModel):
     """
 
     entry_key = "language_model"
+    why_one_label = "its prompt asks for one answer"
     fixed_at_fit = ("backbone", "template", "descriptions", "examples", "chat")
     network: LabelScorer
 

@@ -32,6 +32,7 @@ class LaplaceTransformer(Transformer):
             training item's logits have a variance of about 1.
     """
 
+    why_one_label = "its curvature is that of one softmax"
     fixed_at_fit = ("num_samples", "prior_precision")
     network: Classifier
 

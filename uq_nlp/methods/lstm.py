@@ -11,7 +11,7 @@ from uq_nlp.networks import Classifier, LSTMEncoder
 
 
 class LSTM(Method):
-    """An LSTM with a softmax head. It reads a sentence by max pooling, and a word at its first and last token.
+    """An LSTM with a linear head. It reads a sentence by max pooling, and a word at its first and last token.
 
     Args:
         embedding_size: The size of a token's embedding.
@@ -62,4 +62,6 @@ class LSTM(Method):
             dropout=self.dropout,
             piece_dropout=self.piece_dropout,
         )
-        return Classifier(encoder, encoder.width, schema.task.readout("max"), len(schema.labels), self.dropout)
+        task = schema.task
+        count = len(schema.labels)
+        return Classifier(encoder, encoder.width, task.readout("max"), count, self.dropout, task.usual_logit(count))

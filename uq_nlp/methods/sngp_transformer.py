@@ -35,6 +35,7 @@ class SNGPTransformer(Sampling, SpectralTransformer):
 
     headline_score = ood_score = "gp_variance"
     is_random = False
+    why_one_label = "its variance is fitted and scaled under one softmax"
     fixed_at_fit = (*SpectralTransformer.fixed_at_fit, "random_feature_std", "ridge")
 
     def __init__(

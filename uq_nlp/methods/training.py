@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from uq_nlp.data import Batch
 from uq_nlp.errors import InputError, require
 from uq_nlp.methods.optimizer import adamw, warmup_then_decay
-from uq_nlp.outputs.arrays import IGNORE_INDEX
+from uq_nlp.outputs.arrays import is_labelled
+from uq_nlp.scores import PREDICTIVES
 
 
 class Trainable(LightningModule, ABC):
@@ -127,7 +128,5 @@ class Trainable(LightningModule, ABC):
 
 def mean_nll(logits: Tensor, batch: Batch) -> Tensor:
     """That of a batch's labelled items, from ``[items, classes]``. Near copies share the weight of one row."""
-    if batch.weight is None:
-        return nn.functional.cross_entropy(logits, batch.target)
-    weight = batch.weight * (batch.target != IGNORE_INDEX)
-    return (nn.functional.cross_entropy(logits, batch.target, reduction="none") * weight).sum() / weight.sum()
+    weight = is_labelled(batch.target) * (1.0 if batch.weight is None else batch.weight)
+    return (PREDICTIVES[batch.task].losses(logits, batch.target) * weight).sum() / weight.sum()

@@ -24,7 +24,7 @@ UNKNOWN_TO_STOP = 1 / 3
 
 
 class Transformer(Method):
-    """An encoder with a softmax head. It reads a sentence by its own pooling or the mean, and a word at its ends.
+    """An encoder with a linear head. It reads a sentence by its own pooling or the mean, and a word at its ends.
 
     Args:
         backbone: A Hub name or a folder of an encoder that AutoModel loads. Unset: an English or a multilingual
@@ -154,7 +154,8 @@ class Transformer(Method):
                 encoder.pooling.load_pretrained(backbone)
         encoder.freeze(self.freeze_vocabulary, self.frozen_layers)
         width = encoder.width if encoder.pooling is None else encoder.pooling.width
-        return Classifier(encoder, width, readout, len(schema.labels), self.dropout)
+        count = len(schema.labels)
+        return Classifier(encoder, width, readout, count, self.dropout, schema.task.usual_logit(count))
 
     def _check_precision(self) -> None:
         if (precision := self.trainer.precision) != "32-true":

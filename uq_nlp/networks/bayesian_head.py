@@ -50,9 +50,7 @@ class BayesianHead(Statistics):
         A class may have no item.
         """
         item_weight = torch.ones(len(target)) if item_weight is None else item_weight
-        self.distance.fit(features, target, num_classes, item_weight)
-        self.centre = (item_weight @ features / item_weight.sum()).double()
-        phi = self._phi(features)
+        phi = self.fit_features(features, target, num_classes, item_weight)
         prior_mean = PRIOR_LENGTH * nn.functional.normalize(class_means(phi, target, num_classes, item_weight))
         prior_mean[:, -1] = 0
         # More rows bring more wrong labels and more overlap, which a weak prior would let the weights chase.
@@ -61,7 +59,17 @@ class BayesianHead(Statistics):
         precision = prior_precision * math.sqrt(max(usual_count / 10, 1))
         weight = posterior_mode(linear(phi), target, prior_mean, precision, item_weight)
         probs = (phi @ weight.T).softmax(-1).gather(1, target[:, None])
-        phi *= (probs * (1 - probs) * item_weight[:, None]).sqrt()
+        self.set_posterior(weight, phi, probs * (1 - probs) * item_weight[:, None], precision)
+
+    def fit_features(self, features: Tensor, target: Tensor, num_classes: int, item_weight: Tensor) -> Tensor:
+        """Fit the centre, the whitening and the distance, and give the items' phi."""
+        self.distance.fit(features, target, num_classes, item_weight)
+        self.centre = (item_weight @ features / item_weight.sum()).double()
+        return self._phi(features)
+
+    def set_posterior(self, weight: Tensor, phi: Tensor, curvature: Tensor, precision: float) -> None:
+        """From the mode, and the items' phi, which this overwrites, with what each adds to P, ``[items, 1]``."""
+        phi *= curvature.sqrt()
         self.weight = weight.double()
         self.cholesky = torch.linalg.cholesky((phi.T @ phi).double() + precision * torch.eye(phi.shape[1])).contiguous()
 

@@ -26,8 +26,14 @@ class ClassDistance(Statistics):
         super().__init__("whitening", "means")
 
     def fit(self, features: Tensor, target: Tensor, num_classes: int, weight: Tensor | None = None) -> None:
-        """From float32 ``[items, features]``, their classes and their weights ``[items]``, on the CPU."""
+        """From float32 ``[items, features]``, their targets and their weights ``[items]``, on the CPU.
+
+        An item with several labels is one of each, and those without any are one more class.
+        """
         weight = torch.ones(len(target)) if weight is None else weight
+        if target.ndim == 2:
+            item, target = torch.column_stack([target, ~target.bool().any(1)]).nonzero().T
+            return self.fit(features[item], target, num_classes + 1, weight[item])
         means = class_means(features, target, num_classes, weight)
         identity = torch.eye(features.shape[1])
         residuals = (features - means[target]).mul_(weight.sqrt()[:, None])

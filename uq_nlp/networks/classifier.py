@@ -74,6 +74,7 @@ class Classifier(nn.Module):
             An encoder's own pooling takes its place. A long text has the mean of its windows.
         num_classes: The number of logits.
         dropout: The share of features dropped before the head.
+        usual_logit: What is added to the head's bias at the start.
 
     Attributes:
         earlier_layers: If it is set, features have unit length. This much of the mean of a transformer's earlier layers
@@ -82,7 +83,15 @@ class Classifier(nn.Module):
 
     earlier_layers: float | None = None
 
-    def __init__(self, encoder: nn.Module, width: int, readout: Readout, num_classes: int, dropout: float) -> None:
+    def __init__(
+        self,
+        encoder: nn.Module,
+        width: int,
+        readout: Readout,
+        num_classes: int,
+        dropout: float,
+        usual_logit: float = 0.0,
+    ) -> None:
         super().__init__()
         self.encoder = encoder
         self.readout = readout
@@ -90,6 +99,7 @@ class Classifier(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.neck: nn.Module = nn.Identity()
         self.head = nn.Linear(self.num_features, num_classes)
+        self.head.bias.data += usual_logit
 
     def features(self, batch: Items) -> Tensor:
         """``[items, num_features]``: the read-out."""

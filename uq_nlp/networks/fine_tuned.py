@@ -64,7 +64,7 @@ class FineTunedClassifier(HuggingFaceModel):
 
 
 def classifier_config(backbone: str) -> Any:
-    """That of a model which picks one label for each text or word. Any other is refused."""
+    """That of a model which labels texts or words. Any other is refused."""
     config = pretrained_config(backbone)
     require_known_class(backbone, config, [f"AutoModel{head}" for head in HEADS])
     require(
@@ -72,10 +72,6 @@ def classifier_config(backbone: str) -> Any:
         f"{backbone!r} has no classification head. FewShotTransformer trains one, and LanguageModel prompts.",
     )
     problem = getattr(config, "problem_type", None)
-    require(
-        problem != "multi_label_classification",
-        f"{backbone!r} has a multi-label head, and several labels for a text are not supported.",
-    )
     require(
         problem != "regression" and config.num_labels > 1,
         f"{backbone!r} has a regression head, which gives a number and no probabilities of labels.",
@@ -85,8 +81,13 @@ def classifier_config(backbone: str) -> Any:
 
 def task_of(config: Any) -> Task | None:
     """What a model's head does, if it classifies."""
-    names = config.architectures or []
-    return next((task for ending, task in HEADS.items() for name in names if name.endswith(ending)), None)
+    task = HEADS.get(_head_of(config))
+    has_sigmoid = getattr(config, "problem_type", None) == "multi_label_classification"
+    return Task.MULTI_LABEL if has_sigmoid and task == Task.CLASSIFICATION else task
+
+
+def _head_of(config: Any) -> str:
+    return next((ending for ending in HEADS for name in config.architectures or [] if name.endswith(ending)), "")
 
 
 def labels_of(config: Any) -> list[str]:
@@ -96,5 +97,4 @@ def labels_of(config: Any) -> list[str]:
 def _auto_class(config: Any) -> Any:
     import transformers
 
-    head = next(ending for ending, task in HEADS.items() if task == task_of(config))
-    return getattr(transformers, f"AutoModel{head}")
+    return getattr(transformers, f"AutoModel{_head_of(config)}")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 MOST_ROUNDS = 40
 ROUND_STEPS = 5
@@ -17,18 +18,19 @@ Model = Callable[[Tensor], tuple[Tensor, Callable[[Tensor], Tensor]]]
 def posterior_mode(
     model: Model, target: Tensor, prior_mean: Tensor, precision: float, item_weight: Tensor, rounds: int = MOST_ROUNDS
 ) -> Tensor:
-    """The weights that minimise the total NLL + precision / 2 * |weights - prior_mean|^2."""
+    """The weights that minimise the total NLL + precision / 2 * |weights - prior_mean|^2.
+
+    ``target`` is ``[items]`` of classes under a softmax, or ``[items, labels]`` of 0 and 1 under a sigmoid.
+    """
     weight = prior_mean.clone()
-    items = torch.arange(len(target))
+    nll_and_errors = _of_softmax if target.ndim == 1 else _of_sigmoid
     costs = []
 
     def cost() -> float:
         logits, backward = model(weight)
-        log_probs = logits.log_softmax(-1)
+        nll, errors = nll_and_errors(logits, target)
         offset = weight - prior_mean
-        costs.append(float(precision / 2 * offset.square().sum() - log_probs[items, target] @ item_weight))
-        errors = log_probs.exp_()
-        errors[items, target] -= 1
+        costs.append(float(precision / 2 * offset.square().sum() + nll @ item_weight))
         errors *= item_weight[:, None]
         weight.grad = backward(errors).add_(offset, alpha=precision)
         return costs[-1]
@@ -41,6 +43,21 @@ def posterior_mode(
         if optimizer.step(cost) < (1 + TOLERANCE) * min(costs):
             break
     return weight.detach()
+
+
+def _of_softmax(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Each item's NLL, and its gradient by the logits."""
+    items = torch.arange(len(target))
+    log_probs = logits.log_softmax(-1)
+    nll = -log_probs[items, target]
+    errors = log_probs.exp_()
+    errors[items, target] -= 1
+    return nll, errors
+
+
+def _of_sigmoid(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    nll = binary_cross_entropy_with_logits(logits, target.to(logits), reduction="none").sum(1)
+    return nll, logits.sigmoid() - target
 
 
 def linear(phi: Tensor) -> Model:

@@ -1,6 +1,7 @@
 """A head in which each class looks for its own tokens, so that no mean drowns the one word that decides."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,22 +15,24 @@ ROUNDS = 8
 LARGEST_SHARE = 0.99
 
 
-class TokenHead(Statistics):
-    """Logits log(mean_t exp(w_k . h_t)) + b_k, where h_t are the centred unit vectors of all a text's tokens.
+@dataclass(frozen=True)
+class Tokens:
+    """Those of some training texts, one text after another.
 
     Attributes:
+        vectors: ``[tokens, width]``, centred and of unit length.
         centre: ``[width]``.
-        weight: ``[classes, width + 1]``: w_k, then b_k.
+        lengths: ``[texts]``.
+        text: ``[tokens]``, the index of each one's.
     """
 
+    vectors: Tensor
     centre: Tensor
-    weight: Tensor
+    lengths: Tensor
+    text: Tensor
 
-    def __init__(self) -> None:
-        super().__init__("centre", "weight")
-
-    def fit(self, texts: Sequence[Tensor], target: Tensor, num_classes: int, item_weight: Tensor) -> None:
-        """From each text's ``[tokens, width]``, and the texts' classes and weights, on the CPU."""
+    @classmethod
+    def of(cls, texts: Sequence[Tensor], item_weight: Tensor) -> "Tokens":
         lengths = torch.tensor([len(tokens) for tokens in texts])
         text = torch.repeat_interleave(lengths)
         vectors = torch.empty(len(text), texts[0].shape[1])
@@ -37,28 +40,55 @@ class TokenHead(Statistics):
             part.copy_(tokens)
         centre = item_weight[text] @ vectors / item_weight[text].sum()
         nn.functional.normalize(vectors.sub_(centre), out=vectors)
+        return cls(vectors, centre, lengths, text)
+
+    def log_sums(self, weight: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """log sum_t exp(w_k . h_t) as ``[texts, classes]``, and what takes its gradient back to the weights."""
+        # A step of the line search can go far, so the largest score of each text is taken out.
+        scores = self.vectors @ weight.T
+        largest = torch.segment_reduce(scores, "max", lengths=self.lengths)
+        shares = scores.sub_(largest[self.text]).exp_()
+        sums = torch.segment_reduce(shares, "sum", lengths=self.lengths)
+        return sums.log() + largest, lambda errors: (shares * (errors / sums)[self.text]).T @ self.vectors
+
+
+class TokenHead(Statistics):
+    """Logits log(mean_t exp(w_k . h_t)) + b_k, where h_t are the centred unit vectors of all a text's tokens.
+
+    Attributes:
+        centre: ``[width]``.
+        weight: ``[classes, width + 1]``: w_k, then b_k.
+        sums: If it is set, the sum over the tokens takes the place of their mean.
+    """
+
+    centre: Tensor
+    weight: Tensor
+    sums: Tensor | None
+
+    def __init__(self) -> None:
+        super().__init__("centre", "weight", "sums")
+
+    def fit(self, texts: Sequence[Tensor], target: Tensor, num_classes: int, item_weight: Tensor) -> None:
+        """From each text's ``[tokens, width]``, and the texts' classes and weights, on the CPU."""
+        tokens = Tokens.of(texts, item_weight)
 
         def model(weight: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-            # A step of the line search can go far, so the largest score of each text is taken out.
-            scores = vectors @ weight[:, :-1].T
-            largest = torch.segment_reduce(scores, "max", lengths=lengths)
-            shares = scores.sub_(largest[text]).exp_()
-            sums = torch.segment_reduce(shares, "sum", lengths=lengths)
+            log_sums, gradient = tokens.log_sums(weight[:, :-1])
 
             def backward(errors: Tensor) -> Tensor:
-                return torch.cat([(shares * (errors / sums)[text]).T @ vectors, errors.sum(0)[:, None]], 1)
+                return torch.cat([gradient(errors), errors.sum(0)[:, None]], 1)
 
-            return (sums / lengths[:, None]).log() + largest + weight[:, -1], backward
+            return log_sums - tokens.lengths.log()[:, None] + weight[:, -1], backward
 
-        start = torch.zeros(num_classes, len(centre) + 1)
+        start = torch.zeros(num_classes, len(tokens.centre) + 1)
         self.weight = posterior_mode(model, target, start, PRIOR_PRECISION, item_weight, ROUNDS).double()
-        self.centre = centre.double()
+        self.centre = tokens.centre.double()
 
     def forward(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
         """From ``[rows, tokens, width]``, the attention mask and ``[items, rows]`` to float64 ``[items, classes]``."""
         terms = self._terms(tokens, mask)
         members = to_float64(rows_of_items)
-        counts = members @ to_float64(mask).sum(1, keepdim=True)
+        counts = members @ to_float64(mask).sum(1, keepdim=True) if self.sums is None else 1
         return (members @ terms.sum(1) / counts).log() + self.weight[:, -1]
 
     def of_texts(self, texts: Sequence[Tensor]) -> Tensor:
@@ -70,8 +100,10 @@ class TokenHead(Statistics):
         terms = self._terms(tokens, mask)
         members = to_float64(rows_of_items)
         sums = members.T @ (members @ terms.sum(1))
-        counts = members.T @ (members @ to_float64(mask).sum(1, keepdim=True))
         shares = (terms / sums[:, None]).clamp(max=LARGEST_SHARE)
+        if self.sums is not None:
+            return -(1 - shares).log()
+        counts = members.T @ (members @ to_float64(mask).sum(1, keepdim=True))
         return (1 - (1 / counts).clamp(max=LARGEST_SHARE)).log()[:, None] - (1 - shares).log()
 
     def _terms(self, tokens: Tensor, mask: Tensor) -> Tensor:

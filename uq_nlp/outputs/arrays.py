@@ -10,8 +10,6 @@ from uq_nlp.tasks.task import IGNORE_INDEX as IGNORE_INDEX
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-"""The label id of a position that has no label, as in PyTorch and Hugging Face."""
 SUM_TOLERANCE = 0.02
 """How far a row of probabilities may sum from 1, as it does once they are rounded."""
 CHUNK_VALUES = 2**20
@@ -41,6 +39,11 @@ def per_sentence(values: np.ndarray, sentence: np.ndarray, aggregation: Aggregat
     largest = np.full(len(counts), -np.inf)
     np.maximum.at(largest, index, values)
     return largest
+
+
+def is_labelled(target: Any) -> Any:
+    """``[items]``, from an array or tensor of targets. An item's target is a label's id, or 0 or 1 for each label."""
+    return (target if target.ndim == 1 else target[:, 0]) != IGNORE_INDEX
 
 
 def to_float64(values: "Tensor") -> "Tensor":

@@ -34,6 +34,7 @@ def collected(
     position = columns["position"]
     places = list(zip(sentence.tolist(), position.tolist(), strict=True))
     texts = [task.item_texts(segments) for segments in rows["segments"]]
+    gold = [task.item_labels(labels) for labels in rows.get("labels", [])]
     none = [None] * len(places)
     no_nll = np.full(len(places), np.nan)
     outputs = Outputs(
@@ -43,7 +44,7 @@ def collected(
         position=position,
         text=[texts[row][at] for row, at in places],
         id=[rows["id"][row] for row, _ in places] if "id" in rows else none,
-        gold=[rows["labels"][row][at] for row, at in places] if "labels" in rows else none,
+        gold=[gold[row][at] for row, at in places] if gold else none,
         probs=columns["probs"],
         nll=columns.get("nll", no_nll),
         scores={name.removeprefix(SCORE): values for name, values in columns.items() if name.startswith(SCORE)},

@@ -1,15 +1,15 @@
 """`Outputs`: a row for each item, as NumPy arrays."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from uq_nlp.outputs.arrays import IGNORE_INDEX, Aggregation, per_sentence
+from uq_nlp.outputs.arrays import IGNORE_INDEX, Aggregation, is_labelled, per_sentence
 from uq_nlp.tasks import Task
 from uq_nlp.tasks.entities import Entities, span_f1
 
@@ -28,6 +28,8 @@ ITEM_COLUMNS = (
 @dataclass(frozen=True)
 class Outputs:
     """One row for each item of a split, in input order. It knows nothing of what made it.
+
+    A task whose items have no single class names a subclass, which `Outputs` then makes in its own place.
 
     Attributes:
         task: Whether an item is a sentence or a word.
@@ -72,6 +74,14 @@ class Outputs:
     chosen: np.ndarray | None = None
     scaled_by: Any = None
 
+    _by_task: ClassVar[dict[Task, type]] = {}
+
+    def __init_subclass__(cls, task: Task) -> None:
+        Outputs._by_task[task] = cls
+
+    def __new__(cls, task: Any = None, *_: Any, **__: Any) -> Self:
+        return object.__new__(cls._by_task.get(task, cls))
+
     @classmethod
     def joined(cls, parts: Sequence["Outputs"]) -> "Outputs":
         """The items of several, which share no sentence, in input order."""
@@ -107,8 +117,9 @@ class Outputs:
         self, labels: Sequence[Sequence[str | None]], groups: Sequence[str | None] | None = None
     ) -> "Outputs":
         """A copy with gold labels, given those of each sentence and perhaps its group."""
-        group = None if groups is None else [name for name, own in zip(groups, labels, strict=True) for _ in own]
-        labelled = replace(self, gold=list(chain(*labels)), group=group, is_unseen=None, calibrated=None)
+        gold = [self.task.item_labels(own) for own in labels]
+        group = None if groups is None else [name for name, own in zip(groups, gold, strict=True) for _ in own]
+        labelled = replace(self, gold=list(chain(*gold)), group=group, is_unseen=None, calibrated=None)
         labelled = labelled.with_nll_of_probs()
         if self.calibrated is None:
             return labelled
@@ -121,9 +132,14 @@ class Outputs:
 
     def with_nll_of_probs(self) -> "Outputs":
         """A copy whose ``nll`` is that of its gold labels. One that fits stays: it is exact, and ``probs`` round."""
-        probs = self.of_gold(self.probs, np.nan)
+        probs = self.likelihood
         with np.errstate(divide="ignore"):
             return replace(self, nll=np.where(abs(probs - np.exp(-self.nll)) < 1e-9, self.nll, -np.log(probs)))
+
+    @property
+    def likelihood(self) -> np.ndarray:
+        """``[items]``, exp(-NLL) by ``probs``."""
+        return self.of_gold(self.probs, np.nan)
 
     def sample_logits(self) -> np.ndarray:
         """``[items, samples, classes]``. Where only probabilities are known, their logarithms are one sample."""
@@ -193,6 +209,16 @@ class Outputs:
         """``[items]``, the id of the likeliest label, unless another is `chosen`."""
         return self.probs.argmax(-1) if self.chosen is None else self.chosen
 
+    @property
+    def predicted(self) -> list[Any]:
+        """Each item's `prediction` by name, in the form of ``gold``."""
+        return [self.labels[label] for label in self.prediction.tolist()]
+
+    @property
+    def sentence_predictions(self) -> list[np.ndarray]:
+        """The ids of the labels that each sentence is given."""
+        return np.split(self.prediction, self.sentence_starts[1:])
+
     @cached_property
     def confidence(self) -> np.ndarray:
         """``[items]``, the probability of that label."""
@@ -201,7 +227,7 @@ class Outputs:
     @property
     def labelled(self) -> np.ndarray:
         """``[items]``, whether there is a gold label."""
-        return self.target != IGNORE_INDEX
+        return is_labelled(self.target)
 
     @property
     def wholly_labelled(self) -> np.ndarray:
@@ -232,6 +258,14 @@ class Outputs:
             Entities.of(tags[whole], self.sentence[whole], self.all_labels) for tags in (self.prediction, self.target)
         )
         return predicted, gold, predicted.least(self.confidence[whole])
+
+    def confidences(self) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+        """Each kind whose calibration counts: its figure's name, a note for its title, its values and outcomes."""
+        if self.labelled.any():
+            yield "reliability", "", self.confidence[self.labelled], self.correct[self.labelled]
+        if self.entities and len(self.entities[0]):
+            predicted, gold, confidence = self.entities
+            yield "span_reliability", ", predicted entities", confidence, predicted.found_in(gold)
 
     @property
     def span_f1(self) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,18 @@ from uq_nlp.outputs.outputs import Outputs
 from uq_nlp.tasks import Task
 
 
-def checked(probs: np.ndarray, labels: Sequence[str], normalize: bool, where: Callable[[int], str]) -> np.ndarray:
+def checked(
+    probs: np.ndarray, task: Task, labels: Sequence[str], normalize: bool, where: Callable[[int], str]
+) -> np.ndarray:
     """Refuse ``[items, classes]`` that are no probabilities. ``where`` names a row."""
-    total = probs.sum(-1, keepdims=True)
+    total = task.distributions(probs)[:, 0].sum(-1, keepdims=True)
     faults = {
-        "a probability lies outside 0 to 1. For logits or log probabilities, apply a softmax first": (
+        "a probability lies outside 0 to 1. For logits, apply a softmax first, or for several labels a sigmoid": (
             ~((probs >= 0) & (probs <= 1 + 1e-6))
         ),
         "every probability is 0": total == 0,
-        "the probabilities sum to {total:.4g}, not 1. If the classes are just {labels}, give --normalize": (
-            (abs(total - 1) > SUM_TOLERANCE + 1e-9) & (not normalize)
-        ),
+        "the probabilities sum to {total:.4g}, not 1. If the classes are just {labels}, give --normalize. If a text "
+        "may have several, give --task multi_label": (abs(total - 1) > SUM_TOLERANCE + 1e-9) & (not normalize),
     }
     for fault, found in faults.items():
         for row in np.flatnonzero(found.any(-1))[:1]:
@@ -30,21 +32,23 @@ def checked(probs: np.ndarray, labels: Sequence[str], normalize: bool, where: Ca
     return probs / total if normalize else probs
 
 
-def margins(probs: np.ndarray) -> np.ndarray:
-    """``[items]``, the lead of the likeliest class over the second."""
-    second, first = np.partition(probs, -2, axis=-1)[:, -2:].T
-    return first - second
+def margins(probs: np.ndarray, task: Task) -> np.ndarray:
+    """``[items]``, the lead of the likeliest outcome over the second, in the closest of an item's choices."""
+    ranked = np.partition(task.distributions(probs), -2, axis=-1)
+    return (ranked[..., -1] - ranked[..., -2]).min(1)
 
 
-def probability_scores(probs: np.ndarray) -> dict[str, np.ndarray]:
+def probability_scores(probs: np.ndarray, task: Task) -> dict[str, np.ndarray]:
     """Those of `uq_nlp.scores` that need neither logits nor samples."""
-    gaps = []
-    entropies = []
+    scores: dict[str, list[np.ndarray]] = {"max_prob": [], "softmax_gap": [], "entropy": []}
     for [part] in row_chunks(probs):
-        part = part / part.sum(-1, keepdims=True)
-        gaps.append(1 - margins(part))
-        entropies.append(-(part * np.log(np.where(part > 0, part, 1))).sum(-1))
-    return {"max_prob": 1 - probs.max(-1), "softmax_gap": np.concatenate(gaps), "entropy": np.concatenate(entropies)}
+        choices = task.distributions(part)
+        totals = choices.sum(-1, keepdims=True)
+        scores["max_prob"].append(1 - choices.max(-1).prod(1))
+        scores["softmax_gap"].append(1 - margins(part / totals[:, 0], task))
+        choices = choices / totals
+        scores["entropy"].append(-(choices * np.log(np.where(choices > 0, choices, 1))).sum((1, 2)))
+    return {name: np.concatenate(parts) for name, parts in scores.items()}
 
 
 def outputs_of(
@@ -68,7 +72,8 @@ def outputs_of(
         probs.ndim == 2 and probs.shape[1] == len(labels),
         f"probs must be [items, {len(labels)} classes], in the order {quoted(labels)}, not {list(probs.shape)}.",
     )
-    probs, count = checked(probs, labels, normalize, lambda row: f"Row {row}"), len(probs)
+    probs = checked(probs, task, labels, normalize, lambda row: f"Row {row}")
+    count = len(probs)
     own = {name: np.asarray(values, float) for name, values in scores.items()}
     require(
         all(values.shape == (count,) and not np.isnan(values).any() for values in own.values()),
@@ -78,7 +83,7 @@ def outputs_of(
     position = np.arange(count) - np.searchsorted(index, index)
     none = [None] * count
     nll = np.full(count, np.nan)
-    all_scores = probability_scores(probs) | own
+    all_scores = probability_scores(probs, task) | own
     return Outputs(
         task=task,
         labels=labels,
@@ -100,7 +105,8 @@ def from_arrays(
 
     Args:
         probs: ``[items, classes]``.
-        gold: ``[items]``, each one's label. None or NaN where there is none.
+        gold: ``[items]``, each one's label. None or NaN where there is none. A matrix of 0 and 1 in the shape of
+            ``probs`` makes the task multi-label.
         labels: The classes in the order of the columns, as scikit-learn's ``classes_``. Unset: 0, 1 and so on.
         text: ``[items]``, the texts or words.
         sentence: ``[items]``, a name for each word's sentence. It makes the task tagging.
@@ -114,6 +120,11 @@ def from_arrays(
     names = [str(_name_of(label)) for label in labels]
     require(len(set(names)) == len(names), f"labels must be distinct, and are {quoted(names)}.")
     task = Task.CLASSIFICATION if sentence is None else Task.TAGGING
+    if np.ndim(np.asarray(gold, object)) == 2:
+        task = Task.MULTI_LABEL
+        is_flags = np.shape(gold) == np.shape(probs) and np.isin(gold, (0, 1)).all()
+        require(is_flags, "A matrix of gold labels must have the shape of probs, and hold only 0 and 1.")
+        gold = [task.gold_of(compress(names, flags)) for flags in np.asarray(gold)]
     outputs = outputs_of(probs, task, names, sentence, {}, normalize=False)
     given: dict[str, Any] = {}
     for column, values in {"gold": gold, "text": text, "group": groups}.items():

@@ -17,7 +17,7 @@ Tagged = Iterator[tuple[str, Figure]]
 def reliability_figures(evaluation: Evaluation) -> Tagged:
     """Reliability diagrams, before and after temperature scaling if there is any."""
     num_bins = evaluation.settings.num_bins
-    for split, table in evaluation.tables.items():
+    for split, table in evaluation.unscaled.items():
         yield from _reliability(table, num_bins, split, split)
         if evaluation.calibrator:
             title = f"{split} at T = {evaluation.calibrator.scaling.temperature:.3g}"
@@ -26,14 +26,8 @@ def reliability_figures(evaluation: Evaluation) -> Tagged:
 
 
 def _reliability(table: Outputs, num_bins: int, prefix: str, title: str) -> Tagged:
-    if table.labelled.any():
-        confidence = table.confidence[table.labelled]
-        correct = table.correct[table.labelled]
-        yield f"{prefix}/reliability", reliability_diagram(confidence, correct, num_bins, title)
-    if table.entities and len(table.entities[0]):
-        predicted, gold, confidence = table.entities
-        figure = reliability_diagram(confidence, predicted.found_in(gold), num_bins, f"{title}, predicted entities")
-        yield f"{prefix}/span_reliability", figure
+    for name, note, confidence, is_right in table.confidences():
+        yield f"{prefix}/{name}", reliability_diagram(confidence, is_right, num_bins, title + note)
 
 
 def uncertainty_figures(evaluation: Evaluation) -> Tagged:
@@ -42,7 +36,7 @@ def uncertainty_figures(evaluation: Evaluation) -> Tagged:
     def ordered(by_score: Mapping[str, Value]) -> dict[str, Value]:
         return {name: by_score[name] for name in evaluation.score_names if name in by_score}
 
-    for split, table in evaluation.tables.items():
+    for split, table in evaluation.unscaled.items():
         if table.labelled.any():
             scores = {name: values[table.labelled] for name, values in ordered(table.scores).items()}
             is_error = ~table.correct[table.labelled]

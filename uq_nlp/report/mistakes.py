@@ -44,4 +44,4 @@ def mistakes(file: Outputs, count: int = 5) -> list[Mistake]:
 
 def item_names(file: Outputs) -> list[np.ndarray]:
     """``[items]`` of texts, predicted labels and gold labels."""
-    return [np.array(file.text, object), np.array(file.labels, object)[file.prediction], np.array(file.gold, object)]
+    return [np.array(file.text, object), np.array(file.predicted, object), np.array(file.gold, object)]

@@ -56,6 +56,7 @@ def write_page(folder: Path, tested: Tested) -> list[str]:
         model=str(tested.metrics["settings/model"]).rpartition(".")[2],
         is_calibrated=main.decisions is not None,
         has_entities=main.outputs.task.has_entities(main.outputs.labels),
+        has_label_sets="micro_f1" in main.rates,
         measures=run_tables.measures(tested),
         weakest=run_tables.classes("From the lowest recall up", main.classes[:CLASSES_IN_SIGHT], main),
         other_classes=run_tables.classes("", main.classes[CLASSES_IN_SIGHT:], main),

@@ -18,9 +18,13 @@ RATES = {
     "span_f1": "Span F1",
     "span_precision": "Span precision",
     "span_recall": "Span recall",
+    "micro_f1": "Micro F1",
+    "micro_precision": "Micro precision",
+    "micro_recall": "Micro recall",
     "coverage": "Conformal coverage",
     "answered": "Answered",
     "error": "Error if answered",
+    "settled": "Texts with no label open",
     "unfamiliar": "Flagged as unfamiliar",
 }
 CONFUSIONS = 15

@@ -59,6 +59,8 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
     fitted = f"{type(method).__name__} to {len(datamodule.labels)} labels"
     fitted = f"{trained:,} weights of {fitted} for {length}" if method.takes_steps else fitted
     print(f"Fitting {fitted}, on {trainer.world_size} x {trainer.strategy.root_device.type} in {trainer.precision}.")
+    if datamodule.findings:
+        print(datamodule.findings)
     origins = Counter(datamodule.splits["train"]["origin"][:])
     for origin, kind in (
         (Origin.PICKED, "were picked by a model, or may have taught one"),
@@ -86,6 +88,7 @@ def print_held_out(method: Method) -> None:
         decisions = calibrator.decide(method.selection)
     else:
         return
+    outputs = decisions.unscaled(outputs)
     print_classes(outputs, decisions, title.lower())
     name, score = task_score(outputs)
     print(f"{title} {name}: {score:.4f}")
@@ -112,7 +115,7 @@ def print_classes(outputs: Outputs, decisions: Decisions | None, split: str) -> 
 def print_calibrator(calibrator: Calibrator) -> None:
     """What was fitted after training."""
     scaling = calibrator.scaling
-    bias = "" if scaling.bias is None else ", and a bias for each label"
+    bias = "" if scaling.bias is None else ", and a bias" + " for each label" * (len(scaling.bias) > 1)
     print(f"Temperature {scaling.temperature:.3f}{bias}. {promises(calibrator)}")
 
 

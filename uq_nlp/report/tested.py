@@ -12,7 +12,7 @@ from uq_nlp.io.files import read_json
 from uq_nlp.io.prediction_files import FORMAT_VERSION, read_decisions, read_predictions
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.results.intervals import Rate
-from uq_nlp.results.rates import Answers, ClassRates, class_rates, decision_rates, task_rates
+from uq_nlp.results.rates import Answers, ClassRates, answers_of, class_rates, decision_rates, task_rates
 from uq_nlp.results.storage import METRICS_FILE, read_evidence
 
 
@@ -37,7 +37,7 @@ class Split:
 
     @cached_property
     def answers(self) -> Answers:
-        return Answers.of(self.served, self.decisions.abstain if self.decisions else None)
+        return answers_of(self.served, self.decisions)
 
     @cached_property
     def classes(self) -> list[ClassRates]:

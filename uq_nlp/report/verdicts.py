@@ -102,6 +102,11 @@ def _on_accuracy(split: Split) -> str:
     where = f"On {count:,} test rows"
     if split.name == OUT_OF_FOLD:
         where = f"On {count:,} training rows, each predicted by a model that had not seen it"
+    if "micro_recall" in rates and "micro_precision" in rates:
+        return (
+            f"{where}, it finds {_share(rates['micro_recall'])} of the labels, and {_share(rates['micro_precision'])} "
+            f"of those that it predicts are right. In {rates['accuracy'].value:.1%} of the texts, all are."
+        )
     if "span_recall" not in rates:
         items = split.outputs.task.item_name
         said = f"{where}, it is right on {_share(rates['accuracy'])} of the {items}."
@@ -143,11 +148,8 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
     rates = main.rates
     max_error = metrics.get("settings/max_error")
     if "coverage" in rates:
-        covered = main.outputs.task.covered_name(main.outputs.labels)
-        yield (
-            f"Its prediction sets should hold the label of {percent(_promised_coverage(tested))} of the {covered}. "
-            f"Here they hold that of {_share(rates['coverage'])}."
-        )
+        covered = main.outputs.task.covered(percent(_promised_coverage(tested)), main.outputs.labels)
+        yield f"Its prediction sets should hold {covered}. Here that share is {_share(rates['coverage'])}."
     if unseen := metrics.get("fitted/unseen_share"):
         yield f"About {unseen:.1%} of new {_unit(main)} will be of a class that it lacks. All figures allow for them."
     yield from _on_min_recall(tested)
@@ -161,6 +163,8 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
             f"Under max_error {max_error} it answers {rates['answered'].value:.1%} of the {_unit(main)}, and "
             f"{_share(rates['error'])} of those are wrong.{verdict}"
         )
+        if "settled" in rates:
+            yield f"In {rates['settled'].value:.1%} of the texts no label is left open, so nobody need read those."
     else:
         yield f"Under max_error {max_error} it answers none of the labelled {_unit(main)}."
 
@@ -177,5 +181,5 @@ def _on_min_recall(tested: Tested) -> Iterator[str]:
         verdict = " That breaks the promise." if rates.answered_wrongly.interval[0] > 1 - promised else ""
         yield (
             f"Under min_recall it should find {percent(promised)} of '{rates.label}'. Here it answers "
-            f"{_share(rates.answered_wrongly)} of them as another class.{verdict}"
+            f"{_share(rates.answered_wrongly)} of them without it.{verdict}"
         )

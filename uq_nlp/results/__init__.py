@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from uq_nlp.io.lazy import lazy_names
+from uq_nlp.results import label_rates  # noqa: F401 (It registers that task's rates.)
 
 if TYPE_CHECKING:
     from uq_nlp.results.measures import Evaluation, Settings

@@ -2,8 +2,19 @@
 
 from typing import Literal
 
-HIGHER = ("task_score", "accuracy", "macro_f1", "span_f1", "token_tau", "sequence_tau", "auroc", "aupr")
-LOWER = ("nll", "brier", "ece", "sce", "ace", "span_ece", "span_aurc", "aurc", "fpr95")
+HIGHER = (
+    "task_score",
+    "accuracy",
+    "macro_f1",
+    "micro_f1",
+    "average_precision",
+    "span_f1",
+    "token_tau",
+    "sequence_tau",
+    "auroc",
+    "aupr",
+)
+LOWER = ("nll", "brier", "ece", "sce", "ace", "label_ece", "span_ece", "span_aurc", "aurc", "fpr95")
 RANKS_ERRORS = ("token_tau", "sequence_tau", "aurc")
 DETECTS = ("auroc", "aupr", "fpr95")
 BY_SCORE = (*RANKS_ERRORS, *DETECTS)
@@ -13,6 +24,7 @@ COSTS = ("width", "conformal/width", "fit_seconds", "test_seconds")
 NOMINAL: dict[str, Literal["alpha", "conformal_alpha"]] = {
     "coverage": "alpha",
     "conformal/coverage": "conformal_alpha",
+    "conformal/recall": "conformal_alpha",
     "conformal/entity_coverage": "conformal_alpha",
 }
 """Figures that should be near 1 minus a setting."""

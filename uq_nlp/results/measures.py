@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any, get_args
 
 import numpy as np
@@ -16,9 +16,10 @@ from uq_nlp.errors import require
 from uq_nlp.metrics.calibration import calibration_error, classwise_calibration_error
 from uq_nlp.metrics.classification import macro_f1, squared_errors
 from uq_nlp.metrics.detection import DetectionCurve
+from uq_nlp.metrics.multi_label import label_f1
 from uq_nlp.metrics.ranking import aurc, kendall_tau
 from uq_nlp.metrics.sets import mass_sets
-from uq_nlp.outputs import OUT_OF_FOLD, Outputs
+from uq_nlp.outputs import OUT_OF_FOLD, MultiLabelOutputs, Outputs
 from uq_nlp.outputs.arrays import Aggregation, per_sentence, row_chunks
 from uq_nlp.results.intervals import Rate, auroc_interval
 from uq_nlp.results.rates import class_rates, decided_rates, task_rates
@@ -26,6 +27,8 @@ from uq_nlp.results.rates import class_rates, decided_rates, task_rates
 CLASS = "class"
 INTERVAL = "interval"
 """What follows the split in the keys of each class's figures, and in those of the ends of a 95% interval."""
+TASK_SCORES = {"accuracy": "accuracy", "span_f1": "span F1", "micro_f1": "micro F1"}
+
 Figures = Iterator[tuple[str, Tensor | float | None]]
 
 
@@ -88,10 +91,14 @@ class Evaluation:
         return self.metrics | ({"fitted/guarantee": self.calibrator.guarantee} if self.calibrator else {})
 
     def task_score(self, split: str) -> float | None:
-        """Span F1 if the split has entities, and otherwise accuracy."""
-        return self.metrics.get(
-            f"{split}/span_f1" if self.metrics.get(f"{split}/num_entities") else f"{split}/accuracy"
-        )
+        """Span F1 if the split has entities, micro F1 if texts have several labels, and otherwise accuracy.
+
+        Until a threshold for labels is fitted, average precision stands in for micro F1.
+        """
+        if self.metrics.get(f"{split}/num_entities"):
+            return self.metrics.get(f"{split}/span_f1")
+        keys = [f"{split}/micro_f1" if self.calibrator else f"{split}/average_precision", f"{split}/accuracy"]
+        return next((self.metrics[key] for key in keys if key in self.metrics), None)
 
     @cached_property
     def decisions(self) -> dict[str, Decisions]:
@@ -102,6 +109,11 @@ class Evaluation:
             split: cross_fitted(self.calibrator, table) if split == OUT_OF_FOLD else self.calibrator.decide(table)
             for split, table in self.tables.items()
         }
+
+    @cached_property
+    def unscaled(self) -> dict[str, Outputs]:
+        """The tables, as the measures without ``calibrated/`` take them."""
+        return dict(self.tables) | {split: own.unscaled(self.tables[split]) for split, own in self.decisions.items()}
 
     @property
     def tested(self) -> str | None:
@@ -135,8 +147,8 @@ class Evaluation:
         }
 
     def _figures(self, split: str) -> Figures:
-        table = self.tables[split]
         decisions = self.decisions.get(split)
+        table = self.unscaled[split]
         rates = _rates(table, decisions)
         yield from _counts(table)
         yield from ((key, rate.value) for key, rate in rates.items())
@@ -174,18 +186,20 @@ def _rates(table: Outputs, decisions: Decisions | None) -> dict[str, Rate]:
     rates: dict[str, Rate] = {}
     if table.labelled.any():
         own = task_rates(table)
-        rates = {key: own[key] for key in ("accuracy", "span_f1", "commonest_share") if key in own}
+        rates = {
+            key: own[key] for key in (*TASK_SCORES, "micro_precision", "micro_recall", "commonest_share") if key in own
+        }
     if table.labelled.any() and decisions:
         served = task_rates(decisions.scaled)
-        rates |= {f"calibrated/{key}": served[key] for key in ("accuracy", "span_f1") if key in served}
+        rates |= {f"calibrated/{key}": served[key] for key in TASK_SCORES if key in served}
     return rates | (decided_rates(decisions) if decisions else {})
 
 
 def task_score(table: Outputs) -> tuple[str, float]:
-    """The name and the value of span F1 if there are entities, and otherwise of accuracy."""
-    if table.span_f1 is not None:
-        return "span F1", table.span_f1
-    return "accuracy", float(table.correct[table.labelled].mean())
+    """The name and the value of the last of the `TASK_SCORES` that it has."""
+    rates = task_rates(table)
+    key = next(key for key in reversed(TASK_SCORES) if key in rates and rates[key].count)
+    return TASK_SCORES[key], rates[key].value or 0.0
 
 
 def _counts(table: Outputs) -> Figures:
@@ -206,6 +220,7 @@ def _classes(table: Outputs, decisions: Decisions | None) -> Figures:
                 yield f"{CLASS}/{rates.label}/{name}", rate.value
 
 
+@singledispatch
 def _probability_measures(table: Outputs, settings: Settings) -> Figures:
     columns = (table.probs, table.target, table.prediction, table.confidence, table.correct)
     # A slice spares a copy of all the probabilities.
@@ -225,7 +240,21 @@ def _probability_measures(table: Outputs, settings: Settings) -> Figures:
         yield "span_aurc", aurc(-confidence, ~exact)
 
 
+@_probability_measures.register
+def _of_labels(table: MultiLabelOutputs, settings: Settings) -> Figures:
+    columns = (table.widened(table.probs), table.widened(table.prediction), table.target == 1)
+    probs, is_predicted, is_true = _tensors(*(column[table.labelled] for column in columns))
+    yield "macro_f1", label_f1(is_predicted, is_true, "macro")
+    yield "average_precision", DetectionCurve.of(probs.ravel(), is_true.ravel()).aupr()
+    yield "nll", _mean(table.nll[table.known])
+    yield "brier", (probs - is_true.double()).square().mean()
+    yield "ece", calibration_error(probs.ravel(), is_true.ravel(), settings.num_bins)
+    yield "label_ece", calibration_error(probs[is_predicted], is_true[is_predicted], settings.num_bins)
+
+
 def _mass_sets(table: Outputs, settings: Settings) -> Figures:
+    if "coverage" not in table.task.own_measures:
+        return
     chunks = row_chunks(*_tensors(table.probs, table.target))
     parts = (mass_sets(probs, target, settings.alpha) for probs, target in chunks)
     covered, width = (np.concatenate(values)[table.labelled] for values in zip(*parts, strict=True))
@@ -256,6 +285,7 @@ def _fitted(calibrator: Calibrator | None) -> Figures:
     yield "temperature", calibrator.scaling.temperature
     if calibrator.scaling.bias is not None:
         yield "largest_bias", float(abs(calibrator.scaling.bias).max())
+    yield from calibrator.own_figures.items()
     if calibrator.has_entities:
         yield "obeys_scheme", int(calibrator.obeys_scheme)
     if calibrator.guarantee != "none":

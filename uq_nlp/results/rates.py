@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
@@ -46,6 +47,12 @@ class Answers:
         return cls(label, confidence, predicted.found_in(gold), is_answered, unit)
 
 
+@singledispatch
+def answers_of(outputs: Outputs, decisions: Decisions | None = None) -> Answers:
+    """``outputs`` are the served ones."""
+    return Answers.of(outputs, decisions.abstain if decisions else None)
+
+
 def _types_and_units(outputs: Outputs, entities: Entities, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     first = np.flatnonzero(outputs.wholly_labelled)[entities.first]
     return np.array(entity_types(outputs.all_labels), object)[tags[first]], outputs.unit[first]
@@ -82,6 +89,7 @@ class ClassRates:
     answered: Rate
 
 
+@singledispatch
 def class_rates(outputs: Outputs, decisions: Decisions | None = None) -> list[ClassRates]:
     """From the lowest recall up. ``outputs`` are the served ones, so those of the ``decisions`` if there are any."""
     abstain = decisions.abstain if decisions else None
@@ -140,6 +148,7 @@ def _dependent(outputs: Outputs) -> np.ndarray:
     return np.where(sizes[label] <= len(outputs.folds), -1 - label, outputs.unit)
 
 
+@singledispatch
 def task_rates(outputs: Outputs) -> dict[str, Rate]:
     """Accuracy beside the commonest class's share, and for entities span F1, precision and recall."""
     rates = {"accuracy": Rate.of(outputs.correct[outputs.labelled], _dependent(outputs)[outputs.labelled])}
@@ -155,6 +164,7 @@ def task_rates(outputs: Outputs) -> dict[str, Rate]:
     return rates
 
 
+@singledispatch
 def decided_rates(decisions: Decisions) -> dict[str, Rate]:
     """Those of sets, the flag and abstention, under their keys in ``metrics.json``."""
     outputs = decisions.scaled
@@ -200,6 +210,7 @@ def _entity_rates(decisions: Decisions, is_covered: np.ndarray) -> dict[str, Rat
     return rates
 
 
+@singledispatch
 def decision_rates(decisions: Decisions) -> dict[str, Rate]:
     """The `decided_rates` that the promises are about: with entity tags, those of the entities."""
     rates = decided_rates(decisions)

@@ -22,7 +22,7 @@ from uq_nlp.io.files import as_sources
 from uq_nlp.methods import Method
 from uq_nlp.methods.loading import method_of
 from uq_nlp.outputs import SCORE
-from uq_nlp.scores import Predictive
+from uq_nlp.scores import PREDICTIVES
 from uq_nlp.serving.card import READING_OPTIONS, ModelCard
 
 _GENERATOR = threading.RLock()
@@ -58,7 +58,8 @@ def read_checkpoint(
 def scored(method: Method, batch: Batch, with_effects: bool = False) -> dict[str, Tensor]:
     """What a `Network` gives for a batch. An exported network is this function's graph."""
     prediction = method.sample(batch)
-    predictive = Predictive(prediction.logits)
+    assert method.schema is not None
+    predictive = PREDICTIVES[method.schema.task](prediction.logits)
     scores = {SCORE + name: values for name, values in predictive.scores(prediction.scores).items()}
     effects = prediction.effects() if with_effects and prediction.effects else {}
     effects = {EFFECTS + name: values for name, values in effects.items()}

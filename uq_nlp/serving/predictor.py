@@ -125,11 +125,12 @@ class Predictor:
         words: dict[int, WordEffects] = {}
         outputs = self._outputs(encoding, False, words) if encoding.rows else None
         results = answers(queries, outputs, encoding.truncated, self.calibrator, self.card.aggregation)
-        answered = (result for result in results if result["label"] is not None)
+        task = self.schema.task
+        answered = (result for query, result in zip(queries, results, strict=True) if query.segments)
         for sentence, result in enumerate(answered):
             assert outputs is not None
-            label = self.schema.labels.index(result["label"])
-            result["evidence"] = words[sentence].evidence(label, outputs.probs[sentence])
+            answer = result[task.answer_key]
+            result["evidence"] = task.evidence(words[sentence], answer, self.schema.labels, outputs.probs[sentence])
         return [{**result, "evidence": result.get("evidence", [])} for result in results]
 
     def note_cut_texts(self, count: int) -> None:

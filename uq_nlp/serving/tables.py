@@ -25,7 +25,10 @@ class AnswerTable:
         self._ranks = range(2, min(ALTERNATIVES, len(calibrator.labels)) + 1)
         self._unit = "entity" if self._part == "entities" else "word"
         self.columns = [*(("row", self._unit, "start", "end") if self._part else ()), "prediction", *DECISION]
-        if self._part != "entities":
+        self._answer_key = calibrator.task.answer_key
+        if self._answer_key == "labels":
+            self.columns += ["open", "prediction_set", *(f"prob/{label}" for label in calibrator.labels), "truncated"]
+        elif self._part != "entities":
             others = (f"{name}_{rank}" for rank in self._ranks for name in ("alternative", "probability"))
             self.columns += ["prediction_set", *others, "truncated"]
         if explains:
@@ -36,16 +39,22 @@ class AnswerTable:
         for columns, result in zip(given, results, strict=True):
             number = next(self._numbers)
             # Beside a prediction, a label is taken for a person's.
-            reserved = ["label"] if "confidence" in columns and Marks.of(columns).holds_answers("label") else []
+            key = self._answer_key
+            reserved = [key] if "confidence" in columns and Marks.of(columns).holds_answers(key) else []
             for item in result[self._part] if self._part else [result]:
-                cells = item | {"row": number, self._unit: item.get("text"), "prediction": item["label"]}
-                cells["evidence"] = [word["text"] for word in item.get("evidence", [])]
+                cells = item | {"row": number, self._unit: item.get("text"), "prediction": item[key]}
+                cells |= {f"prob/{label}": prob for label, prob in item.get("probabilities", {}).items()}
+                cells["evidence"] = [_shown(word) for word in item.get("evidence", [])]
                 others = [one for one in item.get("alternatives", []) if one["label"] != item["label"]]
                 for rank, one in zip(self._ranks, others, strict=False):
                     cells |= {f"alternative_{rank}": one["label"], f"probability_{rank}": one["probability"]}
                 scores = {SCORE + name: value for name, value in item.get("uncertainty", {}).items()}
                 self.columns += [name for name in scores if name not in self.columns]
                 yield beside(columns, {name: cells.get(name) for name in self.columns} | scores, reserved)
+
+
+def _shown(word: Result) -> str:
+    return f"{word['label']}: {word['text']}" if "label" in word else word["text"]
 
 
 def conll_lines(result: Result) -> bytes:

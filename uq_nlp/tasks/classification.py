@@ -8,6 +8,8 @@ from uq_nlp.tasks.task import Input, Result, Task
 class Classification(Task, name="classification"):
     """A text is an item, and the unit of error."""
 
+    own_measures = ("coverage",)
+
     def text_classes(self, labels: Sequence[str]) -> Sequence[str]:
         return labels
 

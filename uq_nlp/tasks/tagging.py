@@ -29,13 +29,14 @@ class Tagging(Task, name="tagging"):
 
     vocab_size = 2000
     keeps_case = True  # It marks names and parts of speech.
-    own_measures = ("token_tau", "conformal/sentence_coverage")
+    own_measures = ("coverage", "token_tau", "conformal/sentence_coverage")
 
     def answer_name(self, labels: Sequence[str]) -> str:
         return "entities" if self.has_entities(labels) else "words"
 
-    def covered_name(self, labels: Sequence[str]) -> str:
-        return "entities' words" if self.has_entities(labels) else "words"
+    def covered(self, share: str, labels: Sequence[str]) -> str:
+        words = "entities' words" if self.has_entities(labels) else "words"
+        return f"the label of {share} of the {words}"
 
     def sizes(self, sentences: Sequence[Sequence[str]]) -> dict[str, int]:
         return {"sentences": len(sentences), "words": sum(map(len, sentences))}

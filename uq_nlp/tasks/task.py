@@ -1,7 +1,7 @@
 """What every task has. The defaults are those of a task whose items are whole texts."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from uq_nlp.errors import InputError
 
 IGNORE_INDEX = -100
+"""The label id of a position that has no label, as in PyTorch and Hugging Face."""
 Result = dict[str, Any]
 """An answer, as ``predict`` gives it."""
 
@@ -26,8 +27,17 @@ class Input(Protocol):
     def spans(self) -> list[tuple[int, int]]: ...
 
 
+class Words(Protocol):
+    """What a task reads of the words behind an answer."""
+
+    @property
+    def effects(self) -> np.ndarray: ...
+
+    def strongest(self, weights: np.ndarray) -> list[Result]: ...
+
+
 class Task(str):
-    """An item is what gets a label: a whole sentence in classification, and each of its words in tagging.
+    """An item is what gets a label: a whole sentence, or in tagging each of its words.
 
     A sentence's segments are its texts, one for each text column, or its words. A task is also its own name, so
     ``Task("tagging")`` is ``Task.TAGGING``, and equals ``"tagging"``.
@@ -35,6 +45,7 @@ class Task(str):
 
     CLASSIFICATION: ClassVar["Task"]
     TAGGING: ClassVar["Task"]
+    MULTI_LABEL: ClassVar["Task"]
     _by_name: ClassVar[dict[str, "Task"]] = {}
 
     def __init_subclass__(cls, name: str) -> None:
@@ -56,9 +67,9 @@ class Task(str):
         """The unit of error, in the plural."""
         return self.item_name
 
-    def covered_name(self, labels: Sequence[str]) -> str:
-        """The items whose coverage counts, in the plural."""
-        return self.item_name
+    def covered(self, share: str, labels: Sequence[str]) -> str:
+        """What prediction sets hold, if their coverage is this share."""
+        return f"the label of {share} of the {self.item_name}"
 
     def sizes(self, sentences: Sequence[Sequence[str]]) -> dict[str, int]:
         """How much some sentences hold, given the segments of each."""
@@ -92,6 +103,46 @@ class Task(str):
 
     # Its labels
 
+    def tidied(self, labels: list[str | None]) -> list[str | None]:
+        """A row's labels in their one form, once they have their names."""
+        return labels
+
+    def named(self, labels: Iterable[str]) -> list[str]:
+        """Those of some rows' labels that a model can have."""
+        return list(labels)
+
+    def choices(self, labels: Sequence[str]) -> Sequence[str]:
+        """What a sheet offers for a model with these labels."""
+        return labels
+
+    def item_labels(self, labels: Sequence[str | None]) -> list[str | None]:
+        """From a row's labels to the gold label of each of its items."""
+        return list(labels)
+
+    def row_labels(self, gold: Sequence[str | None]) -> list[str | None]:
+        """The reverse of `item_labels`."""
+        return list(gold)
+
+    def cell_of(self, gold: str | None) -> Any:
+        """An item's gold label, as a table with typed columns holds it."""
+        return gold
+
+    def gold_of(self, cell: Any) -> str | None:
+        """The reverse of `cell_of`."""
+        return None if cell is None else str(cell)
+
+    def targets(self, labels: Sequence[str | None], ids: Mapping[str | None, int]) -> list[Any]:
+        """What a network is to give for each of a row's items, given the id of each of its labels."""
+        return [ids.get(label, IGNORE_INDEX) for label in labels]
+
+    def distributions(self, probs: np.ndarray) -> np.ndarray:
+        """From ``[items, labels]`` to ``[items, choices, outcomes]``, in which each choice's outcomes sum to 1."""
+        return probs[:, None]
+
+    def text_labels(self, labels: Sequence[str]) -> Sequence[str]:
+        """Those of a model's labels that speak of a whole text."""
+        return self.text_classes(labels)
+
     def text_classes(self, labels: Sequence[str]) -> Sequence[str]:
         """Those of a model's labels that are the one class of a whole text."""
         return []
@@ -121,6 +172,11 @@ class Task(str):
     vocab_size = 8000
     keeps_case = False  # In a vocabulary from scarce data, case mostly thins out the counts.
     own_measures: ClassVar[tuple[str, ...]] = ()
+    conformal_scores: ClassVar[tuple[str, ...]] = ("lac", "aps", "raps")
+
+    def usual_logit(self, num_labels: int) -> float:
+        """Where the bias of a new head starts."""
+        return 0.0
 
     def readout(self, pooling: str) -> Any:
         """How a network reads an item from its tokens' states, if it would read a text by this pooling."""
@@ -131,6 +187,15 @@ class Task(str):
         return batch["target"].copy()
 
     # Its answers
+
+    answer_key = "label"
+    """Where a result has an item's answer."""
+
+    def evidence(self, words: Words, answer: Any, labels: Sequence[str], probs: np.ndarray) -> list[Result]:
+        """The words that add most to the answer's log odds against the other labels, which count by their ``probs``."""
+        label = labels.index(answer)
+        others = np.where(np.arange(len(probs)) == label, 0, probs + np.finfo(float).tiny)
+        return words.strongest(words.effects[:, label] - words.effects @ (others / others.sum()))
 
     def table_part(self, labels: Sequence[str]) -> str | None:
         """The list in a result of which a table has a row for each entry. None for one row."""

@@ -39,6 +39,11 @@ def first_runs(corpus: Corpus, split: str) -> dict[str, Outputs]:
     return {name: file for name, file in files.items() if file and any(file.text)}
 
 
+def _most_entropy(file: Outputs) -> float:
+    _, choices, outcomes = file.task.distributions(file.probs[:1]).shape
+    return choices * math.log(outcomes)
+
+
 def examples(corpus: Corpus) -> Iterator[Example]:
     """For each split, three sentences that a fixed rule picks."""
     for split in corpus.splits:
@@ -49,7 +54,7 @@ def examples(corpus: Corpus) -> Iterator[Example]:
         sentence = first.sentence
         text = item_names(first)[0]
         files = {name: file for name, file in files.items() if file.text == first.text}
-        shares = {name: file.scores["entropy"] / math.log(len(file.labels)) for name, file in files.items()}
+        shares = {name: file.scores["entropy"] / _most_entropy(file) for name, file in files.items()}
         _, index, counts = np.unique(sentence, return_inverse=True, return_counts=True)
         ranks = np.array([rankdata(np.bincount(index, share) / counts) for share in shares.values()])
         words = np.bincount(index, [len(one.split()) for one in text])

@@ -72,6 +72,8 @@ class Measure:
 
 
 SPAN_F1 = Measure("Span F1", "span_f1")
+MICRO_F1 = Measure("Micro F1", "micro_f1")
+LABEL_ECE = Measure("Label ECE", "label_ece")
 ACCURACY = Measure("Accuracy", "accuracy")
 ECE = Measure("ECE", "ece", 4)
 SPAN_ECE = Measure("Span ECE", "span_ece")
@@ -86,10 +88,12 @@ FPR95 = Measure("FPR95", "fpr95/{}")
 
 QUALITY = (
     SPAN_F1,
+    MICRO_F1,
     ACCURACY,
     Measure("Macro F1", "macro_f1"),
     ECE,
     SPAN_ECE,
+    LABEL_ECE,
     Measure("ACE", "ace", 4),
 )
 SETS = (COVERAGE, WIDTH)
@@ -101,6 +105,7 @@ AFTER_TRAINING = (
     Measure("NLL", "calibrated/nll"),
     Measure("ECE", "calibrated/ece", 4),
     Measure("Conformal coverage", "conformal/coverage"),
+    Measure("Conformal recall", "conformal/recall"),
     Measure("Conformal width", "conformal/width", 2),
     Measure("Entity coverage", "conformal/entity_coverage"),
     Measure("Unfamiliar", "unfamiliar"),
@@ -108,6 +113,8 @@ AFTER_TRAINING = (
     Measure("Error if answered", "selective/error"),
     Measure("Entities answered", "selective/entity_answered"),
     Measure("Entity error if answered", "selective/entity_error"),
+    Measure("Error among applied labels", "selective/label_error"),
+    Measure("Labels found by applied ones", "selective/label_recall"),
 )
 
 
@@ -128,13 +135,13 @@ def available(measures: Iterable[Measure], split: str, runs: Sequence[RunResult]
 
 
 def task_score(corpus: Corpus) -> Measure:
-    """Span F1 for entities, and otherwise accuracy."""
-    return available([SPAN_F1, ACCURACY], "test", corpus.results)[0]
+    """Span F1 for entities, micro F1 for several labels a text, and otherwise accuracy."""
+    return available([SPAN_F1, MICRO_F1, ACCURACY], "test", corpus.results)[0]
 
 
 def calibration(corpus: Corpus, split: str = "test") -> Measure:
-    """For entities, that of the spans, since ``O`` swamps that of the words."""
-    return (available([SPAN_ECE], split, corpus.results) or [ECE.on(split)])[0]
+    """That of predicted entities or labels if there are any, since easy noes swamp that of all."""
+    return (available([SPAN_ECE, LABEL_ECE], split, corpus.results) or [ECE.on(split)])[0]
 
 
 def spread(values: Sequence[float]) -> float | None:
