@@ -23,7 +23,7 @@ from uq_nlp.api.cross_validating import CrossValidation
 from uq_nlp.api.restoring import prepare
 
 FIGURES = (
-    *("accuracy", "span_f1", "ece", "calibrated/ece", "selective/answered", "selective/error"),
+    *("accuracy", "span_f1", "micro_f1", "ece", "calibrated/ece", "selective/answered", "selective/error"),
     *("conformal/coverage", "conformal/width", "unfamiliar"),
 )
 

@@ -1,8 +1,12 @@
 """A text's runs of characters, hashed, so that no word of it is stored. It needs no PyTorch."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 BUCKET_BITS = 18
 NUM_BUCKETS = 2**BUCKET_BITS
@@ -52,3 +56,12 @@ def padded_ngrams(sentences: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
     ngrams[is_filled] = np.concatenate([buckets for buckets, _ in found])
     frequencies[is_filled] = np.concatenate([own for _, own in found])
     return {"ngrams": ngrams, "ngram_frequencies": frequencies}
+
+
+def ngram_matrix(texts: Sequence[Sequence[str]]) -> "csr_array":
+    """The `ngram_frequencies` of some rows, as float32 ``[rows, buckets]``."""
+    from scipy.sparse import csr_array  # Slow to import, and a prediction does without it.
+
+    buckets, frequencies = zip(*map(ngram_frequencies, texts), strict=True)
+    starts = np.cumsum([0, *map(len, buckets)], dtype=np.int32)
+    return csr_array((np.concatenate(frequencies), np.concatenate(buckets), starts), (len(texts), NUM_BUCKETS))

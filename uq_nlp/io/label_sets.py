@@ -21,6 +21,7 @@ from uq_nlp.tasks.tags import are_entity_tags
 FLAGS = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("0", "false", "no", "n"), False)
 PRINTED_STRING = re.compile(r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 BRACKETS = ("[]", "{}")
+TWO_FLAGS = "If those say whether each of two labels applies, give each a column, and list both as label_column."
 
 
 class Cell(str):
@@ -41,12 +42,8 @@ def label_set_of(value: Any, where: str) -> list[str | None]:
     labels = [label for one in value if (label := as_label([one], where))]
     if set(labels) <= {"0", "1"} and len(labels) > 2:
         return _flagged(dict(enumerate(labels)), where)
-    if len(set(labels)) < len(labels):
-        raise InputError(
-            f"{where}: {quoted([value])} repeats a label. List each once. If these are a 0 or 1 for each label, give "
-            "each label a column, and list those as label_column."
-        )
-    return [*labels] or [NO_LABEL]
+    require(labels not in (["0", "0"], ["1", "1"]), f"{where}: found {value}. {TWO_FLAGS}")
+    return [*dict.fromkeys(labels)] or [NO_LABEL]
 
 
 def _unprinted(text: str) -> Any:
@@ -124,8 +121,7 @@ def check_label_sets(rows: Sequence[Row], counts: Counter[str], file: str) -> No
     )
     require(
         counts.keys() != {"0", "1"} or min(counts.values()) < len(rows),
-        f"Every row of {file} has the labels 0 and 1. If those say whether each of two labels applies, give each "
-        "label a column, and list those as label_column.",
+        f"Every row of {file} has the labels 0 and 1. {TWO_FLAGS}",
     )
 
 

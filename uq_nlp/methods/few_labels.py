@@ -22,6 +22,7 @@ from uq_nlp.io.rows import to_dataset
 from uq_nlp.methods.embedding import Embedded, embed
 from uq_nlp.methods.head_fitting import HeadFitting
 from uq_nlp.methods.label_fitting import LabelFitting
+from uq_nlp.methods.readings import EncoderPass
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.classifier import Reading
@@ -106,7 +107,15 @@ class FewLabelTransformer(Transformer):
 
     def fit_heads(self, prior_precision: float = PRIOR_PRECISION, folds: Sequence[Fold] = ()) -> HeadFitting:
         """Fit the heads to the encoder as it is now, and keep the text's. All ranks must call this."""
-        fitting = FITTINGS[self.data.task](self, self.network, self.name_rows(), prior_precision, folds)
+        data = self.data
+        fitting = FITTINGS[data.task](
+            EncoderPass(self, self.network),
+            data.encoded("train"),
+            self.name_rows(),
+            prior_precision,
+            folds,
+            data.split_seed,
+        )
         self.text_head = fitting.heads.text
         self.place_statistics()
         return fitting

@@ -1,17 +1,13 @@
 """One pass of a frozen encoder, then heads on its features, its tokens and the text's characters."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from uq_nlp.data import Batch, Schema
 from uq_nlp.errors import require
-from uq_nlp.methods.collector import Collector
-from uq_nlp.methods.embedding import Embedded
 from uq_nlp.methods.few_labels import PRIOR_PRECISION, FewLabelTransformer
 from uq_nlp.methods.without_training import WithoutTraining
 from uq_nlp.networks import Classifier
@@ -39,7 +35,7 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
         require(1e-4 <= prior_precision < math.inf, f"prior_precision must be at least 1e-4, not {prior_precision}.")
         self.prior_precision = prior_precision
         self.head = BayesianHead()
-        self._fold_predictions: list[tuple[Embedded, Prediction]] = []
+        self._fold_outputs: Outputs | None = None
 
     def build_network(self, schema: Schema) -> Classifier:
         network = super().build_network(schema)
@@ -50,18 +46,11 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
         folds = self.data.training_folds() if self.data.folds else []
         fitting = self.fit_heads(self.prior_precision, folds)
         self.head = fitting.heads.mean
-        self._fold_predictions = fitting.fold_predictions() if folds else []
+        self._fold_outputs = fitting.out_of_fold() if folds else None
 
     def predict_folds(self) -> Outputs:
-        collector = Collector(self.data.encoded("train"), keep_logits=True)
-        fold_of = np.zeros(len(self.data.splits["train"]), int)
-        for index, (items, prediction) in enumerate(self._fold_predictions):
-            collector.add(items, prediction)
-            fold_of[items.sentence] = index
-        self._fold_predictions = []
-        outputs = collector.outputs(all_ranks=False)
-        assert outputs is not None
-        return replace(outputs, fold=fold_of[outputs.sentence])
+        assert self._fold_outputs is not None
+        return self._fold_outputs
 
     def slopes(self, features: Tensor) -> tuple[Tensor, Tensor]:
         return self.head.slopes(features)

@@ -9,19 +9,16 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from uq_nlp.data import Batch
-from uq_nlp.data.batching import batches_of
-from uq_nlp.data.character_ngrams import NUM_BUCKETS, ngram_frequencies
+from uq_nlp.data.character_ngrams import NUM_BUCKETS, ngram_matrix
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.folds import Fold, folds_if_possible
 from uq_nlp.methods.backbones import FEW_CLASSES
-from uq_nlp.methods.base import Method
-from uq_nlp.methods.collector import gather
-from uq_nlp.methods.embedding import Embedded, embed, names_fit
-from uq_nlp.networks import Classifier
+from uq_nlp.methods.collector import Collector
+from uq_nlp.methods.embedding import Embedded, names_fit
+from uq_nlp.methods.readings import Readings
 from uq_nlp.networks.bayesian_head import BayesianHead
-from uq_nlp.networks.pooling import rows_of_items
 from uq_nlp.networks.text_head import TextHead, fitted_shares
+from uq_nlp.outputs import Outputs
 from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.prediction import Prediction
 
@@ -77,11 +74,12 @@ class HeadFitting:
     All ranks must make one, and all get the same heads.
 
     Args:
-        method: One that is in a fit, or is being calibrated.
-        network: Its network.
+        readings: Those of the encoder.
+        split: The training rows.
         names: The labels' names as rows, if they may serve as such.
         prior_precision: The mean head's.
         folds: Those to predict. Without any, it makes its own if there are shares to fit.
+        split_seed: That of its own.
 
     Attributes:
         heads: Those of all the rows.
@@ -89,20 +87,20 @@ class HeadFitting:
 
     def __init__(
         self,
-        method: Method,
-        network: Classifier,
+        readings: Readings,
+        split: EncodedSplit,
         names: EncodedSplit | None,
         prior_precision: float,
         folds: Sequence[Fold] = (),
+        split_seed: int = 0,
     ) -> None:
-        self._method = method
-        self._network = network
-        self._split = method.data.encoded("train")
+        self._readings = readings
+        self._split = split
         self._num_classes = len(self._split.schema.labels)
         self._prior_precision = prior_precision
         self._reads_tokens, self._reads_ngrams = self._what_to_read()
         if self._reads_ngrams and not folds:
-            folds = folds_if_possible(self._split.sentences, SHARE_FOLDS, method.data.split_seed)
+            folds = folds_if_possible(self._split.sentences, SHARE_FOLDS, split_seed)
         self._folds = folds
         self.heads = _new_heads(np.arange(len(self._split.sentences)))
         self._fold_heads = [_new_heads(fold.train) for fold in folds]
@@ -110,13 +108,24 @@ class HeadFitting:
         self._names: Embedded | None = None
         self._name_tokens: dict[int, Tensor] = {}
         if names is not None:
-            self._names, self._name_tokens = self._embed_with_tokens(names)
+            self._names, self._name_tokens = readings.read(names, of_tokens=_all if self._reads_tokens else None)
         self._token_logits = torch.zeros(len(self._split.sentences), self._num_classes, dtype=torch.float64)
         self._rows = self._embed_and_fit_tokens() if self._reads_tokens else self._embed()
         self._held_out = [self._hold_out(*pair) for pair in zip(folds, self._fold_heads, strict=True)]
         self._fit_mean_and_ngrams(self.heads)
         if self._reads_ngrams:
             self._give_shares(self.heads, self._shares(self._held_out))
+
+    def out_of_fold(self) -> Outputs:
+        """Those of all the folds."""
+        collector = Collector(self._split, keep_logits=True)
+        fold_of = np.zeros(len(self._split.sentences), int)
+        for index, (items, prediction) in enumerate(self.fold_predictions()):
+            collector.add(items, prediction)
+            fold_of[items.sentence] = index
+        outputs = collector.outputs(all_ranks=False)
+        assert outputs is not None
+        return replace(outputs, fold=fold_of[outputs.sentence])
 
     def fold_predictions(self) -> list[tuple[Embedded, Prediction]]:
         """Each fold's items with their prediction. Its shares come from the other folds, so that they flatter none."""
@@ -138,8 +147,8 @@ class HeadFitting:
 
     def _what_to_read(self) -> tuple[bool, bool]:
         """Whether the tokens, and whether the n-grams."""
-        is_text = self._network.readout != "ends"
-        reads_tokens = is_text and self._num_classes <= FEW_CLASSES
+        is_text = not self._split.schema.task.place_columns
+        reads_tokens = is_text and self._readings.has_tokens and self._num_classes <= FEW_CLASSES
         return reads_tokens, reads_tokens or (is_text and self._unknown_share() >= UNKNOWN_ROWS)
 
     def _unknown_share(self) -> float:
@@ -147,32 +156,14 @@ class HeadFitting:
         return sum(unknown in row.input_ids for row in self._split.rows) / len(self._split)
 
     def _embed(self) -> Embedded:
-        rows = embed(self._method, batches_of(self._split, self._method.data.batch_size), self._network.features)
+        rows, _ = self._readings.read(self._split)
         self._decide_on_names(rows)
         return rows
-
-    def _embed_with_tokens(
-        self, split: EncodedSplit, chosen: Sequence[int] | None = None
-    ) -> tuple[Embedded, dict[int, Tensor]]:
-        """Also each sentence's ``[tokens, width]``, in half precision, if the token head is to read them."""
-        tokens: dict[int, Tensor] = {}
-
-        def read(batch: Batch) -> Tensor:
-            reading = self._network.read(batch)
-            if self._reads_tokens:
-                mask = batch["attention_mask"]
-                lengths = (rows_of_items(batch.row, mask) * mask.sum(1)).sum(1).long()
-                texts = reading.tokens[mask.bool()].half().cpu().split(lengths.tolist())
-                tokens.update(zip(batch.sentence.tolist(), texts, strict=True))
-            return reading.features
-
-        rows = embed(self._method, batches_of(split, self._method.data.batch_size, chosen), read)
-        return rows, {sentence: text for rank in gather(tokens) for sentence, text in rank.items()}
 
     def _embed_and_fit_tokens(self) -> Embedded:
         """The rows whose tokens fit in memory come first. The others then meet token heads that are fitted already."""
         first, others = self._token_sample()
-        rows, tokens = self._embed_with_tokens(self._split, first)
+        rows, tokens = self._readings.read(self._split, first, _all)
         self._decide_on_names(rows)
         for heads in (self.heads, *self._fold_heads):
             own = rows[torch.isin(rows.sentence, heads.sentences)].labelled
@@ -204,7 +195,7 @@ class HeadFitting:
             own = order[target[order] == label]
             place[own] = np.arange(len(own)) / len(own)
         order = order[np.argsort(place[order], kind="stable")]
-        values = np.cumsum(np.array(self._split.lengths)[order]) * self._network.encoder.width
+        values = np.cumsum(np.array(self._split.lengths)[order]) * self._readings.width
         is_first = np.zeros(len(target), bool)
         is_first[order[values <= MOST_TOKEN_VALUES]] = True
         for heads in self._fold_heads:  # Even one of a few very long texts must have something to learn from.
@@ -214,25 +205,19 @@ class HeadFitting:
 
     def _embed_and_score(self, chosen: Sequence[int]) -> Embedded:
         """Keep only the logits that each row's tokens get from the fold that holds it out."""
-        fold_of = torch.full((len(self._split),), -1)
-        for index, fold in enumerate(self._folds):
-            fold_of[fold.held_out] = index
+        heads_of = {
+            sentence: heads
+            for fold, heads in zip(self._folds, self._fold_heads, strict=True)
+            for sentence in fold.held_out.tolist()
+        }
 
-        def read(batch: Batch) -> Tensor:
-            reading = self._network.read(batch)
-            mask = batch["attention_mask"]
-            members = rows_of_items(batch.row, mask)
-            logits = reading.features.new_zeros(len(members), self._num_classes)
-            for index, heads in enumerate(self._fold_heads):
-                items = (fold_of[batch.sentence.cpu()] == index).to(mask.device)
-                rows = members[items].any(0)
-                own = heads.text.tokens(reading.tokens[rows], mask[rows], members[items][:, rows])
-                logits[items] = own.float().to(logits.device)
-            return torch.cat([reading.features, logits], 1)
+        def of_tokens(sentence: int, tokens: Tensor) -> Tensor:
+            heads = heads_of.get(sentence)
+            return heads.text.tokens.of_texts([tokens])[0] if heads else torch.zeros(self._num_classes)
 
-        rows = embed(self._method, batches_of(self._split, self._method.data.batch_size, chosen), read)
-        self._token_logits[rows.sentence] = rows.features[:, -self._num_classes :].double()
-        return replace(rows, features=rows.features[:, : -self._num_classes])
+        rows, logits = self._readings.read(self._split, chosen, of_tokens)
+        self._token_logits[list(logits)] = torch.stack([one.double() for one in logits.values()])
+        return rows
 
     def _decide_on_names(self, rows: Embedded) -> None:
         for heads in (self.heads, *self._fold_heads) if self._names is not None else ():
@@ -244,10 +229,7 @@ class HeadFitting:
     @cached_property
     def _ngrams(self) -> csr_array:
         """``[rows + names, buckets]``."""
-        sentences = [*self._split.segments, *(self._name_rows.segments if self._name_rows else [])]
-        buckets, frequencies = zip(*map(ngram_frequencies, sentences), strict=True)
-        starts = np.cumsum([0, *map(len, buckets)], dtype=np.int32)
-        return csr_array((np.concatenate(frequencies), np.concatenate(buckets), starts), (len(sentences), NUM_BUCKETS))
+        return ngram_matrix([*self._split.segments, *(self._name_rows.segments if self._name_rows else [])])
 
     def _fit_mean_and_ngrams(self, heads: Heads) -> Tensor:
         """Give how much of each class they had."""
@@ -289,6 +271,10 @@ class HeadFitting:
         heads.mean.weight *= shares[0]
         heads.text.shares = shares[1:].clone()
         heads.text.bias = (1 - shares.sum()) * heads.log_prior
+
+
+def _all(sentence: int, tokens: Tensor) -> Tensor:
+    return tokens
 
 
 def _new_heads(sentences: np.ndarray) -> Heads:

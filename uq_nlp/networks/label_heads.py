@@ -14,11 +14,11 @@ from uq_nlp.networks.token_head import Tokens
 NAME_LENGTH = 10.0
 """That of w_k at the prior's centre, where it points at the label's name."""
 MEAN_SCALE = 0.3
-BIAS_SCALE = 0.5
+BIAS_SCALE = 0.2
 """How wide the priors of v_k and b_k are, beside that of w_k."""
 NAMES_CENTRE = 5
 """Names share much that no text has. Their centre is their own mean, beside this many times that of the texts."""
-ROUNDS = 6
+ROUNDS = 4
 
 
 def name_directions(features: Tensor, target: Tensor, centre: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ def fit_label_heads(
     """
     mean, text = heads
     num_labels = target.shape[1]
-    tokens = Tokens.of(texts, item_weight)
+    tokens = Tokens.centred(texts, item_weight)
     width = len(tokens.centre)
     phi = mean.fit_features(features, target, num_labels, item_weight)
     scaled_phi = nn.functional.pad(MEAN_SCALE * phi[:, :-1], (0, 1), value=BIAS_SCALE)

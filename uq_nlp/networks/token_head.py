@@ -17,7 +17,7 @@ LARGEST_SHARE = 0.99
 
 @dataclass(frozen=True)
 class Tokens:
-    """Those of some training texts, one text after another.
+    """Those of some texts, one text after another.
 
     Attributes:
         vectors: ``[tokens, width]``, centred and of unit length.
@@ -32,15 +32,21 @@ class Tokens:
     text: Tensor
 
     @classmethod
-    def of(cls, texts: Sequence[Tensor], item_weight: Tensor) -> "Tokens":
+    def of(cls, texts: Sequence[Tensor], centre: Tensor) -> "Tokens":
         lengths = torch.tensor([len(tokens) for tokens in texts])
         text = torch.repeat_interleave(lengths)
-        vectors = torch.empty(len(text), texts[0].shape[1])
+        vectors = torch.empty(len(text), len(centre))
         for part, tokens in zip(vectors.split(lengths.tolist()), texts, strict=True):
             part.copy_(tokens)
-        centre = item_weight[text] @ vectors / item_weight[text].sum()
         nn.functional.normalize(vectors.sub_(centre), out=vectors)
         return cls(vectors, centre, lengths, text)
+
+    @classmethod
+    def centred(cls, texts: Sequence[Tensor], item_weight: Tensor) -> "Tokens":
+        """Around their own mean."""
+        sums = torch.stack([tokens.sum(0, dtype=torch.float32) for tokens in texts])
+        lengths = torch.tensor([float(len(tokens)) for tokens in texts])
+        return cls.of(texts, item_weight @ sums / (item_weight @ lengths))
 
     def log_sums(self, weight: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """log sum_t exp(w_k . h_t) as ``[texts, classes]``, and what takes its gradient back to the weights."""
@@ -70,7 +76,7 @@ class TokenHead(Statistics):
 
     def fit(self, texts: Sequence[Tensor], target: Tensor, num_classes: int, item_weight: Tensor) -> None:
         """From each text's ``[tokens, width]``, and the texts' classes and weights, on the CPU."""
-        tokens = Tokens.of(texts, item_weight)
+        tokens = Tokens.centred(texts, item_weight)
 
         def model(weight: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
             log_sums, gradient = tokens.log_sums(weight[:, :-1])
@@ -93,7 +99,10 @@ class TokenHead(Statistics):
 
     def of_texts(self, texts: Sequence[Tensor]) -> Tensor:
         """The logits for texts as `fit` takes them."""
-        return torch.cat([self(one[None], torch.ones(1, len(one)), torch.ones(1, 1)) for one in texts])
+        tokens = Tokens.of(texts, self.centre.float().cpu())
+        weight = self.weight.cpu()
+        log_sums = tokens.log_sums(weight[:, :-1].float())[0].double()
+        return log_sums + weight[:, -1] - (tokens.lengths.log()[:, None] if self.sums is None else 0)
 
     def effects(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
         """``[rows, tokens, classes]``: how far each logit would fall without each token."""
