@@ -10,7 +10,7 @@ from pytorch_lightning import Trainer
 
 import uq_nlp
 from uq_nlp import methods
-from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
+from uq_nlp.data import MultiLabelDataModule, TextClassificationDataModule, TokenClassificationDataModule
 from uq_nlp.methods import LSTM
 
 SAMPLES = Path(uq_nlp.__file__).parent / "samples"
@@ -64,6 +64,10 @@ def entities(**options):
         "tokenizer": "train",
     }
     return TokenClassificationDataModule(**defaults | options)
+
+
+def topics(**options):
+    return MultiLabelDataModule(**{"train_file": SAMPLES / "topics.csv", "tokenizer": "train"} | options)
 
 
 def ready(datamodule):

@@ -52,7 +52,7 @@ def test_minus_one_is_pointed_out_and_can_mean_no_label():
     ],
 )
 def test_several_labels_in_a_cell_are_refused(labels):
-    with pytest.raises(InputError, match=r"line 4: .* several labels for a row are not supported"):
+    with pytest.raises(InputError, match=r"line 4: .* joins labels, where one is due"):
         read(rows(labels))
 
 

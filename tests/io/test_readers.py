@@ -142,7 +142,7 @@ def test_another_encoding_must_be_stated(encoding):
         ("a.csv", "text,label\n", "holds no rows"),
         ("a.csv", "", "holds no rows"),
         ("a.jsonl", '{"text": "a", "label": "x"}\n{"text": \n', "line 2: not valid JSON"),
-        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}\n', "line 1: .* several labels for a row are not supported"),
+        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}\n', "line 1: .* where one label is due"),
         ("a.parquet", "text,label", "as Parquet"),
         ("a.xlsx", "text,label", "as a workbook"),
         ("a.xls", "", "Save it as .xlsx"),

@@ -151,7 +151,6 @@ def test_labels_and_entity_types_are_mapped_or_refused(backbones):
     ("change", "message"),
     [
         ({"architectures": ["BertModel"]}, "no classification head"),
-        ({"problem_type": "multi_label_classification"}, "multi-label head"),
         ({"problem_type": "regression"}, "regression head"),
         ({"id2label": {"0": "score"}, "label2id": {"score": 0}}, "regression head"),
         ({"auto_map": {"AutoModelForSequenceClassification": "own.Model"}}, "code of its own"),

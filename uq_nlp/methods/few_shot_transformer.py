@@ -126,12 +126,12 @@ class FewShotTransformer(FewLabelTransformer):
         super().on_fit_start()
         self.encoders[0].skip_frozen(self._kept_states, self.frozen_layers)
         uses_names = self.network.get_buffer("uses_names")
-        if self.starts_pretrained and self._recipe is FOR_WORDS:
+        if self.starts_pretrained and self._recipe == FOR_WORDS:
             self._start_at_class_means(self.embed(self.data.dataloader("train")).labelled)
         elif self.starts_pretrained:
             fitting = self.fit_heads()
             uses_names.fill_(fitting.heads.uses_names)
-            if self._recipe is FOR_FEW_CLASSES:
+            if self._recipe == FOR_FEW_CLASSES:
                 self.head.start_from(fitting.heads.mean)
             else:
                 self._start_at_class_means(fitting.examples(fitting.heads))
