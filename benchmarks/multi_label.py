@@ -17,7 +17,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from benchmarks.fixed_split import fit_and_test
-from benchmarks.stored_rows import StoredFrozen
+from benchmarks.stored_rows import StoredRows
 from uq_nlp.calibration import ConformalOptions
 from uq_nlp.data import MultiLabelDataModule
 from uq_nlp.io.loaded import keeping_pretrained
@@ -59,8 +59,8 @@ def emotions(options: argparse.Namespace, flags: list[str]) -> None:
     train, test = map(_rows, files)
     flags_of = MultiLabelBinarizer().fit([row.labels for row in train + test]).transform
     for backbone in (ENGLISH, ENGLISH_TOKENS):
-        readings = StoredFrozen(options.cache, backbone, Task.MULTI_LABEL, train + test).readings
-        features = [readings.features([row.segments for row in rows]).numpy() for rows in (train, test)]
+        stored = StoredRows(options.cache, backbone, Task.MULTI_LABEL)
+        features = [stored.pool(rows).features.numpy() for rows in (train, test)]
         best = 0.0
         for strength in (1, 10, 100, 1000):
             model = OneVsRestClassifier(LogisticRegression(C=strength, max_iter=1000))
@@ -77,13 +77,13 @@ def _rows(path: Path) -> list[Row]:
 def draws(options: argparse.Namespace, flags: list[str]) -> None:
     """Each draw fits on random rows, and is measured on all the others."""
     rows = _rows(options.folder / options.file)
-    frozen = StoredFrozen(options.cache, options.backbone, Task.MULTI_LABEL, rows)
+    stored = StoredRows(options.cache, options.backbone, Task.MULTI_LABEL)
     keys = ("selective/label_error", "selective/label_recall", "conformal/recall", "selective/answered")
     figures = []
     for seed in range(options.draws):
         drawn = random.Random(seed).sample(rows, len(rows))
-        heads, calibrator = frozen.fit(drawn[: options.rows], ConformalOptions(max_error=options.max_error))
-        rates = decided_rates(frozen.decide(heads, calibrator, drawn[options.rows :]))
+        heads, calibrator, _ = stored.fit(drawn[: options.rows], ConformalOptions(max_error=options.max_error))
+        rates = decided_rates(calibrator.decide(stored.outputs(heads, calibrator.labels, drawn[options.rows :])))
         figures.append([rates[key].value or 0 for key in keys])
     broken = np.mean(np.array(figures)[:, 0] > options.max_error)
     print(json.dumps({"broken": broken} | dict(zip(keys, np.mean(figures, 0).round(4), strict=True))))

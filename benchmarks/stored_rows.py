@@ -1,67 +1,40 @@
-"""FrozenTransformer on texts that are read once, so that a simulation can fit it hundreds of times."""
+"""Rows that FrozenTransformer reads once, so that a simulation can fit it hundreds of times."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
-from uq_nlp.calibration import Calibrator, ConformalOptions, Decisions
+from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.calibration.cross_validation import fit_out_of_fold
-from uq_nlp.data import Schema, Tokenizer
-from uq_nlp.data.encoding import EncodedSplit
-from uq_nlp.data.folds import make_folds
-from uq_nlp.data.label_texts import label_texts
-from uq_nlp.data.overlap import originals_of, with_originals
 from uq_nlp.data.schema import label_set
 from uq_nlp.io.rows import Row, to_dataset
-from uq_nlp.methods import FrozenTransformer
-from uq_nlp.methods.few_labels import FITTINGS
 from uq_nlp.methods.head_fitting import Heads
-from uq_nlp.methods.stored_readings import StoredReadings
+from uq_nlp.methods.stored_frozen import StoredFrozen
+from uq_nlp.networks.self_training import Pool
 from uq_nlp.outputs import Outputs
-from uq_nlp.outputs.probabilities import outputs_of
-from uq_nlp.scores import PREDICTIVES
 from uq_nlp.tasks import Task
 
 
-class StoredFrozen:
-    """The method's own heads, folds and calibrator. A later run finds the readings in the folder."""
+class StoredRows:
+    """A later run finds the readings in the folder."""
 
-    def __init__(
-        self,
-        folder: Path,
-        backbone: str,
-        task: Task,
-        rows: Sequence[Row],
-        descriptions: Mapping[str, str] | None = None,
-    ) -> None:
-        self.method = FrozenTransformer(backbone)
-        self.descriptions = descriptions
-        labels = label_set([to_dataset(rows)], task)
-        self.schema = self.method.own_schema(Schema(task, labels, Tokenizer.from_pretrained(backbone)))
-        self.readings = StoredReadings(folder / Path(backbone).name, has_tokens=True)
-        texts = [row.segments for row in (*rows, *label_texts(labels, descriptions))]
-        if self.readings.missing(texts):
-            self.method.build(self.schema)
-            self.readings.add(self.method, texts)
+    def __init__(self, folder: Path, backbone: str, task: Task) -> None:
+        self.task = task
+        self.frozen = StoredFrozen(folder / Path(backbone).name, backbone, task)
 
-    @torch.no_grad()
-    def fit(self, rows: Sequence[Row], options: ConformalOptions) -> tuple[Heads, Calibrator]:
-        task = self.schema.task
-        train = to_dataset(with_originals(rows, originals_of(rows, task)))
-        schema = replace(self.schema, labels=label_set([train], task))
-        length = schema.tokenizer.max_length
-        split = EncodedSplit("train", train, schema, length)
-        names = EncodedSplit("names", to_dataset(label_texts(schema.labels, self.descriptions)), schema, length)
-        fitting = FITTINGS[task](self.readings, split, names, self.method.prior_precision, make_folds(train, 5, 0))
-        return fitting.heads, fit_out_of_fold(fitting.out_of_fold(), options, self.method.ood_score, {})
+    def pool(self, rows: Sequence[Row]) -> Pool:
+        texts = [row.segments for row in rows]
+        self.frozen.read(texts)
+        return Pool(self.frozen.readings.features(texts))
 
-    def decide(self, heads: Heads, calibrator: Calibrator, rows: Sequence[Row]) -> Decisions:
-        return calibrator.decide(self.outputs(heads, calibrator.labels, rows))
+    def fit(
+        self, rows: Sequence[Row], options: ConformalOptions, pool: Pool | None = None
+    ) -> tuple[Heads, Calibrator, Outputs]:
+        """Also the out-of-fold outputs."""
+        choice = self.frozen.fit(rows, label_set([to_dataset(rows)], self.task), {}, pool)
+        held_out = choice.out_of_fold()
+        return choice.fitting.heads, fit_out_of_fold(held_out, options, self.frozen.method.ood_score, {}), held_out
 
     def outputs(self, heads: Heads, labels: Sequence[str], rows: Sequence[Row]) -> Outputs:
-        task = self.schema.task
-        logits, scores = self.readings.logits(heads, [row.segments for row in rows])
-        outputs = outputs_of(PREDICTIVES[task](logits[None]).probs, task, labels, None, scores, normalize=False)
-        return replace(outputs, logits=logits[:, None].numpy()).with_labels([row.labels for row in rows])
+        texts = [row.segments for row in rows]
+        self.frozen.read(texts)
+        return self.frozen.outputs(heads, labels, texts).with_labels([row.labels for row in rows])

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
         TextClassifier,
         audit,
         calibrate,
+        count,
         cross_validate,
         decide,
         evaluate,
@@ -25,13 +26,16 @@ if TYPE_CHECKING:
         write_report,
     )
     from uq_nlp.calibration import Calibrator
+    from uq_nlp.labelling import LabellingJob
     from uq_nlp.serving import load
 
 __all__ = [
     "Calibrator",
+    "LabellingJob",
     "TextClassifier",
     "audit",
     "calibrate",
+    "count",
     "cross_validate",
     "decide",
     "evaluate",
@@ -53,5 +57,6 @@ __version__ = "0.4.0"
 
 # The metrics, a calibrator and the command's help need no model code.
 __getattr__, __dir__ = lazy_names(
-    __name__, dict.fromkeys(__all__, "api") | {"Calibrator": "calibration", "load": "serving"}
+    __name__,
+    dict.fromkeys(__all__, "api") | {"Calibrator": "calibration", "LabellingJob": "labelling", "load": "serving"},
 )

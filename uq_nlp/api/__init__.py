@@ -7,6 +7,7 @@ from uq_nlp.io.lazy import lazy_names
 if TYPE_CHECKING:
     from uq_nlp.api.auditing import audit
     from uq_nlp.api.calibrating import calibrate
+    from uq_nlp.api.counting import count
     from uq_nlp.api.cross_validating import cross_validate
     from uq_nlp.api.estimator import TextClassifier
     from uq_nlp.api.evaluating import evaluate
@@ -27,6 +28,7 @@ __all__ = [
     "TextClassifier",
     "audit",
     "calibrate",
+    "count",
     "cross_validate",
     "decide",
     "evaluate",
@@ -50,6 +52,7 @@ __getattr__, __dir__ = lazy_names(
         "TextClassifier": "estimator",
         "audit": "auditing",
         "calibrate": "calibrating",
+        "count": "counting",
         "cross_validate": "cross_validating",
         "decide": "predicting",
         "evaluate": "evaluating",

@@ -27,7 +27,9 @@ from uq_nlp.errors import InputError, require
 from uq_nlp.methods import Method
 from uq_nlp.tasks import Task
 
-NO_DATA = "No data is named. Give --data.train_file, --config, or a class, as in --data ClincPlusDataModule."
+NO_DATA = (
+    "No data is named. Give --data.train_file, --data.labels, --config, or a class, as in --data ClincPlusDataModule."
+)
 TEXT_FLAG = r"--(model|data)\.(?:init_args\.)?(template|\w+_column)"
 TRAINING_FLAG = (
     r"--(model\.(init_args\.)?(\w*learning_rate|frozen_layers|dropout|weight_decay)|trainer\.max_(epochs|steps))"
@@ -130,7 +132,7 @@ class Command(LightningCLI):
         if chosen is FileDataModule:
             options = data.init_args.as_dict()
             require(self.name == "fit" or not self.config["model"].class_path.endswith(f".{method}"), NO_MODEL)
-            has_rows = any(options[name] for name in ("train_file", "cheap_file", "val_file", "dataset"))
+            has_rows = any(options[name] for name in ("train_file", "cheap_file", "val_file", "dataset", "labels"))
             require(has_rows, NO_DATA if self.name == "fit" else NO_ROWS)
             chosen = datamodule_for(**options)
             said.append(f"The rows are read for {chosen.task}, by --data {chosen.__name__}.")

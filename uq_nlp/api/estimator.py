@@ -1,27 +1,21 @@
 """`TextClassifier`: any method as a scikit-learn estimator."""
 
-import logging
-import os
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pytorch_lightning.utilities.seed import isolate_rng
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
-from transformers.utils import logging as transformers_logging
 
 from uq_nlp.api.defaults import method_class
 from uq_nlp.api.estimator_targets import indicators, is_matrix, names_of, targets_of
 from uq_nlp.api.fitting import fit_in_memory
+from uq_nlp.api.quiet import in_private
 from uq_nlp.calibration import Decisions
 from uq_nlp.callbacks import WholeCheckpointIO
 from uq_nlp.checkpoints.checkpoint import Checkpoint
@@ -32,9 +26,6 @@ from uq_nlp.methods import Method
 from uq_nlp.serving.checkpoints import read_checkpoint
 from uq_nlp.serving.predictor import Predictor
 from uq_nlp.serving.tables import AnswerTable
-
-LIBRARIES = ("pytorch_lightning", "lightning_fabric", "lightning", "transformers", "huggingface_hub")
-SEED_VARIABLES = ("PL_GLOBAL_SEED", "PL_SEED_WORKERS")
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -102,7 +93,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             table["group"] = column_or_1d(groups)
             options["group_column"] = "group"
         seed = self._seed()
-        with _in_private(), keeping_pretrained():
+        with in_private(), keeping_pretrained():
             method = self._new_method(dict(zip(classes.tolist(), names, strict=True)))
             data = targets.datamodule(table, **options)
             self._checkpoint = fit_in_memory(method, data, seed, **(self.trainer_options or {}))
@@ -211,7 +202,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(state)
         if "_checkpoint" in state:
             self._checkpoint = Checkpoint.of(dict(state["_checkpoint"]))
-            with _in_private():
+            with in_private():
                 self._serve()
 
     def __sklearn_tags__(self) -> Tags:
@@ -233,28 +224,3 @@ def _texts(given: Any) -> list[str]:
             f"Row {index} is no text, but of type {type(text).__name__}. Mend it, or leave it out.",
         )
     return texts
-
-
-@contextmanager
-def _in_private() -> Iterator[None]:
-    """The libraries say nothing, and the caller's random generators are left as they were."""
-    levels = {name: logging.getLogger(name).level for name in LIBRARIES}
-    seeds = {name: os.environ[name] for name in SEED_VARIABLES if name in os.environ}
-    had_bars = transformers_logging.is_progress_bar_enabled()
-    transformers_logging.disable_progress_bar()
-    for name in LIBRARIES:
-        logging.getLogger(name).setLevel(logging.ERROR)
-    try:
-        with isolate_rng(), warnings.catch_warnings():
-            for category in (PossibleUserWarning, FutureWarning, DeprecationWarning):
-                warnings.simplefilter("ignore", category)
-            warnings.filterwarnings("ignore", "Checkpoint directory .* exists and is not empty")
-            yield
-    finally:
-        for name, level in levels.items():
-            logging.getLogger(name).setLevel(level)
-        for name in SEED_VARIABLES:
-            os.environ.pop(name, None)
-        os.environ.update(seeds)
-        if had_bars:
-            transformers_logging.enable_progress_bar()

@@ -113,9 +113,10 @@ def _training_texts(
         return new.texts_of(train_file, options.encoding)
     if ckpt_path is None or is_exported(Path(ckpt_path).expanduser()):
         return None
-    from uq_nlp.api.unseen_outputs import training_texts  # Only a checkpoint needs PyTorch.
+    from uq_nlp.api.unseen_outputs import training_rows  # Only a checkpoint needs PyTorch.
 
-    return training_texts(ckpt_path, options.allow_import)
+    rows = training_rows(ckpt_path, options.allow_import)
+    return None if rows is None else [row.text for row in rows]
 
 
 def _sheet(strangest: Sequence[tuple[Row, float]]) -> list[Cells]:

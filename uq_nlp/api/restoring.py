@@ -78,7 +78,7 @@ def with_stored_precision(checkpoint: Checkpoint, options: dict[str, Any]) -> di
 
 def prepare(method: Method, data: TextDataModule, stage: str) -> None:
     """Read the data and build the network, which finds what is wrong with either before any folder is made."""
-    method.check_task(data.task)
+    method.check_data(data)
     data.tokenizer_name = data.tokenizer_name or method.tokenizer_for(data)
     method.before_reading(data)
     data.setup(stage)

@@ -22,7 +22,7 @@ from uq_nlp.data.schema import label_set
 from uq_nlp.errors import DataWarning, InputError, require, warn_of_data
 from uq_nlp.io.near_copies import text_key
 from uq_nlp.io.prediction_files import OUT_OF_FOLD_FILE, own_metadata
-from uq_nlp.io.rows import Origin, Row, digest, to_dataset
+from uq_nlp.io.rows import Origin, Row, digest, to_dataset, to_rows
 from uq_nlp.methods.loading import method_of, untrained_method
 from uq_nlp.outputs import Outputs
 from uq_nlp.serving import load
@@ -144,14 +144,14 @@ def labelled_texts(ckpt_path: str | Path, allow_import: Collection[str] = ()) ->
         return [row.text for split in data.given_splits for row in data.given_rows(split)]
 
 
-def training_texts(ckpt_path: str | Path, allow_import: Collection[str] = ()) -> list[str] | None:
+def training_rows(ckpt_path: str | Path, allow_import: Collection[str] = ()) -> list[Row] | None:
     """Those that a run trained on. If its files have changed since, all that they now hold. None if they are gone."""
     checkpoint = Checkpoint.read(ckpt_path)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         if (rows := rows_trained_on(checkpoint, allow_import)) is not None:
-            return [" ".join(segments) for segments in rows["segments"][:]]
+            return to_rows(rows)
         with suppress(InputError):
             data = stored_data(checkpoint, allow_import)
             if not data.needs_download:
-                return [row.text for row in data.given_rows("train")]
+                return data.given_rows("train")
     return None

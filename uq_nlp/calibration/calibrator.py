@@ -52,6 +52,7 @@ class Calibrator:
             It is none if no row could calibrate.
         obeys_scheme: Whether entity tags are decoded under their scheme's constraints, after the scaling.
         group_column: That of the table which it was fitted to, if that had one.
+        class_weights: If it was adapted to unlabelled rows, each class's share there over its share of the labelled.
     """
 
     task: Task
@@ -64,6 +65,7 @@ class Calibrator:
     guarantee: Literal["exact", "approximate", "none"] = "exact"
     obeys_scheme: bool = False
     group_column: str | None = None
+    class_weights: Sequence[float] | None = None
 
     scaling_type: ClassVar[type[Scaling]] = Scaling
     items_type: ClassVar[Any] = CalibrationItems
@@ -167,7 +169,7 @@ class Calibrator:
     @property
     def own_figures(self) -> dict[str, float]:
         """Any more that ``metrics.json`` is to have under ``fitted/``."""
-        return {}
+        return {"adapted_shares": 1} if self.class_weights else {}
 
     def scale(self, outputs: Outputs) -> Outputs:
         """The outputs with this calibrator's ``calibrated`` probabilities, in place of any other's."""
@@ -249,6 +251,7 @@ class Calibrator:
             "guarantee": self.guarantee,
             "obeys_scheme": self.obeys_scheme,
             "group_column": self.group_column,
+            **({"class_weights": self.class_weights} if self.class_weights else {}),
         }
 
     @classmethod
@@ -259,6 +262,7 @@ class Calibrator:
         items = kind.items_type.from_dict(stored["items"])
         labels = tuple(stored["labels"])
         later = {name: stored[name] for name in ("guarantee", "obeys_scheme", "group_column")}
+        later["class_weights"] = stored.get("class_weights")
         return kind(task, labels, scaling, stored["ood_score"], items, options, stored["fingerprint"], **later)
 
     def save(self, path: str | Path) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from uq_nlp.calibration.calibrator import Calibrator
 from uq_nlp.calibration.decisions import Decisions
 from uq_nlp.calibration.options import ConformalOptions
+from uq_nlp.calibration.shifted_shares import items_of
 from uq_nlp.calibration.tag_scheme import constrained
 from uq_nlp.errors import DataWarning, warn_of_data
 from uq_nlp.outputs import Outputs
@@ -48,6 +49,8 @@ def was_fitted_to(calibrator: Calibrator, outputs: Outputs) -> bool:
     """Whether a calibrator's items are these outputs'."""
     if list(outputs.labels) != list(calibrator.labels):
         return False
+    if calibrator.class_weights:
+        return calibrator.items.is_same(items_of(calibrator, outputs))
     scaled = calibrator.scale(outputs).calibrated
     assert scaled is not None
     scaled = constrained(scaled) if calibrator.obeys_scheme else scaled

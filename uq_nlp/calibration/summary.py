@@ -14,6 +14,11 @@ EQUAL_CLASSES = (
     "The classes are about equally common in those rows, so the promises are for text in which they are too. For real "
     "traffic, label a random sample of it, and give that to uq-nlp calibrate as --data.val_file."
 )
+ADAPTED = (
+    "It is adapted to the classes' shares in the unlabelled rows, and the promises rest on an estimate of those. To "
+    "act on max_error, give uq-nlp calibrate a labelled random sample of the traffic. Out-of-fold figures are for the "
+    "labelled rows' own shares."
+)
 
 
 def promises(calibrator: Calibrator) -> str:
@@ -22,6 +27,8 @@ def promises(calibrator: Calibrator) -> str:
     sentences = [*on_sets(calibrator), *on_max_error(calibrator), *_on_min_recall(calibrator)]
     if calibrator.has_equal_classes:
         sentences.append(EQUAL_CLASSES)
+    if calibrator.class_weights:
+        sentences.append(ADAPTED)
     if calibrator.guarantee == "approximate":
         sentences.append("These promises are approximate. For exact ones, calibrate on a validation file.")
     if calibrator.ood_score == CONFIDENCE and calibrator.options.unfamiliar_rate:

@@ -204,6 +204,19 @@ class TextDataModule(LightningDataModule, ABC):
         return None
 
     @property
+    def descriptions(self) -> dict[str, str]:
+        """What its labels mean, where it knows."""
+        return {}
+
+    @property
+    def has_unlabelled(self) -> bool:
+        return False
+
+    def unlabelled_rows(self) -> EncodedSplit | None:
+        """Text like the traffic that a model may learn from, and that is no copy of any labelled row."""
+        return None
+
+    @property
     def findings(self) -> str:
         """What a user should check of how the training rows were read, as sentences."""
         return ""

@@ -29,11 +29,14 @@ def datamodule_for(**options: Any) -> type[FileDataModule]:
     """
     if isinstance(options.get("label_column"), list):
         return MultiLabelDataModule
+    if not any(options.get(name) is not None for name in ("train_file", "val_file", "cheap_file", "dataset")):
+        return TextClassificationDataModule
     given = [source for name in ("train_file", "val_file", "cheap_file") for source in as_sources(options.get(name))]
     if given and isinstance(given[0], str) and not Path(given[0]).is_dir():
         file = File.at(Path(given[0]), options.get("encoding") or "utf-8")
         if file.ending not in TABLE_READERS and not is_fasttext(file):
             return TokenClassificationDataModule
+    options |= {"labels": None, "unlabelled_file": None}  # Only some tasks take these, and say so themselves.
     data = TextClassificationDataModule(**options)
     try:
         texts = _rows(data)

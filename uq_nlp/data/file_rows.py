@@ -1,7 +1,7 @@
 """The rows of the user's files, for each split that has any."""
 
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +9,19 @@ from pathlib import Path
 from datasets import Dataset
 
 from uq_nlp.data.schema import Schema
-from uq_nlp.data.sources import CHEAP, Sources
+from uq_nlp.data.sources import CHEAP, UNLABELLED, Sources
 from uq_nlp.data.splitter import Splitter
+from uq_nlp.data.unlabelled import name_rows
 from uq_nlp.errors import DataWarning, require, warn_of_data
 from uq_nlp.io.columns import Needs
+from uq_nlp.io.formats import Opened
+from uq_nlp.io.inputs import NewText, read_text_inputs, table_inputs
+from uq_nlp.io.memory import table_in_memory
 from uq_nlp.io.origins import accepted_rows
 from uq_nlp.io.reader import COMMONEST, Reader
 from uq_nlp.io.rows import Origin, Row, to_dataset
+from uq_nlp.io.tables import as_name
+from uq_nlp.io.text import File
 from uq_nlp.tasks.tag_schemes import scheme_of
 
 OWN_SPLITS = ("train", "val", "test", "ood_val")
@@ -35,6 +41,7 @@ class FileRows:
         cheap_column: The label's column in the cheap files, if it is not the reader's.
         splitter: The rules for which rows serve.
         model_schema: Gives the model's schema, once there is a model.
+        listed: The labels that the user has listed, with their descriptions.
     """
 
     def __init__(
@@ -44,7 +51,9 @@ class FileRows:
         cheap_column: int | str | None,
         splitter: Splitter,
         model_schema: Callable[[], Schema | None],
+        listed: Mapping[str, str],
     ) -> None:
+        self.listed = listed
         self.sources = replace(sources, as_files=splitter.reads_data_sets_as_files)
         self.splitter = self.validation_splitter = splitter
         self._reader = splitter.reader(reader)
@@ -78,12 +87,30 @@ class FileRows:
     @cached_property
     def training(self) -> list[Row]:
         """Those of the training files, then the cheap ones. `Splits` has indices into them."""
+        if self.has_only_names:
+            return name_rows(self.listed)
         is_only_cheap = self.sources.has(CHEAP) and not self.sources.has("train")
         rows = [] if is_only_cheap else self.given("train")
         if any(row.is_own_answer for row in self.cheap) and any(row.is_fair for row in rows):
             warn_of_data(TAUGHT)
             rows = [replace(row, origin=Origin.PICKED) if row.is_fair else row for row in rows]
         return rows + self.cheap
+
+    @property
+    def has_only_names(self) -> bool:
+        return bool(self.listed) and not self.sources.has("train") and not self.sources.has(CHEAP)
+
+    @cached_property
+    def pool(self) -> list[Row]:
+        """The rows of the unlabelled files. Any labels that they have are not read."""
+        if not self.sources.has(UNLABELLED):
+            return []
+        new = NewText(self._reader.task, [], self._reader.columns)
+        rows: list[Row] = []
+        for source in self.sources.of(UNLABELLED):
+            opened = File.at(source, self._reader.encoding) if isinstance(source, Path) else source
+            rows += unlabelled_rows(opened, new)
+        return rows
 
     def unlabelled(self, split: str) -> Dataset:
         """An OOD set, whose labels are optional."""
@@ -131,5 +158,16 @@ class FileRows:
         if (schema := self._model_schema()) is not None:
             return schema.labels
         if split == "train" or not self.sources.has("train"):
-            return []
-        return sorted({label for row in self.given("train") for label in row.labels if label})
+            return list(self.listed)
+        return sorted({*self.listed, *(label for row in self.given("train") for label in row.labels if label)})
+
+
+def unlabelled_rows(source: Opened, new: NewText) -> Iterator[Row]:
+    """As ``predict`` reads them, but each with its group if the file has that column."""
+    if isinstance(source, File):
+        rows = read_text_inputs(source, new)
+    else:
+        name, table = source
+        rows = table_inputs(table_in_memory(table, name), new)
+    group = new.at_fit.group
+    return (replace(row, group=as_name(row.columns.get(group), "A group")) if group else row for row in rows)

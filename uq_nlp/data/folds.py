@@ -49,6 +49,10 @@ def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
     require(
         is_fair.any(), "No training row may calibrate, since a model picked or labelled them all. Unset data.folds."
     )
+    return _folds_of(split, is_fair, count, seed)
+
+
+def _folds_of(split: Dataset, is_fair: np.ndarray, count: int, seed: int) -> list[Fold]:
     if is_fair.all():
         return _fair_folds(split, count, seed)
     fair = np.flatnonzero(is_fair)
@@ -66,10 +70,10 @@ def make_folds(split: Dataset, count: int, seed: int) -> list[Fold]:
 
 
 def folds_if_possible(split: Dataset, count: int, seed: int) -> list[Fold]:
-    """For a choice within a fit, which promises nothing. Without fair rows any are held out, and of too few none."""
-    has_fair_rows = Origin.RANDOM in split["origin"][:]
+    """For a choice that promises nothing. People's rows are held out, or else any, and of too few none."""
+    may_be_held_out = np.array(split["origin"][:]) != Origin.CHEAP
     try:
-        return make_folds(split, count, seed) if has_fair_rows else _fair_folds(split, count, seed)
+        return _folds_of(split, may_be_held_out if may_be_held_out.any() else ~may_be_held_out, count, seed)
     except InputError:
         return []
 

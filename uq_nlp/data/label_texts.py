@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from uq_nlp.data.encoding import EncodedSplit
+from uq_nlp.data.schema import Schema
 from uq_nlp.errors import quoted, require, warn_of_data
-from uq_nlp.io.rows import Row
+from uq_nlp.io.rows import Row, to_dataset
 
 NAME = "name"
 DESCRIPTION = "description"
@@ -23,6 +25,16 @@ def label_texts(labels: Sequence[str], descriptions: Mapping[str, str] | None = 
     names = [Row([texts[label]], [label], NAME) for label, own in letters.items() if len(own) > 1 and uses[own] == 1]
     described = descriptions or {}
     return names + [Row([described[label]], [label], DESCRIPTION) for label in labels if described.get(label)]
+
+
+def name_split(
+    schema: Schema, descriptions: Mapping[str, str], max_length: int, with_names: bool = True
+) -> EncodedSplit | None:
+    """The `label_texts` of a model, if it has any. A name cannot stand for a word in its sentence."""
+    rows = [
+        row for row in label_texts(schema.task.text_labels(schema.labels), descriptions) if with_names or row.id != NAME
+    ]
+    return EncodedSplit("label names", to_dataset(rows), schema, max_length) if rows else None
 
 
 def check_descriptions(descriptions: Mapping[str, str], labels: Sequence[str]) -> None:

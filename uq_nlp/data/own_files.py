@@ -15,6 +15,7 @@ from datasets import Dataset, DatasetDict
 from uq_nlp.checkpoints.earlier_splitters import splitter_class
 from uq_nlp.checkpoints.migration import migrated_data_state
 from uq_nlp.data.base import NO_VALIDATION, TextDataModule, check_size
+from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.file_rows import OWN_SPLITS, FileRows
 from uq_nlp.data.folds import Fold
 from uq_nlp.data.labels import note_doubtful_labels
@@ -22,16 +23,17 @@ from uq_nlp.data.overlap import warn_of_overlap
 from uq_nlp.data.placement import Placement
 from uq_nlp.data.sampling import subsample
 from uq_nlp.data.schema import Schema
-from uq_nlp.data.sources import CHEAP, Sources, stored_paths
+from uq_nlp.data.sources import CHEAP, UNLABELLED, Sources, stored_paths
 from uq_nlp.data.split_names import check_ood_names
 from uq_nlp.data.splits import Folds, Halves, Splits
 from uq_nlp.data.splitter import Splitter, rows_at
-from uq_nlp.errors import DataWarning, InputError, require
+from uq_nlp.data.unlabelled import described_labels, usable_pool
+from uq_nlp.errors import DataWarning, InputError, require, warn_of_data
 from uq_nlp.io.columns import Columns
 from uq_nlp.io.files import as_sources
 from uq_nlp.io.labels import LabelNames
 from uq_nlp.io.reader import Reader
-from uq_nlp.io.rows import Row, digest, to_dataset, to_rows
+from uq_nlp.io.rows import Origin, Row, digest, to_dataset, to_rows
 from uq_nlp.io.tables import FOR_SEVERAL
 from uq_nlp.tasks import Task
 
@@ -76,6 +78,10 @@ class FileDataModule(TextDataModule):
         cheap_file: Rows whose labels only train, and never calibrate or test, such as a language model's answers.
             Several are given as '[a.csv, b.csv]'.
         cheap_column: The label's column in cheap_file. Unset: as label_column, or the answers of predict.
+        labels: The classes, as in '[refund, delivery]', or with what they mean, as in '{"refund": "I want my money
+            back"}'. With these, a fit needs no labelled row, and then promises nothing.
+        unlabelled_file: Text like your traffic, in any form that predict reads. FrozenTransformer learns from it where
+            that helps, and adapts to its classes' shares if the labelled rows are balanced.
     """
 
     def __init__(
@@ -100,6 +106,8 @@ class FileDataModule(TextDataModule):
         split_version: Literal[1, 2, 3] | None = None,
         cheap_file: list[str | Path] | str | Path | None = None,
         cheap_column: int | str | None = None,
+        labels: list[str] | dict[str, str | None] | None = None,
+        unlabelled_file: list[str | Path] | str | Path | None = None,
         **kwargs: Any,
     ) -> None:
         require(
@@ -110,6 +118,12 @@ class FileDataModule(TextDataModule):
         if isinstance(label_column, list):
             require(self.task == Task.MULTI_LABEL, f"In {self.task}, label_column must name one column. {FOR_SEVERAL}")
             require(len(set(label_column)) > 1, "label_column must list two or more columns of 0 or 1.")
+        self._listed = described_labels(labels)
+        require(not labels or self.task.text_labels(["any"]), "labels lists the classes of texts, and no tags.")
+        require(
+            unlabelled_file is None or self.task.text_classes(["any"]),
+            f"In {self.task}, nothing is learnt from an unlabelled_file. Leave it out.",
+        )
         self._asked_sizes = {"test": test_size, "val": val_size}
         for split, size in self._asked_sizes.items():
             check_size(f"{split}_size", HELD_OUT_SHARE if size is None else size)
@@ -121,13 +135,15 @@ class FileDataModule(TextDataModule):
             [dataset] = as_sources(dataset)
             self.hparams["dataset"] = dataset
         given = {"train": train_file, "val": val_file, "test": test_file, "ood_val": ood_val_file}
-        files = {split: as_sources(sources) for split, sources in {**given, "cheap": cheap_file}.items()}
+        given |= {"cheap": cheap_file, "unlabelled": unlabelled_file}
+        files = {split: as_sources(sources) for split, sources in given.items()}
         for split, sources in files.items():
             paths = [source for source in sources if isinstance(source, str)]
             require(len(set(paths)) == len(paths), f"{split}_file names a file twice. Remove the copy.")
             self.hparams[f"{split}_file"] = stored_paths(sources)
         self.validates_on_a_table = bool(files["val"]) and self.hparams["val_file"] is None
         files[CHEAP] = files.pop("cheap")
+        files[UNLABELLED] = files.pop("unlabelled")
         ood_sources = {name: as_sources(source) for name, source in (ood_files or {}).items()}
         ood_paths = {name: stored_paths(sources) for name, sources in ood_sources.items()}
         self.hparams["ood_files"] = {name: path for name, path in ood_paths.items() if path} or None
@@ -150,7 +166,9 @@ class FileDataModule(TextDataModule):
 
     def _use_rules(self, split_version: int | None) -> None:
         splitter = splitter_class(split_version)(self.task, self.split_seed)
-        self.files = FileRows(self._sources, self._reader, self._cheap_column, splitter, self._model_schema)
+        self.files = FileRows(
+            self._sources, self._reader, self._cheap_column, splitter, self._model_schema, self._listed
+        )
 
     def _model_schema(self) -> Schema | None:
         return self._schema
@@ -164,7 +182,7 @@ class FileDataModule(TextDataModule):
         super().setup(stage)
         if self.fold is not None:
             return
-        if is_new:
+        if is_new and not self.files.has_only_names:
             labels = Counter(label for row in self.files.training for label in row.labels if label)
             note_doubtful_labels(labels, self.task)
         self._warn_of_overlap()
@@ -183,7 +201,15 @@ class FileDataModule(TextDataModule):
 
     @property
     def has_training(self) -> bool:
-        return self._is_given("train") or self._is_given(CHEAP)
+        return self._is_given("train") or self._is_given(CHEAP) or bool(self._listed)
+
+    @property
+    def has_unlabelled(self) -> bool:
+        return self._is_given(UNLABELLED)
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        return {label: description for label, description in self._listed.items() if description}
 
     @property
     def has_test(self) -> bool:
@@ -207,7 +233,7 @@ class FileDataModule(TextDataModule):
         return self.files.given(split)
 
     def some_texts(self, count: int) -> list[str]:
-        rows = self.files.training if self.has_training else []
+        rows = [*(self.files.training if self.has_training else []), *self.files.pool]
         return [row.text for row in random.Random(0).sample(rows, min(count, len(rows)))]
 
     def some_sentences(self, count: int) -> list[list[str]]:
@@ -233,6 +259,18 @@ class FileDataModule(TextDataModule):
         tests = {"test": self._held_out_split("test")} if self._has("test") else {}
         return tests | {name: self.files.unlabelled(name) for name in self._ood_names}
 
+    def unlabelled_rows(self) -> EncodedSplit | None:
+        if UNLABELLED not in self._encoded and self.has_unlabelled:
+            held_out = [row for split in ("val", "test") if self._is_given(split) for row in self.files.given(split)]
+            by_people = [row for row in self.files.training if row.origin != Origin.CHEAP]
+            rows = usable_pool(self.files.pool, by_people + held_out, self.split_seed)
+            if not rows:
+                warn_of_data("unlabelled_file has no text that is not among the labelled rows, and is not used.")
+                return None
+            max_length = self.encoded("train").max_length
+            self._encoded[UNLABELLED] = EncodedSplit(UNLABELLED, to_dataset(rows), self.schema, max_length)
+        return self._encoded.get(UNLABELLED)
+
     def _held_out_split(self, split: str) -> Dataset:
         require(self._has(split), NO_VALIDATION)
         return to_dataset(self.files.given(split)) if self._is_given(split) else self._placement.part(split)
@@ -247,7 +285,8 @@ class FileDataModule(TextDataModule):
         """The whole training and validation files, so that the label ids do not depend on the split."""
         parts = self._placement.splits.parts or {}
         rows = to_dataset(self.files.training[index] for indices in parts.values() for index in indices)
-        return [rows, *([training["val"]] if "val" in training else [])]
+        listed = to_dataset(Row([label], [label]) for label in self._listed)
+        return [rows, listed, *([training["val"]] if "val" in training else [])]
 
     def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
         listed = to_rows(rows)

@@ -13,6 +13,7 @@ from uq_nlp.io.reader import Source
 
 CHEAP = "cheap rows"
 """In place of a split: the rows whose labels only train."""
+UNLABELLED = "unlabelled rows"
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Sources:
     """A file that is named wins over a split of the data set.
 
     Attributes:
-        files: The paths or DataFrames for ``train``, ``val``, ``test``, ``ood_val``, each OOD set, and `CHEAP`.
+        files: The paths or DataFrames for ``train``, ``val``, ``test``, ``ood_val``, each OOD set, `CHEAP` and
+            `UNLABELLED`.
         dataset: As `FileDataModule` takes it.
         dataset_config: Likewise.
         dataset_splits: Likewise.

@@ -16,6 +16,10 @@ SUGGESTED = "suggested_by"
 """The column that says why a row is on a sheet."""
 AT_RANDOM = "random"
 """Its value for a row that was drawn by chance."""
+LABELLED_BY = "labelled_by"
+BY_PERSON = "person"
+BY_MODEL = "model"
+"""The column of a labelling job's result that says whose each label is, and its values."""
 SHEET_SCORES = {"margin", "mutual_information", "ood_score"}
 """Just after ``row``, one of these marks a sheet that has lost that column."""
 ANSWER_MARKS = {
@@ -73,13 +77,17 @@ class Marks:
         return AUDIT_MARKS.issubset(self.names)
 
     @property
+    def is_labelled_by_a_job(self) -> bool:
+        return {LABELLED_BY, "confidence"}.issubset(self.names)
+
+    @property
     def is_ours(self) -> bool:
-        return self.is_sheet or self.is_answers or self.is_audit
+        return self.is_sheet or self.is_answers or self.is_audit or self.is_labelled_by_a_job
 
     @property
     def columns(self) -> list[str]:
         """Those whose values `origins` reads."""
-        return [self.names[key] for key in (SUGGESTED, "answer", "abstain") if key in self.names]
+        return [self.names[key] for key in (SUGGESTED, LABELLED_BY, "answer", "abstain") if key in self.names]
 
     def holds_answers(self, column: str | None) -> bool:
         """Whether a column of labels is one that a model of ours has filled."""
@@ -102,6 +110,8 @@ class Marks:
         """That of one record, as far as it shows by itself."""
         if self.holds_answers(label_column):
             return Origin.CHEAP
+        if self.is_labelled_by_a_job and mark_key(label_column or "") == "label":
+            return Origin.CHEAP if self._value(record, LABELLED_BY) == BY_MODEL else Origin.PICKED
         if not PRODIGY_MARKS.isdisjoint(self.names) and self._value(record, "answer") in TURNED_DOWN:
             return Origin.REJECTED
         if SUGGESTED in self.names:

@@ -16,8 +16,10 @@ def respellings(labels: Iterable[str | None], known: Collection[str], where: str
     counts = Counter(filter(None, labels))
     alike = defaultdict(list)
     for label in [*known, *sorted(counts.keys() - set(known), key=lambda label: (-counts[label], label))]:
-        alike[_key(label)].append(label)
-    changes = {label: usual for label in counts if label not in known and label != (usual := alike[_key(label)][0])}
+        alike[spelling_key(label)].append(label)
+    changes = {
+        label: usual for label in counts if label not in known and label != (usual := alike[spelling_key(label)][0])
+    }
     if are_entity_tags(tags := [*known, *counts]):
         changes |= _one_spelling_of_each_type({label: changes.get(label, label) for label in tags}, counts, known)
     if changes:
@@ -28,7 +30,8 @@ def respellings(labels: Iterable[str | None], known: Collection[str], where: str
     return changes
 
 
-def _key(label: str) -> str:
+def spelling_key(label: str) -> str:
+    """What the spellings of one label share."""
     return label_key(label.replace("_", " "))
 
 

@@ -112,6 +112,8 @@ class Method(Connected):
         )
         self.run_config: dict[str, Any] = {}
         """The CLI's config, which checkpoints keep."""
+        self.findings: dict[str, float] = {}
+        """What the latest fit has chosen by held-out rows: ``cheap_weight`` and ``self_trained``, where they apply."""
         self._collectors: list[Collector] = []
 
     def connect(self, datamodule: TextDataModule) -> None:

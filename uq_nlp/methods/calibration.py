@@ -12,11 +12,16 @@ from torch.utils.data import DataLoader
 
 from uq_nlp.calibration import Calibrator, ConformalOptions
 from uq_nlp.calibration.cross_validation import fit_out_of_fold
+from uq_nlp.calibration.shifted_shares import adapted
 from uq_nlp.data import Batch, TextDataModule
+from uq_nlp.data.batching import batches_of
+from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import InputError
 from uq_nlp.methods.collector import Collector
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.prediction import Prediction
+
+MOST_POOL_ROWS = 3000
 
 
 class Trained(Protocol):
@@ -106,6 +111,20 @@ def finish_fit(method: Any) -> None:
         method.out_of_fold = _held_out_outputs(method, data)
     elif method.fits_own_folds:
         calibrate_on_folds(method, method.predict_folds())
+        _adapt_to_unlabelled_rows(method, data)
+
+
+def _adapt_to_unlabelled_rows(method: Trained, data: TextDataModule) -> None:
+    """Labelled rows that are not balanced are taken for a sample of the traffic, and need no adapting."""
+    assert method.calibrator is not None
+    assert method.out_of_fold is not None
+    unlabelled = data.unlabelled_rows() if method.calibrator.has_equal_classes else None
+    if unlabelled is None:
+        return
+    batches = batches_of(unlabelled, data.batch_size, range(min(len(unlabelled), MOST_POOL_ROWS)))
+    pool = _collected(method, unlabelled, batches)
+    assert pool is not None
+    method.calibrator = adapted(method.calibrator, method.out_of_fold, pool)
 
 
 @torch.no_grad()
@@ -148,8 +167,12 @@ def _held_out_outputs(method: Trained, data: TextDataModule) -> Outputs:
 
 
 def _outputs(method: Trained, data: TextDataModule, split: str) -> Outputs | None:
-    collector = Collector(data.encoded(split), keep_logits=True)
-    for batch, prediction in method.own_samples(data.dataloader(split)):
+    return _collected(method, data.encoded(split), data.dataloader(split))
+
+
+def _collected(method: Trained, split: EncodedSplit, batches: Iterable[Batch]) -> Outputs | None:
+    collector = Collector(split, keep_logits=True)
+    for batch, prediction in method.own_samples(batches):
         collector.add(batch, prediction)
     outputs = collector.outputs()
     method.require_finite(outputs is None or not np.isnan(outputs.probs).any(), "model's output")

@@ -31,6 +31,8 @@ class Connected(Trainable):
     """Whether `predict_folds` cross-validates, so that the folds need no fits of their own."""
     learns_from_rows: ClassVar[bool] = True
     """Whether a fit changes the probabilities. If not, `uq_nlp.calibrate` needs no checkpoint."""
+    learns_from_unlabelled: ClassVar[bool] = False
+    """Whether it takes an ``unlabelled_file``."""
     why_one_label: ClassVar[str | None] = None
     """If it cannot give a text several labels, the reason."""
     folds_follow = False
@@ -65,16 +67,21 @@ class Connected(Trainable):
     def before_reading(self, datamodule: TextDataModule) -> None:
         """Tell a DataModule what it must know before its ``setup``. A model's own labels are given here."""
 
-    def check_task(self, task: Task) -> None:
+    def check_data(self, datamodule: TextDataModule) -> None:
+        """Refuse what it cannot serve, before anything is read."""
         require(
-            task != Task.MULTI_LABEL or self.why_one_label is None,
+            self.learns_from_unlabelled or not datamodule.has_unlabelled,
+            f"{type(self).__name__} learns nothing from an unlabelled_file. Leave that out, or use FrozenTransformer.",
+        )
+        require(
+            datamodule.task != Task.MULTI_LABEL or self.why_one_label is None,
             f"{type(self).__name__} cannot give a text several labels: {self.why_one_label}. Use FrozenTransformer, or "
             "an ensemble.",
         )
 
     def connect(self, datamodule: TextDataModule) -> None:
         """Build the network for a DataModule that is set up, if there is none yet, and hand it the network's schema."""
-        self.check_task(datamodule.task)
+        self.check_data(datamodule)
         if self.schema is None:
             first_rows = (split[0]["segments"] for split in datamodule.splits.values() if len(split))
             self.build(self.own_schema(datamodule.schema, len(next(first_rows, [""]))))

@@ -15,25 +15,23 @@ from uq_nlp.data import Batch, Schema
 from uq_nlp.data.character_ngrams import NUM_BUCKETS, padded_ngrams
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.folds import Fold
-from uq_nlp.data.label_texts import NAME, check_descriptions, label_texts
+from uq_nlp.data.label_texts import check_descriptions, name_split
 from uq_nlp.data.labels import labels_in
 from uq_nlp.errors import quoted, require, warn_of_data
-from uq_nlp.io.rows import to_dataset
 from uq_nlp.methods.embedding import Embedded, embed
-from uq_nlp.methods.head_fitting import HeadFitting
-from uq_nlp.methods.label_fitting import LabelFitting
-from uq_nlp.methods.readings import EncoderPass
+from uq_nlp.methods.head_choice import HeadChoice
+from uq_nlp.methods.head_fitting import has_only_names
+from uq_nlp.methods.readings import EncoderPass, Readings
 from uq_nlp.methods.transformer import Transformer
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.classifier import Reading
 from uq_nlp.networks.pooling import rows_of_items
+from uq_nlp.networks.self_training import Pool
 from uq_nlp.networks.text_head import TextHead, mean_effects
 from uq_nlp.outputs.arrays import to_float64
 from uq_nlp.prediction import Prediction
-from uq_nlp.tasks import Task
 
 PRIOR_PRECISION = 0.04
-FITTINGS = {Task.CLASSIFICATION: HeadFitting, Task.TAGGING: HeadFitting, Task.MULTI_LABEL: LabelFitting}
 WINDOW = 128
 """In a short window, a token's vector tells of its own passage. It also costs less."""
 
@@ -87,7 +85,7 @@ class FewLabelTransformer(Transformer):
         check_descriptions(self.descriptions, data.labels)
         counts = Counter(dict.fromkeys(data.labels, 0)) | labels_in(data.splits["train"])
         rare = [label for label in data.labels if counts[label] <= 2]
-        if rare:
+        if rare and not has_only_names(data.encoded("train")):
             warn_of_data(
                 f"These labels have at most two training examples, so little is known of them: {quoted(rare)}. "
                 "No promise holds for one of these alone."
@@ -97,28 +95,29 @@ class FewLabelTransformer(Transformer):
         return embed(self, batches, self.network.features)
 
     def name_rows(self) -> EncodedSplit | None:
-        """The labels' names as rows. A name cannot stand for a word in its sentence, or for a pair of texts."""
+        """The labels' names and descriptions as rows. They cannot stand for a pair of texts."""
         data = self.data
         train = data.encoded("train")
-        is_one_text = len(train.sentences[0]["segments"]) == 1
-        texts = label_texts(data.task.text_labels(data.labels), self.descriptions) if is_one_text else []
-        texts = [row for row in texts if self.use_label_names or row.id != NAME]
-        return EncodedSplit("label names", to_dataset(texts), data.schema, train.max_length) if texts else None
+        if len(train.sentences[0]["segments"]) > 1:
+            return None
+        return name_split(data.schema, data.descriptions | self.descriptions, train.max_length, self.use_label_names)
 
-    def fit_heads(self, prior_precision: float = PRIOR_PRECISION, folds: Sequence[Fold] = ()) -> HeadFitting:
+    def fit_heads(
+        self, prior_precision: float = PRIOR_PRECISION, folds: Sequence[Fold] = (), pool: Pool | None = None
+    ) -> HeadChoice:
         """Fit the heads to the encoder as it is now, and keep the text's. All ranks must call this."""
         data = self.data
-        fitting = FITTINGS[data.task](
-            EncoderPass(self, self.network),
-            data.encoded("train"),
-            self.name_rows(),
-            prior_precision,
-            folds,
-            data.split_seed,
-        )
-        self.text_head = fitting.heads.text
+        train = data.encoded("train")
+        choice = HeadChoice.of(self.readings, train, self.name_rows(), prior_precision, folds, data.split_seed, pool)
+        self.text_head = choice.fitting.heads.text
+        if choice.has_weighed_cheap_rows:
+            self.findings["cheap_weight"] = choice.fitting.cheap_weight
         self.place_statistics()
-        return fitting
+        return choice
+
+    @property
+    def readings(self) -> Readings:
+        return EncoderPass(self, self.network)
 
     # From a reading to a prediction
 

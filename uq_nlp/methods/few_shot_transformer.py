@@ -13,6 +13,7 @@ from uq_nlp.data import Batch, Schema
 from uq_nlp.data.batching import collate, joined
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.errors import require
+from uq_nlp.io.rows import Origin
 from uq_nlp.methods.backbones import FEW_CLASSES
 from uq_nlp.methods.embedding import Embedded
 from uq_nlp.methods.few_labels import FewLabelTransformer
@@ -91,6 +92,7 @@ class FewShotTransformer(FewLabelTransformer):
         self._recipe = FOR_FEW_CLASSES
         self._names: EncodedSplit | None = None
         self._kept_states = FrozenLayers()
+        self._row_factors: Tensor | None = None
 
     @property
     def epochs(self) -> int:  # type: ignore[override]
@@ -129,7 +131,8 @@ class FewShotTransformer(FewLabelTransformer):
         if self.starts_pretrained and self._recipe == FOR_WORDS:
             self._start_at_class_means(self.embed(self.data.dataloader("train")).labelled)
         elif self.starts_pretrained:
-            fitting = self.fit_heads()
+            fitting = self.fit_heads().fitting
+            self._weigh_cheap_rows(fitting.cheap_weight)
             uses_names.fill_(fitting.heads.uses_names)
             if self._recipe == FOR_FEW_CLASSES:
                 self.head.start_from(fitting.heads.mean)
@@ -137,6 +140,14 @@ class FewShotTransformer(FewLabelTransformer):
                 self._start_at_class_means(fitting.examples(fitting.heads))
         self._names = self.name_rows() if uses_names else None
         self.train()
+
+    def _weigh_cheap_rows(self, weight: float) -> None:
+        """Training gives them the weight that suited the frozen heads. Without any, a batch could have no weight."""
+        if weight == 1:
+            return
+        train = self.data.encoded("train")
+        factors = [max(weight, 1e-3) if origin == Origin.CHEAP else 1.0 for origin in train.sentences["origin"][:]]
+        self._row_factors = torch.tensor(factors)
 
     def _start_at_class_means(self, rows: Embedded) -> None:
         classes = len(self.data.labels)
@@ -151,11 +162,21 @@ class FewShotTransformer(FewLabelTransformer):
 
     def loss(self, batch: Batch) -> Tensor:
         """Without the n-grams, which know their training rows by heart."""
-        batch = self._with_hidden_tokens(self._with_names(batch))
+        batch = self._with_hidden_tokens(self._with_names(self._with_weights(batch)))
         reading = self.network.read(batch)
         logits = self.with_text(self.network.classify(reading.features)[0], reading, batch, with_ngrams=False)
         softening = SOFTENING if self.scale is None else 1.0
-        return mean_nll(softening * logits.float().to(self.device), batch)
+        loss = mean_nll(softening * logits.float().to(self.device), batch)
+        # A batch of rows that weigh little must itself weigh little.
+        return loss if self._row_factors is None or batch.weight is None else loss * batch.weight.mean()
+
+    def _with_weights(self, batch: Batch) -> Batch:
+        if self._row_factors is None:
+            return batch
+        weighted = copy.copy(batch)
+        factors = self._row_factors.to(self.device)[batch.sentence]
+        weighted.weight = factors if batch.weight is None else factors * batch.weight
+        return weighted
 
     def _with_names(self, batch: Batch) -> Batch:
         """Each name comes about as often as each training row."""

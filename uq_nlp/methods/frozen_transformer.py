@@ -9,9 +9,11 @@ from torch.utils.data import DataLoader
 from uq_nlp.data import Batch, Schema
 from uq_nlp.errors import require
 from uq_nlp.methods.few_labels import PRIOR_PRECISION, FewLabelTransformer
+from uq_nlp.methods.readings import Readings
 from uq_nlp.methods.without_training import WithoutTraining
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.bayesian_head import BayesianHead
+from uq_nlp.networks.self_training import Pool
 from uq_nlp.outputs import Outputs
 from uq_nlp.prediction import Prediction
 
@@ -28,6 +30,7 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
     """
 
     fits_own_folds = True
+    learns_from_unlabelled = True
     fixed_at_fit = (*FewLabelTransformer.fixed_at_fit, "prior_precision")
 
     def __init__(self, *args: Any, prior_precision: float = PRIOR_PRECISION, **kwargs: Any) -> None:
@@ -35,6 +38,8 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
         require(1e-4 <= prior_precision < math.inf, f"prior_precision must be at least 1e-4, not {prior_precision}.")
         self.prior_precision = prior_precision
         self.head = BayesianHead()
+        self.stored_readings: Readings | None = None
+        """If it is set, a fit reads its rows from there, and does not run the encoder."""
         self._fold_outputs: Outputs | None = None
 
     def build_network(self, schema: Schema) -> Classifier:
@@ -42,11 +47,20 @@ class FrozenTransformer(WithoutTraining, FewLabelTransformer):
         network.head = nn.Identity()  # type: ignore[assignment]
         return network
 
+    @property
+    def readings(self) -> Readings:
+        return self.stored_readings or super().readings
+
     def fit_statistics(self, loader: DataLoader) -> None:
-        folds = self.data.training_folds() if self.data.folds else []
-        fitting = self.fit_heads(self.prior_precision, folds)
-        self.head = fitting.heads.mean
-        self._fold_outputs = fitting.out_of_fold() if folds else None
+        data = self.data
+        folds = data.training_folds() if data.folds else []
+        unlabelled = data.unlabelled_rows()
+        pool = None if unlabelled is None else Pool(self.readings.read(unlabelled)[0].features)
+        choice = self.fit_heads(self.prior_precision, folds, pool)
+        self.head = choice.fitting.heads.mean
+        self._fold_outputs = choice.out_of_fold() if folds else None
+        if pool is not None:
+            self.findings["self_trained"] = choice.fitting.heads.uses_pool
 
     def predict_folds(self) -> Outputs:
         assert self._fold_outputs is not None

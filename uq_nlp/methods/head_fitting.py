@@ -1,8 +1,9 @@
 """The heads on an encoder that stays as it is, for all the training rows and for each fold, from one pass."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +13,13 @@ from torch import Tensor
 from uq_nlp.data.character_ngrams import NUM_BUCKETS, ngram_matrix
 from uq_nlp.data.encoding import EncodedSplit
 from uq_nlp.data.folds import Fold, folds_if_possible
+from uq_nlp.io.rows import Origin
 from uq_nlp.methods.backbones import FEW_CLASSES
-from uq_nlp.methods.collector import Collector
 from uq_nlp.methods.embedding import Embedded, names_fit
-from uq_nlp.methods.readings import Readings
+from uq_nlp.methods.readings import Readings, all_tokens
 from uq_nlp.networks.bayesian_head import BayesianHead
+from uq_nlp.networks.self_training import Pool
 from uq_nlp.networks.text_head import TextHead, fitted_shares
-from uq_nlp.outputs import Outputs
 from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.prediction import Prediction
 
@@ -40,6 +41,7 @@ class Heads:
         text: It reads the tokens and the n-grams.
         uses_names: Whether the labels' names are rows too.
         log_prior: ``[classes]``, the log of each class's share of the rows.
+        uses_pool: Whether unlabelled rows have taught the mean head too.
     """
 
     sentences: Tensor
@@ -47,6 +49,18 @@ class Heads:
     text: TextHead
     uses_names: bool = False
     log_prior: Tensor | None = None
+    uses_pool: bool = False
+
+    def state_dict(self) -> dict[str, Any]:
+        """What it takes to apply them."""
+        return {"mean": self.mean.state_dict(), "text": self.text.state_dict()}
+
+    @classmethod
+    def from_state_dict(cls, stored: Mapping[str, Any]) -> "Heads":
+        heads = _new_heads(np.zeros(0, int))
+        heads.mean.load_state_dict(stored["mean"])
+        heads.text.load_state_dict(stored["text"])
+        return heads
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,9 @@ class HeadFitting:
         prior_precision: The mean head's.
         folds: Those to predict. Without any, it makes its own if there are shares to fit.
         split_seed: That of its own.
+        cheap_weight: That of a cheap row, beside a person's.
+        pool: Unlabelled rows, from which the mean head is to learn too.
+        judges_pool: Whether the caller will compare the outcome with that of no pool.
 
     Attributes:
         heads: Those of all the rows.
@@ -93,11 +110,19 @@ class HeadFitting:
         prior_precision: float,
         folds: Sequence[Fold] = (),
         split_seed: int = 0,
+        cheap_weight: float = 1.0,
+        pool: Pool | None = None,
+        judges_pool: bool = False,
     ) -> None:
         self._readings = readings
         self._split = split
         self._num_classes = len(self._split.schema.labels)
         self._prior_precision = prior_precision
+        self.cheap_weight = cheap_weight
+        self.pool = pool
+        self._judges_pool = judges_pool
+        self._is_cheap = np.array(split.sentences["origin"][:]) == Origin.CHEAP
+        self._has_only_names = has_only_names(split)
         self._reads_tokens, self._reads_ngrams = self._what_to_read()
         if self._reads_ngrams and not folds:
             folds = folds_if_possible(self._split.sentences, SHARE_FOLDS, split_seed)
@@ -108,24 +133,13 @@ class HeadFitting:
         self._names: Embedded | None = None
         self._name_tokens: dict[int, Tensor] = {}
         if names is not None:
-            self._names, self._name_tokens = readings.read(names, of_tokens=_all if self._reads_tokens else None)
+            self._names, self._name_tokens = readings.read(names, of_tokens=all_tokens if self._reads_tokens else None)
         self._token_logits = torch.zeros(len(self._split.sentences), self._num_classes, dtype=torch.float64)
         self._rows = self._embed_and_fit_tokens() if self._reads_tokens else self._embed()
         self._held_out = [self._hold_out(*pair) for pair in zip(folds, self._fold_heads, strict=True)]
         self._fit_mean_and_ngrams(self.heads)
         if self._reads_ngrams:
             self._give_shares(self.heads, self._shares(self._held_out))
-
-    def out_of_fold(self) -> Outputs:
-        """Those of all the folds."""
-        collector = Collector(self._split, keep_logits=True)
-        fold_of = np.zeros(len(self._split.sentences), int)
-        for index, (items, prediction) in enumerate(self.fold_predictions()):
-            collector.add(items, prediction)
-            fold_of[items.sentence] = index
-        outputs = collector.outputs(all_ranks=False)
-        assert outputs is not None
-        return replace(outputs, fold=fold_of[outputs.sentence])
 
     def fold_predictions(self) -> list[tuple[Embedded, Prediction]]:
         """Each fold's items with their prediction. Its shares come from the other folds, so that they flatter none."""
@@ -141,13 +155,15 @@ class HeadFitting:
         rows = self._rows[torch.isin(self._rows.sentence, heads.sentences)].labelled
         if not heads.uses_names or self._names is None:
             return rows
+        if self._has_only_names:  # Each counts once.
+            rows = rows[~torch.isin(rows.target, self._names.target)]
         return rows + replace(self._names, sentence=self._names.sentence + len(self._split.sentences))
 
     # The pass of the encoder
 
     def _what_to_read(self) -> tuple[bool, bool]:
         """Whether the tokens, and whether the n-grams."""
-        is_text = not self._split.schema.task.place_columns
+        is_text = not self._split.schema.task.place_columns and not self._has_only_names
         reads_tokens = is_text and self._readings.has_tokens and self._num_classes <= FEW_CLASSES
         return reads_tokens, reads_tokens or (is_text and self._unknown_share() >= UNKNOWN_ROWS)
 
@@ -155,15 +171,23 @@ class HeadFitting:
         unknown = self._split.schema.tokenizer.unk_id
         return sum(unknown in row.input_ids for row in self._split.rows) / len(self._split)
 
+    def _weighted(self, rows: Embedded) -> Embedded:
+        """A row of no weight loses its label."""
+        weight = rows.weight * torch.from_numpy(np.where(self._is_cheap, self.cheap_weight, 1)).float()[rows.sentence]
+        target = rows.target.clone()
+        target[weight == 0] = IGNORE_INDEX
+        return replace(rows, target=target, weight=weight)
+
     def _embed(self) -> Embedded:
-        rows, _ = self._readings.read(self._split)
+        rows = self._weighted(self._readings.read(self._split)[0])
         self._decide_on_names(rows)
         return rows
 
     def _embed_and_fit_tokens(self) -> Embedded:
         """The rows whose tokens fit in memory come first. The others then meet token heads that are fitted already."""
         first, others = self._token_sample()
-        rows, tokens = self._readings.read(self._split, first, _all)
+        rows, tokens = self._readings.read(self._split, first, all_tokens)
+        rows = self._weighted(rows)
         self._decide_on_names(rows)
         for heads in (self.heads, *self._fold_heads):
             own = rows[torch.isin(rows.sentence, heads.sentences)].labelled
@@ -174,7 +198,7 @@ class HeadFitting:
         del tokens
         if not others:
             return rows
-        rows += self._embed_and_score(others)
+        rows += self._weighted(self._embed_and_score(others))
         return rows[rows.sentence.argsort()]
 
     def _fit_tokens(self, heads: Heads, rows: Embedded, texts: list[Tensor]) -> None:
@@ -187,14 +211,14 @@ class HeadFitting:
         return np.array([row.items[0][3] for row in self._split.rows])
 
     def _token_sample(self) -> tuple[list[int], list[int]]:
-        """The rows that the token head learns from, in the classes' proportions, and the others."""
+        """The rows that the token head learns from, in the classes' proportions and people's first, and the others."""
         target = self._strata()
         order = np.random.default_rng(0).permutation(len(target))
         place = np.empty(len(target))
         for label in np.unique(target):
             own = order[target[order] == label]
             place[own] = np.arange(len(own)) / len(own)
-        order = order[np.argsort(place[order], kind="stable")]
+        order = order[np.lexsort((place[order], self._is_cheap[order]))]
         values = np.cumsum(np.array(self._split.lengths)[order]) * self._readings.width
         is_first = np.zeros(len(target), bool)
         is_first[order[values <= MOST_TOKEN_VALUES]] = True
@@ -212,17 +236,22 @@ class HeadFitting:
         }
 
         def of_tokens(sentence: int, tokens: Tensor) -> Tensor:
-            heads = heads_of.get(sentence)
-            return heads.text.tokens.of_texts([tokens])[0] if heads else torch.zeros(self._num_classes)
+            return heads_of[sentence].text.tokens.of_texts([tokens])[0]
 
-        rows, logits = self._readings.read(self._split, chosen, of_tokens)
-        self._token_logits[list(logits)] = torch.stack([one.double() for one in logits.values()])
-        return rows
+        parts = []
+        if only_train := [sentence for sentence in chosen if sentence not in heads_of]:
+            parts.append(self._readings.read(self._split, only_train)[0])
+        if held_out := [sentence for sentence in chosen if sentence in heads_of]:
+            rows, logits = self._readings.read(self._split, held_out, of_tokens)
+            self._token_logits[list(logits)] = torch.stack(list(logits.values()))
+            parts.append(rows)
+        return sum(parts[1:], parts[0])
 
     def _decide_on_names(self, rows: Embedded) -> None:
         for heads in (self.heads, *self._fold_heads) if self._names is not None else ():
             assert self._names is not None
-            heads.uses_names = names_fit(self._names, rows[torch.isin(rows.sentence, heads.sentences)].labelled)
+            own = rows[torch.isin(rows.sentence, heads.sentences)].labelled
+            heads.uses_names = self._has_only_names or names_fit(self._names, own)
 
     # The other heads, and the shares
 
@@ -234,12 +263,28 @@ class HeadFitting:
     def _fit_mean_and_ngrams(self, heads: Heads) -> Tensor:
         """Give how much of each class they had."""
         rows = self.examples(heads)
-        heads.mean.fit(rows.features, rows.target, self._num_classes, self._prior_precision, rows.weight)
+        features, target, weight = self._with_pool(rows, heads)
+        heads.mean.fit(features, target, self._num_classes, self._prior_precision, weight)
         if self._reads_ngrams:
             heads.text.ngrams.fit(self._ngrams[rows.sentence.numpy()], rows.target, self._num_classes, rows.weight)
         counts = torch.bincount(rows.target, rows.weight, self._num_classes).double()
         heads.log_prior = ((counts + 1) / (counts + 1).sum()).log()
         return counts
+
+    def _with_pool(self, rows: Embedded, heads: Heads) -> tuple[Tensor, Tensor, Tensor]:
+        """The mean head's examples. A pool that nothing judges must have enough of every class."""
+        features = rows.features
+        if self.pool is None:
+            return features, rows.target, rows.weight
+        if self._has_only_names:  # Names lie apart from all texts, and mostly in one direction.
+            features = features + self.pool.features.mean(0) - features.mean(0)
+        found = self.pool.labelled_by(features, rows.target, rows.weight, self._num_classes)
+        heads.uses_pool = self._judges_pool or found.covers(self._num_classes)
+        if not heads.uses_pool:
+            return features, rows.target, rows.weight
+        own = (features, rows.target, rows.weight)
+        features, target, weight = map(torch.cat, zip(own, vars(found).values(), strict=True))
+        return features, target, weight
 
     def _hold_out(self, fold: Fold, heads: Heads) -> HeldOut:
         counts = self._fit_mean_and_ngrams(heads)
@@ -273,8 +318,9 @@ class HeadFitting:
         heads.text.bias = (1 - shares.sum()) * heads.log_prior
 
 
-def _all(sentence: int, tokens: Tensor) -> Tensor:
-    return tokens
+def has_only_names(split: EncodedSplit) -> bool:
+    """Whether the training rows are no more than a name and a description of each label."""
+    return set(split.sentences["origin"][:]) == {Origin.CHEAP} and len(split.sentences) <= 2 * len(split.schema.labels)
 
 
 def _new_heads(sentences: np.ndarray) -> Heads:

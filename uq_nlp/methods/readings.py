@@ -1,6 +1,6 @@
 """Where the heads get their rows' features and tokens from: a pass of the encoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol
 
 import torch
@@ -71,3 +71,30 @@ def tokens_of(reading: Reading, batch: Batch) -> Sequence[Tensor]:
     mask = batch["attention_mask"]
     lengths = (rows_of_items(batch.row, mask) * mask.sum(1)).sum(1).long()
     return reading.tokens[mask.bool()].to("cpu", torch.float16).split(lengths.tolist())
+
+
+def all_tokens(sentence: int, tokens: Tensor) -> Tensor:
+    return tokens
+
+
+class KeptReadings:
+    """Keeps in memory what was read of some others, for several fits of the same rows."""
+
+    def __init__(self, readings: Readings) -> None:
+        self._readings = readings
+        self._kept: dict[Hashable, tuple[Embedded, dict[int, Tensor]]] = {}
+        self.has_tokens = readings.has_tokens
+
+    @property
+    def width(self) -> int:
+        return self._readings.width
+
+    def read(
+        self, split: EncodedSplit, chosen: Sequence[int] | None = None, of_tokens: OfTokens | None = None
+    ) -> tuple[Embedded, dict[int, Tensor]]:
+        if of_tokens not in (None, all_tokens):
+            return self._readings.read(split, chosen, of_tokens)
+        key = (split, None if chosen is None else tuple(chosen), of_tokens)
+        if key not in self._kept:
+            self._kept[key] = self._readings.read(split, chosen, of_tokens)
+        return self._kept[key]

@@ -1,6 +1,7 @@
 """A frozen encoder's readings of many texts, on disk, so that heads can be fitted and applied again in seconds."""
 
 import hashlib
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -89,9 +90,10 @@ class StoredReadings:
         assert method.schema is not None
         texts = sorted(self.missing(texts), key=lambda text: sum(map(len, text)))
         method.eval()
+        max_length = min(method.schema.tokenizer.max_length, method.longest_row or sys.maxsize)
         with tqdm(total=len(texts), desc="Reading", unit=" texts", disable=not progress, delay=1, leave=False) as bar:
             for own in _in_parts(texts):
-                encoding = Encoding(own, method.schema, method.schema.tokenizer.max_length)
+                encoding = Encoding(own, method.schema, max_length)
                 features: dict[int, Tensor] = {}
                 tokens: dict[int, Tensor] = {}
                 for batch in batches_of(encoding, BATCH_SIZE):
@@ -154,15 +156,22 @@ class StoredReadings:
     def logits(self, heads: Heads, texts: Texts) -> tuple[Tensor, dict[str, Tensor]]:
         """What a method with these heads gives: float64 ``[texts, classes]``, and its own scores."""
         text_head = heads.text
-        logits, scores = heads.mean(self.features(texts))
-        logits = text_head.with_bias(logits)
+        parts = [heads.mean(features) for features in self.features(texts).split(PART_TEXTS)]
+        logits = text_head.with_bias(torch.cat([own for own, _ in parts]))
+        scores = {name: torch.cat([own[name] for _, own in parts]) for name in parts[0][1]}
         for part, indices, places in self._by_part(texts) if text_head.reads_tokens else ():
             logits[indices] += text_head.shares[0] * text_head.tokens.of_texts(part.tokens(places))
         if text_head.reads_ngrams:
-            if self._ngrams is None or self._ngrams[0] is not texts:
-                self._ngrams = (texts, ngram_matrix(texts))
-            logits += text_head.shares[1] * text_head.ngrams.of_texts(self._ngrams[1])
+            logits += text_head.shares[1] * text_head.ngrams.of_texts(self._ngrams_of(texts))
         return logits, scores
+
+    def _ngrams_of(self, texts: Texts) -> csr_array:
+        """Those of the longest list so far are kept, since a loop asks for it in every round."""
+        if self._ngrams is not None and len(texts) < len(self._ngrams[0]):
+            return ngram_matrix(texts)
+        if self._ngrams is None or self._ngrams[0] is not texts:
+            self._ngrams = (texts, ngram_matrix(texts))
+        return self._ngrams[1]
 
 
 def _key(text: Sequence[str]) -> bytes:

@@ -38,6 +38,11 @@ def render(template: str, title: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.html.j2").render(title=title, version=__version__, **values)
 
 
+def style_sheet() -> str:
+    """The look that all pages share."""
+    return _environment().get_template("look.css").render()
+
+
 @cache
 def _environment() -> jinja2.Environment:
     return jinja2.Environment(

@@ -31,6 +31,7 @@ NOT_A_ROW = (*BY_SCORE, CLASS, INTERVAL, "mean")
 """Measures by score have tables of their own. The means would take those past 80 columns, and are not printed."""
 SHOWN_IF_ANY = ("num_unknown_labels", "num_truncated")
 CLASSES_SHOWN = 12
+NO_SELF_TRAINING = "It gave the unlabelled rows no labels of its own, since nothing showed that this would help."
 
 
 def quieten_libraries() -> None:
@@ -77,6 +78,10 @@ def print_plan(trainer: Trainer, method: Method, datamodule: TextDataModule) -> 
 
 def print_held_out(method: Method) -> None:
     """How a fitted method did on rows that it had not seen, by thresholds that had not seen them either."""
+    if (weight := method.findings.get("cheap_weight")) is not None:
+        print(f"People's held-out labels give a cheap row the weight {weight:g}, where theirs have 1.")
+    if (has_learnt := method.findings.get("self_trained")) is not None:
+        print("It has also learnt from the unlabelled rows." if has_learnt else NO_SELF_TRAINING)
     calibrator = method.calibrator
     if calibrator and method.out_of_fold:
         title = "Out-of-fold"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from uq_nlp.calibration.protection import BACKGROUND_SHARE
-from uq_nlp.calibration.summary import EQUAL_CLASSES, NO_PROMISE, percent
+from uq_nlp.calibration.summary import ADAPTED, EQUAL_CLASSES, NO_PROMISE, percent
 from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.report.tested import Split, Tested
 from uq_nlp.results.intervals import Rate
@@ -41,6 +41,8 @@ def verdicts(tested: Tested) -> Iterator[str]:
     yield f"{caveat}."
     if tested.metrics.get("fitted/has_equal_classes"):
         yield EQUAL_CLASSES
+    if tested.metrics.get("fitted/adapted_shares"):
+        yield ADAPTED
 
 
 def _failures(tested: Tested) -> Iterator[str]:
