@@ -19,6 +19,8 @@ COMMANDS = {
     "calibrate": ("lightning", "Calibrate a checkpoint, or a model that you have, on labelled rows, without training."),
     "predict": ("predict", "Label new text, with calibrated confidence, prediction sets and abstention."),
     "export": ("export", "Write a checkpoint's whole decision as a folder that serves without PyTorch."),
+    "label": ("label", "Label a whole file with a guarantee, starting from no labels."),
+    "count": ("count", "Estimate each class's share of a file, from a model's answers and a few labels."),
     "audit": ("audit", "Rank the labelled rows by how likely their label is wrong."),
     "suggest": ("suggest", "Pick the rows of an unlabelled pool that are most worth a label."),
     "monitor": ("monitor", "Say whether new text has drifted, and whether the promises still hold."),

@@ -67,7 +67,7 @@ def _parsing_of(annotation: Any) -> dict[str, Any]:
     if get_origin(kind) is Sequence:
         return {"nargs": "+"}
     if get_origin(kind) is Mapping:
-        return {"type": _shares_or_null}
+        return {"type": shares_or_null}
     return {"type": _number_or_null if kind is float and may_be_null else kind}
 
 
@@ -94,7 +94,7 @@ def _number_or_null(text: str) -> float | None:
         raise argparse.ArgumentTypeError(f"give a number, such as 0.05, or null, not {text!r}") from None
 
 
-def _shares_or_null(text: str) -> Any:
+def shares_or_null(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
