@@ -165,12 +165,17 @@ def _coverage_and_width(
     return round(float(coverage), 4), float(width / alone)
 
 
-def rounds(options: argparse.Namespace) -> None:
-    """The time of the first pass and of each round, and the memory, for BANKING77 with numbered repeats."""
-    table = _table(options.folder / "whole_files/banking77.csv")
-    more = table.sample(max(options.rows - len(table), 0), replace=True, random_state=0)
+def repeated_table(folder: Path, num_rows: int) -> pd.DataFrame:
+    """BANKING77, filled up with numbered repeats."""
+    table = _table(folder / "whole_files/banking77.csv")
+    more = table.sample(max(num_rows - len(table), 0), replace=True, random_state=0)
     more["text"] += [f" ({number})" for number in range(len(more))]
-    table = pd.concat([table, more], ignore_index=True)
+    return pd.concat([table, more], ignore_index=True)
+
+
+def rounds(options: argparse.Namespace) -> None:
+    """The time of the first pass and of each round, and the memory."""
+    table = repeated_table(options.folder, options.rows)
     if options.classes:
         table["label"] = [f"topic {number % options.classes}" for number in pd.factorize(table.label)[0]]
     with _job(table, None, max_error=0.05, backbone=options.backbone) as job:

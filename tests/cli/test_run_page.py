@@ -1,6 +1,7 @@
 """The page of one run."""
 
 import html
+import json
 import re
 import shutil
 from pathlib import Path
@@ -17,6 +18,36 @@ from uq_nlp import evaluate
 def row_of(page, title):
     [cells] = re.findall(f"<tr><td>{re.escape(title)}</td>(.*?)</tr>", page)[:1]
     return re.findall("<td[^>]*>(.*?)</td>", cells)
+
+
+def verdict_of(page):
+    box = re.search('<div class="verdict">(.*?)</div>', page, re.DOTALL)[1]
+    return [html.unescape(text) for text in re.findall("<p>(.*?)</p>", box)]
+
+
+@pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
+@pytest.mark.parametrize(
+    ("max_error", "wrong_in_test", "may_do"),
+    [(0.1, 0, "answer alone where it is sure"), (None, 0, "Nothing limits"), (0.1, 200, "It broke its limit of 10%")],
+)
+def test_the_page_opens_with_what_the_model_may_be_left_to_do(max_error, wrong_in_test, may_do):
+    def table(num_wrong):
+        """600 rows are sure and right, but for some of 'b', and 400 are coin tosses."""
+        sure = [("b" if row < num_wrong else "a", 0.99 - row / 1e5) for row in range(500)] + [("b", 0.015)] * 100
+        rows = sure + [("ab"[row % 2], 0.5 + row / 1e4) for row in range(400)]
+        return pd.DataFrame([{"label": label, "a": prob, "b": 1 - prob} for label, prob in rows])
+
+    evaluate(table(wrong_in_test), output="out", calibration=table(0)[1:], max_error=max_error, unfamiliar_rate=0)
+    page = Path("out/report.html").read_text("utf-8")
+    allowed, saved, fails = verdict_of(page)
+    assert may_do in allowed
+    assert "It is weakest on 'b'" in fails
+    if "alone where" in may_do:
+        answered = json.loads(Path("out/metrics.json").read_text())["test/selective/answered"]
+        assert f"it settles about {round(1000 * answered)} " in saved
+    else:
+        assert "A person still reads everything" in saved
+    assert not re.search("NLL|AURC|ECE", allowed + saved + fails)
 
 
 def test_test_writes_the_page_that_report_makes_from_its_files(checkpoint, refused):

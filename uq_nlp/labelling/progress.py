@@ -33,5 +33,5 @@ class Progress:
             return f"Done. A person has read {read}."
         left = f"At most {self.total - self.read:,} are left, and the next round will say more"
         if self.left is not None:
-            left = f"About {self.left:,} are left" + ", and that should fall as it learns" * (self.stage == "learn")
+            left = f"About {self.left:,} are left" + ", by a guess that improves as it learns" * (self.stage == "learn")
         return f"{DOING[self.stage]}. You have read {read}. {left}."

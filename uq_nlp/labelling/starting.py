@@ -16,7 +16,7 @@ from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.labelling.log import LOG_FILE
 from uq_nlp.labelling.settings import SETTINGS_FILE, JobSettings, check_promises
 from uq_nlp.labelling.texts import NO_TAGGING, Texts
-from uq_nlp.methods.backbones import FEW_CLASSES, TEXTS, choose_backbone
+from uq_nlp.methods.backbones import CHECKED_TEXTS, FEW_CLASSES, TEXTS, check_vocabulary, choose_backbone
 from uq_nlp.tasks import Task
 from uq_nlp.tasks.tags import are_entity_tags
 
@@ -68,7 +68,7 @@ def start_job(
     needs_tokens = task == Task.MULTI_LABEL
     require(has_room or not needs_tokens, f"A multi-label job takes {MOST_CHARACTERS:,} characters. Split the file.")
     backbone = absolute_if_folder(backbone) if backbone else _default_backbone(texts, described)
-    Tokenizer.from_pretrained(backbone)  # A name that does not load must leave no job behind.
+    check_vocabulary(backbone, Tokenizer.from_pretrained(backbone), texts.segments[:: len(texts) // CHECKED_TEXTS + 1])
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:

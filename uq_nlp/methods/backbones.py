@@ -1,17 +1,22 @@
-"""The encoder for a user who has named none."""
+"""The encoder for a user who has named none, and whether any encoder can read a text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from uq_nlp.data import TextDataModule, Tokenizer
+from uq_nlp.errors import require, warn_of_data
 from uq_nlp.tasks import Task
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ENGLISH_TOKENS = "intfloat/e5-small-v2"
 """Its tokens tell more of tone and form. Among many classes, `ENGLISH` is as accurate and finds new ones better."""
+UNKNOWN_TO_WARN = 0.05
+UNKNOWN_TO_STOP = 1 / 3
+"""Shares of the training text's characters that the backbone's vocabulary lacks."""
+CHECKED_TEXTS = 2000
 FEW_CLASSES = 30
 """Among more classes, such as intents, the whole sentence decides, and a head on the tokens would only cost time."""
 MULTILINGUAL = "distilbert/distilbert-base-multilingual-cased"
@@ -88,3 +93,13 @@ def _lacks_characters(texts: Sequence[str], reads_ngrams: bool) -> bool:
     if reads_ngrams:
         return tokenizer.unknown_share(texts) >= UNKNOWN_CHARACTERS
     return sum(tokenizer.unknown_share([text]) > 0 for text in unusual) >= UNKNOWN_SHARE * len(texts)
+
+
+def check_vocabulary(backbone: str, tokenizer: Tokenizer, rows: Iterable[Sequence[str]]) -> None:
+    """Refuse an encoder that cannot read much of some rows' texts."""
+    share = tokenizer.unknown_share([" ".join(segments)[:500] for segments in rows])
+    other = "a backbone for its language, or an LSTM" if backbone == MOST_SCRIPTS else f"the backbone {MOST_SCRIPTS}"
+    message = f"{share:.0%} of the training text is unknown to the vocabulary of {backbone!r}. Use {other}."
+    require(share < UNKNOWN_TO_STOP, message)
+    if share >= UNKNOWN_TO_WARN:
+        warn_of_data(message)

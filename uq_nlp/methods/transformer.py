@@ -10,17 +10,13 @@ from uq_nlp.checkpoints.checkpoint import own_entry
 from uq_nlp.data import Schema, TextDataModule, Tokenizer
 from uq_nlp.data.text_windows import MAX_TOKENS, checked_max_tokens
 from uq_nlp.data.tokenizer import TRAIN
-from uq_nlp.errors import require, warn_of_data
+from uq_nlp.errors import require
 from uq_nlp.io.files import absolute_if_folder
 from uq_nlp.io.sentence_models import SentenceModules
-from uq_nlp.methods.backbones import MOST_SCRIPTS, choose_backbone
+from uq_nlp.methods.backbones import CHECKED_TEXTS, check_vocabulary, choose_backbone
 from uq_nlp.methods.base import Method
 from uq_nlp.networks import Classifier, TransformerEncoder
 from uq_nlp.networks.pooling import SentencePooling
-
-UNKNOWN_TO_WARN = 0.05
-UNKNOWN_TO_STOP = 1 / 3
-"""Shares of the training text's characters that the backbone's vocabulary lacks."""
 
 
 class Transformer(Method):
@@ -103,7 +99,9 @@ class Transformer(Method):
         if self.schema is None:
             self._set_backbone(self.tokenizer_for(datamodule))
             self._check_tokenizer(datamodule.tokenizer)
-            self._check_vocabulary(datamodule)
+            if (train := datamodule.splits.get("train")) is not None:
+                some = train[:: len(train) // CHECKED_TEXTS + 1]["segments"]
+                check_vocabulary(str(self.backbone), datamodule.tokenizer, some)
         super().connect(datamodule)
 
     @property
@@ -117,21 +115,6 @@ class Transformer(Method):
             or (tokenizer.name != TRAIN and tokenizer.same_pieces(Tokenizer.from_pretrained(backbone))),
             f"The tokenizer {tokenizer.name!r} does not fit the backbone {backbone!r}. Set both to the same name.",
         )
-
-    def _check_vocabulary(self, datamodule: TextDataModule) -> None:
-        if (train := datamodule.splits.get("train")) is None:
-            return
-        rows = train[:: len(train) // 2000 + 1]["segments"]
-        share = datamodule.tokenizer.unknown_share([" ".join(segments)[:500] for segments in rows])
-        other = (
-            "a backbone for its language, or an LSTM"
-            if self.backbone == MOST_SCRIPTS
-            else f"the backbone {MOST_SCRIPTS}"
-        )
-        message = f"{share:.0%} of the training text is unknown to the vocabulary of {self.backbone!r}. Use {other}."
-        require(share < UNKNOWN_TO_STOP, message)
-        if share >= UNKNOWN_TO_WARN:
-            warn_of_data(message)
 
     def build_network(self, schema: Schema) -> Classifier:
         backbone = self.backbone or schema.tokenizer.name

@@ -12,6 +12,7 @@ from uq_nlp.io.files import is_own, refuse_others, write_text
 from uq_nlp.outputs import OUT_OF_FOLD, Outputs
 from uq_nlp.plots.calibration import reliability_diagram, risk_coverage
 from uq_nlp.report import run_tables
+from uq_nlp.report.advice import advice
 from uq_nlp.report.mistakes import mistakes
 from uq_nlp.report.pages import embedded, render
 from uq_nlp.report.tested import Split, Tested
@@ -22,12 +23,13 @@ from uq_nlp.results.storage import SETTINGS, write_evidence
 PAGE_FILE = "report.html"
 CLASSES_IN_SIGHT = 15
 MISTAKES = 15
+OWN_MARK = "Every other figure is in <code>metrics.json</code>. Made by uq_nlp"
 Explain = Callable[[Outputs, list[int]], dict[int, list[str]]]
 """From outputs and some of their items, the words that spoke for each one's prediction."""
 
 
 def refuse_other_page(folder: Path) -> None:
-    if not is_own(folder / PAGE_FILE, "<title>Run: "):
+    if not is_own(folder / PAGE_FILE, OWN_MARK):
         refuse_others([folder / PAGE_FILE])
 
 
@@ -51,7 +53,9 @@ def write_page(folder: Path, tested: Tested) -> list[str]:
     opening = list(verdicts(tested))
     page = render(
         "run",
-        f"Run: {'/'.join(folder.resolve().parts[-2:])}",
+        "How far this model can be trusted",
+        run="/".join(folder.resolve().parts[-2:]),
+        advice=advice(tested),
         opening=opening,
         model=str(tested.metrics["settings/model"]).rpartition(".")[2],
         is_calibrated=main.decisions is not None,

@@ -15,7 +15,7 @@ from uq_nlp.results.rates import commonest_class
 def verdicts(tested: Tested) -> Iterator[str]:
     main = tested.main
     if "accuracy" in main.rates:
-        yield from _failures(tested)
+        yield from failures(tested)
         yield _on_accuracy(main)
         yield from _on_the_rare_classes(main)
         yield from _on_the_weakest_class(main)
@@ -34,7 +34,7 @@ def verdicts(tested: Tested) -> Iterator[str]:
     for split in tested.others:
         said = f"Of the OOD set {split.name}, it flags {split.rates['unfamiliar'].value:.0%} as unfamiliar"
         answered = split.rates.get("answered")
-        yield f"{said}, and answers {answered.value:.0%} of the {_unit(split)}." if answered else f"{said}."
+        yield f"{said}, and answers {answered.value:.0%} of the {unit_of(split)}." if answered else f"{said}."
     caveat = "All this holds only for text like the calibration rows"
     if tested.metrics.get("fitted/guarantee") == "approximate":
         caveat += ", and the promises are approximate, since they rest on cross-validation"
@@ -45,7 +45,7 @@ def verdicts(tested: Tested) -> Iterator[str]:
         yield ADAPTED
 
 
-def _failures(tested: Tested) -> Iterator[str]:
+def failures(tested: Tested) -> Iterator[str]:
     """What a reader must see before any figure that looks good."""
     rates = tested.main.rates
     if "coverage" in rates and rates["coverage"].interval[1] < (promised := _promised_coverage(tested)):
@@ -84,7 +84,7 @@ def _on_the_rare_classes(split: Split) -> Iterator[str]:
             held_back = f" It takes {count:,} more for '{name}', but abstains on those."
         is_lost &= ~abstain
     lost = Rate.of(is_lost[is_other], outputs.unit[is_other])
-    others = f"{lost.count:,} {_unit(split)} that are not '{name}'"
+    others = f"{lost.count:,} {unit_of(split)} that are not '{name}'"
     yield f"Of the {others}, it answers {_share(lost)} as '{name}'.{held_back}"
 
 
@@ -93,7 +93,7 @@ def _share(rate: Rate) -> str:
     return f"{rate.value:.1%} (95% interval {low:.1%} to {high:.1%})"
 
 
-def _unit(split: Split) -> str:
+def unit_of(split: Split) -> str:
     name = split.outputs.task.answer_name(split.outputs.labels)
     return "predicted entities" if name == "entities" else name
 
@@ -140,7 +140,7 @@ def _on_confidence(split: Split) -> Iterator[str]:
         verdict = "Any gap is within the noise of these rows"
         if not low <= confidence <= high:
             verdict = "It is overconfident" if confidence > high else "It is underconfident"
-        observed = f"{right.value:.1%} of the {_unit(split)} are right"
+        observed = f"{right.value:.1%} of the {unit_of(split)} are right"
         yield f"Its mean confidence is {confidence:.1%}, and {observed}. {verdict}."
 
 
@@ -153,7 +153,7 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
         covered = main.outputs.task.covered(percent(_promised_coverage(tested)), main.outputs.labels)
         yield f"Its prediction sets should hold {covered}. Here that share is {_share(rates['coverage'])}."
     if unseen := metrics.get("fitted/unseen_share"):
-        yield f"About {unseen:.1%} of new {_unit(main)} will be of a class that it lacks. All figures allow for them."
+        yield f"About {unseen:.1%} of new {unit_of(main)} will be of a class that it lacks. All figures allow for them."
     yield from _on_min_recall(tested)
     if max_error is None:
         yield "It has no max_error, so nothing bounds the error of its answers, and it answers unfamiliar text too."
@@ -162,13 +162,13 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
     elif "error" in rates:
         verdict = " That breaks the promise." if rates["error"].interval[0] > max_error else ""
         yield (
-            f"Under max_error {max_error} it answers {rates['answered'].value:.1%} of the {_unit(main)}, and "
+            f"Under max_error {max_error} it answers {rates['answered'].value:.1%} of the {unit_of(main)}, and "
             f"{_share(rates['error'])} of those are wrong.{verdict}"
         )
         if "settled" in rates:
             yield f"In {rates['settled'].value:.1%} of the texts no label is left open, so nobody need read those."
     else:
-        yield f"Under max_error {max_error} it answers none of the labelled {_unit(main)}."
+        yield f"Under max_error {max_error} it answers none of the labelled {unit_of(main)}."
 
 
 def _on_min_recall(tested: Tested) -> Iterator[str]:

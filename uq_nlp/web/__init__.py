@@ -1,5 +1,5 @@
-"""The page on which a person labels for a `uq_nlp.LabellingJob`."""
+"""The page on which a person labels a job's texts."""
 
-from uq_nlp.web.serving import serve
+from uq_nlp.web.serving import open_page, serve
 
-__all__ = ["serve"]
+__all__ = ["open_page", "serve"]
