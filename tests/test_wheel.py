@@ -16,6 +16,18 @@ import json, sys, uq_nlp.cli
 assert uq_nlp.cli.__file__.startswith(sys.argv[1]), uq_nlp.cli.__file__
 for command in json.loads(sys.argv[2]):
     uq_nlp.cli.main(command)
+
+import threading, urllib.request, uq_nlp.web
+job = uq_nlp.LabellingJob.start(["when do you open"], ["hours", "fines"], 0.1, backbone=sys.argv[3])
+page = uq_nlp.web.open_page(job)
+threading.Thread(target=page.server.serve_forever, daemon=True).start()
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+for name in ("", "page.js", "outbox.js", "elements.js", "page.css", "look.css", "state"):
+    assert direct.open(page.url + name).read(), name
+job.add([0], ["hours"])
+assert b"A person read" in direct.open(page.url + "result").read()
+page.worker.stopped.set()
+page.worker.join()
 """
 
 
@@ -28,7 +40,7 @@ def copy_source():
 
 @pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 @pytest.mark.slow
-def test_an_installed_package_fits_calibrates_exports_predicts_and_reports(tmp_path, origin):
+def test_an_installed_package_fits_calibrates_exports_predicts_reports_and_serves_the_page(tmp_path, backbones, origin):
     source = copy_source()
     pip, offline = [sys.executable, "-m", "pip", "--quiet"], ["--no-deps", "--no-index"]
     offline.append("--no-build-isolation")
@@ -58,7 +70,7 @@ def test_an_installed_package_fits_calibrates_exports_predicts_and_reports(tmp_p
         ["predict", "--ckpt_path=served", f"--input={write('new.txt', 'when do you open')}", "--output=new.jsonl"],
         ["report", "study"],
     ]
-    program = [sys.executable, "-c", PROGRAM, site, json.dumps(commands)]
+    program = [sys.executable, "-c", PROGRAM, site, json.dumps(commands), backbones["bert"]]
     subprocess.run(program, env={**os.environ, "PYTHONPATH": str(site)}, check=True)
     assert json.loads(Path("new.jsonl").read_text())["text"] == "when do you open"
     assert "lstm has accuracy" in Path("study/report.html").read_text("utf-8")

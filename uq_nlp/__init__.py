@@ -52,7 +52,7 @@ __all__ = [
     "validate",
     "write_report",
 ]
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 
 # The metrics, a calibrator and the command's help need no model code.

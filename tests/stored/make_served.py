@@ -14,8 +14,10 @@ import pandas as pd
 
 from tests.backbones import save_backbone, save_classifier, save_language_model
 from tests.cli.running import uq_nlp
+from tests.labelling.making import play, start
 from tests.making import SAMPLES
-from uq_nlp import __version__
+from uq_nlp import LabellingJob, __version__
+from uq_nlp.labelling.sheets import exchange_sheets
 
 NAME = "release_" + "_".join(__version__.split(".")[:2])
 # Checkpoints keep absolute paths, so they are made in a folder that is nobody's own.
@@ -102,8 +104,29 @@ def make_transformers(labels):
     uq_nlp("calibrate", "--model=LanguageModel", "--model.backbone", decoder, *rows, "--output=language_model")
     for run in ("frozen", "laplace", "swag", "fine_tuned", "language_model"):
         answer(f"{run}/checkpoints/best.ckpt", "data/new.csv", run)
+    make_several_labels(backbone)
+    make_job(backbone, labels)
     for folder in ("backbone", "tuned", "bytes", "decoder"):
         shutil.rmtree(folder)
+
+
+def make_several_labels(backbone):
+    shutil.copy(SAMPLES / "topics.csv", "data")
+    uq_nlp("fit", "--data.train_file=data/topics.csv", "--model.backbone", backbone, *SHORT, "--output=multi_label")
+    uq_nlp("export", "--ckpt_path=multi_label/checkpoints/best.ckpt", "--output=exports/multi_label")
+    answer("exports/multi_label", "data/new.csv", "multi_label")
+
+
+def make_job(backbone, labels):
+    """It is stopped in its check, with a sheet out. The labels that it then ends with stand beside it."""
+    table = pd.read_csv("data/train.csv")
+    job = start(table, backbone, labels=labels, max_error=0.3)
+    play(job, table, until="check")
+    exchange_sheets(job)
+    finished = LabellingJob(shutil.copytree("job", "finished"))
+    play(finished, table)
+    shutil.copy(finished.write_results() / "labelled.csv", "answers")
+    shutil.rmtree("finished")
 
 
 def make_calibrator(labels):
@@ -125,7 +148,7 @@ def make():
     make_tagger()
     make_transformers(labels)
     make_calibrator(labels)
-    for pattern in ("report.html", "last.ckpt", "pool.csv", "calibration.csv"):
+    for pattern in ("report.html", "last.ckpt", "pool.csv", "calibration.csv", ".*lock"):
         for path in Path().rglob(pattern):
             path.unlink()
 

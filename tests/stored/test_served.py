@@ -10,7 +10,9 @@ import torch
 
 import uq_nlp as package
 from tests.cli.running import metrics_of, printed_checkpoint, uq_nlp
+from tests.labelling.making import play
 from uq_nlp.data import TextClassificationDataModule, TokenClassificationDataModule
+from uq_nlp.labelling.sheets import exchange_sheets
 
 HERE = Path(__file__).parent
 RELEASES = sorted(HERE.glob("release_*"))
@@ -122,3 +124,22 @@ def test_the_other_tables_come_back(stored):
     assert package.predict(stored / "exports/classifier", stored / "data/new.csv", "classifier.csv").num_rows == 39
     shutil.copytree(stored / "monitored", "monitored")
     assert package.monitor(stored / "exports/classifier", ["hello"], "monitored", group_column=None).unfamiliar_file
+
+
+@pytest.mark.parametrize("model", ["multi_label/checkpoints/best.ckpt", "exports/multi_label"])
+@pytest.mark.parametrize("stored", [path.parent for path in HERE.glob("*/multi_label")], ids=lambda path: path.name)
+def test_a_model_of_several_labels_gives_its_stored_answers(stored, model):
+    now = package.load(stored / model, "cpu").predict(pd.read_csv(stored / "data/new.csv").text)
+    assert_same(now, json_lines(stored / "answers/multi_label.jsonl"), ("labels", "open", "prediction_set", "abstain"))
+
+
+@pytest.mark.parametrize("stored", [path.parent for path in HERE.glob("*/job")], ids=lambda path: path.name)
+def test_a_job_goes_on_from_its_sheet_to_its_stored_labels(stored):
+    table = pd.read_csv(stored / "data/train.csv")
+    job = package.LabellingJob(shutil.copytree(stored / "job", "job"))
+    sheet = pd.read_excel("job/sheet_001.xlsx")
+    sheet.assign(label=table.label[sheet.row].to_numpy()).to_excel("job/sheet_001.xlsx", index=False)
+    assert exchange_sheets(job).num_taken == len(sheet)
+    play(job, table)
+    columns = ["label", "labelled_by"]
+    assert pd.DataFrame(job.outcome().rows)[columns].equals(pd.read_csv(stored / "answers/labelled.csv")[columns])

@@ -120,6 +120,7 @@ def test_prepare_loads_each_backbone_and_runs_nothing(backbones, refused):
 def test_the_demo_learns_and_ends_with_its_report(monkeypatch, backbones):
     monkeypatch.setattr("uq_nlp.cli.demo.ENGLISH", backbones["bert"])
     printed = uq_nlp("demo", "--seeds=1")
+    assert printed.index("What it may be left to do") < printed.index("A person read") < printed.index("A study")
     frozen = {row["corpus"] for row in rows_of("runs/demo") if row["method"] == "frozen_transformer"}
     assert frozen == {"intents", "entities"}
     assert printed.endswith(f"Report: {Path('runs/demo/report.html')}\n")

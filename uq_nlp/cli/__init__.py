@@ -30,7 +30,7 @@ COMMANDS = {
     "study": ("study", "Run methods by training sizes by seeds, and report on them."),
     "search": ("search", "Tune a config on validation data."),
     "report": ("report", "Write the page of one tested run, or the tables, tests and plots of a study."),
-    "demo": ("demo", "Run a small study on the corpora that ship with the package."),
+    "demo": ("demo", "Show a fit, a labelling job and a small study, on the samples that ship with the package."),
 }
 """The module and the description of each subcommand."""
 

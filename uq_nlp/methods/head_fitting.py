@@ -18,7 +18,7 @@ from uq_nlp.methods.backbones import FEW_CLASSES
 from uq_nlp.methods.embedding import Embedded, names_fit
 from uq_nlp.methods.readings import Readings, all_tokens
 from uq_nlp.networks.bayesian_head import BayesianHead
-from uq_nlp.networks.self_training import Pool
+from uq_nlp.networks.self_training import ROWS_FOR_A_HEAD, Pool
 from uq_nlp.networks.text_head import TextHead, fitted_shares
 from uq_nlp.outputs.arrays import IGNORE_INDEX
 from uq_nlp.prediction import Prediction
@@ -278,7 +278,11 @@ class HeadFitting:
             return features, rows.target, rows.weight
         if self._has_only_names:  # Names lie apart from all texts, and mostly in one direction.
             features = features + self.pool.features.mean(0) - features.mean(0)
-        found = self.pool.labelled_by(features, rows.target, rows.weight, self._num_classes)
+        if rows.weight.sum() >= ROWS_FOR_A_HEAD * self._num_classes:
+            heads.mean.fit(features, rows.target, self._num_classes, self._prior_precision, rows.weight)
+            found = self.pool.labelled_as(heads.mean(self.pool.features)[0].softmax(1).float())
+        else:
+            found = self.pool.labelled_by(features, rows.target, rows.weight, self._num_classes)
         heads.uses_pool = self._judges_pool or found.covers(self._num_classes)
         if not heads.uses_pool:
             return features, rows.target, rows.weight
