@@ -27,7 +27,13 @@ nav:
   - Home: index.md
   - Tutorial:
       - From your file to predictions: guide.md
+      - Which promise do I get?: promises.md
+      - Troubleshooting: troubleshooting.md
   - How to:
+      - Label a whole file: whole_file.md
+      - Count each class's share: count.md
+      - Start from less: less_than_labels.md
+      - Give a text several labels: multi_label.md
       - Use a model that you have: own_model.md
       - Predict: predict.md
       - Serve a model: serving.md

@@ -30,7 +30,7 @@ def test_commands(request, monkeypatch, backbones, page):
     if page != "docs/data.md":
         monkeypatch.setenv("UQ_NLP_DATA", str(request.getfixturevalue("corpora")))
     shutil.copytree(REPOSITORY / "configs", "configs")
-    write("new.txt", "when do you open\n")
+    shutil.copytree(SAMPLES, "uq_nlp/samples")
     copies = {"train.csv": "intents_train.csv", "test.csv": "intents_test.csv", "train.conll": "entities_train.conll"}
     for name, sample in {**copies, "forum.csv": "intents_out_of_scope.csv"}.items():
         shutil.copy(SAMPLES / sample, name)
@@ -45,7 +45,7 @@ def test_commands(request, monkeypatch, backbones, page):
             checkpoint = printed_checkpoint(uq_nlp(command, *args, *tiny, *SHORT))
         elif command == "predict":
             uq_nlp(command, *args)
-            assert list(pd.read_csv("answers.csv").text) == ["when do you open"]
+            assert pd.read_csv("answers.csv").text.equals(rows_of("intents_test.csv").text)
         else:
             args = [checkpoint if arg.endswith("best.ckpt") else arg for arg in args]
             assert "accuracy" in uq_nlp(command, *args, "--trainer.limit_test_batches=2")
@@ -62,7 +62,7 @@ def test_the_guide(backbones):
         uq_nlp(
             command, *args, *[f"--model.backbone={backbones['bert']}", "--trainer.max_epochs=2"] * (command == "fit")
         )
-    classifier, tagger = (json.loads(path.read_text()) for path in sorted(Path("runs").rglob("metrics.json")))
+    classifier, tagger = (json.loads(Path(run, "metrics.json").read_text()) for run in ("intents", "tagger"))
     assert {
         "out_of_fold/selective/answered",
         "off_topic/auroc/entropy",
@@ -75,7 +75,7 @@ def test_the_guide(backbones):
 
 @pytest.mark.filterwarnings("ignore::uq_nlp.errors.DataWarning")
 @pytest.mark.parametrize(("max_error", "rows"), [(0.1, 23), (0.05, 47), (0.02, 119)])
-def test_the_guides_numbers_of_rows(max_error, rows):
+def test_the_numbers_of_rows_that_a_promise_takes(max_error, rows):
     def certificate(count):
         """The least sure rows are the ones flagged."""
         doubt = np.linspace(0.01, 0.2, count)
@@ -85,7 +85,7 @@ def test_the_guides_numbers_of_rows(max_error, rows):
 
     assert certificate(rows)
     assert not certificate(rows - 1)
-    assert str(rows) in (REPOSITORY / "docs" / "guide.md").read_text("utf-8")
+    assert str(rows) in (REPOSITORY / "docs" / "promises.md").read_text("utf-8")
 
 
 @pytest.mark.slow
@@ -136,6 +136,35 @@ def test_the_page_on_a_model_that_you_have(backbones):
     assert [(one["label"], one["abstain"]) for one in json_lines("decided.jsonl")] == [
         (one, False) for one in train.label[:5]
     ]
+
+
+@pytest.fixture
+def tiny_default(monkeypatch, backbones):
+    shutil.copytree(SAMPLES, "uq_nlp/samples")
+    for name in ("ENGLISH", "ENGLISH_TOKENS"):
+        monkeypatch.setattr(f"uq_nlp.methods.backbones.{name}", backbones["bert"])
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("tiny_default")
+def test_the_readmes_python():
+    answers = runpy.run_path(write("example.py", *blocks("README.md", "python")))["answers"]
+    assert answers.prediction[0] == "opening_hours"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("tiny_default")
+def test_the_pages_on_having_no_labels():
+    [command] = commands("docs/whole_file.md")
+    assert uq_nlp(*command) == blocks("docs/whole_file.md", "text")[0]
+    example = runpy.run_path(write("example.py", *blocks("docs/whole_file.md", "python")))
+    assert (example["labelled"].label == example["rows"].label).mean() > 0.85
+
+    [command] = commands("docs/less_than_labels.md")
+    assert " ".join(blocks("docs/less_than_labels.md", "text")[0].split()) in uq_nlp(*command)
+    rows = example["labelled"].assign(gpt_3_5=lambda rows: rows.label, label=example["rows"].label[::3])
+    rows[["text", "gpt_3_5", "label"]].to_csv("sentences.csv", index=False)
+    assert "of the 140 random labels" in uq_nlp(*commands("docs/count.md")[0])
 
 
 def check_the_estimator(names):
