@@ -68,6 +68,37 @@ def test_picked_rows_are_no_sample(answered):
         count(input=answered.assign(confidence=confidence), prediction_column="model")
 
 
+@pytest.mark.parametrize("column", ["model", "label"])
+def test_a_sample_of_only_one_class_is_refused(answered, column):
+    answered.loc[answered[column] != "spam", "label"] = ""
+    with pytest.raises(InputError, match="no random sample: the model gives one class to"):
+        count(input=answered, prediction_column="model")
+
+
+@pytest.mark.parametrize("cell", ["ham;spam", '["ham", "spam"]'])
+def test_several_labels_in_a_cell_need_the_flag(answered, cell):
+    answered.loc[:299, "model"] = cell
+    with pytest.raises(InputError, match="Add --multi_label"):
+        count(input=answered, prediction_column="model")
+    table = count(input=answered, prediction_column="model", multi_label=True).table
+    assert (set(table.label), table.raw_count.sum()) == ({"ham", "spam"}, 3300)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "notice", "num_classes"),
+    [
+        ("label", "?", "is no label", 2),
+        ("label", "spamm", "never gives 'spamm'", 3),
+        ("model", "", "empty in 1 rows", 2),
+        ("model", "spam.", "Check their spelling", 3),
+    ],
+)
+def test_odd_cells_get_a_notice(answered, column, cell, notice, num_classes):
+    answered.loc[0, column] = cell
+    with pytest.warns(DataWarning, match=notice):
+        assert len(count(input=answered, prediction_column="model").rows) == num_classes
+
+
 def test_labels_and_answers_of_other_names_are_refused(answered):
     with pytest.raises(InputError, match="share no name"):
         count(input=answered.assign(model=(answered.model == "spam").astype(int)), prediction_column="model")

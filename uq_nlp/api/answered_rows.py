@@ -8,10 +8,11 @@ from typing import Any
 
 from uq_nlp.api.new_rows import Labelling, open_new_rows
 from uq_nlp.api.new_text import TextOptions, is_path, name_of
-from uq_nlp.errors import require
+from uq_nlp.errors import InputError, quoted, require, warn_of_data
 from uq_nlp.io.columns import Columns, Needs
 from uq_nlp.io.header import HeaderRule
 from uq_nlp.io.label_cells import LABEL_CELLS
+from uq_nlp.io.labels import joined_labels
 from uq_nlp.io.memory import table_in_memory
 from uq_nlp.io.reader import Reader
 from uq_nlp.io.row_columns import RowColumns
@@ -95,6 +96,17 @@ def of_column(column: str, source: Any, label_column: str | None, task: Task, op
     answers = reader.with_labels_settled([Row([], row.labels) for row in rows_by(column)], given, name)
     classes = sorted(task.named({label for row in answers for label in row.labels if label}))
     require(classes, f"The column {column!r} of {name} holds no answer.")
+    names = [*classes, *given]
+    if task.text_classes(names) and (
+        joined := [*joined_labels(names), *(one for one in names if one.startswith('["'))]
+    ):
+        raise InputError(f"{name} has several labels in a cell, as in {quoted(joined, 1)}. Add --multi_label.")
+    if num_missing := sum(not any(row.labels) for row in answers):
+        warn_of_data(
+            f"The column {column!r} is empty in {num_missing:,} rows. They have no raw class, and count as wrong."
+        )
+    if given and (unknown := [label for label in classes if label not in given]):
+        warn_of_data(f"No person has given the model's answers {quoted(unknown)}. Check their spelling.")
     return AnsweredRows(reader, rows, [row.labels for row in answers], _confidences(table), classes)
 
 

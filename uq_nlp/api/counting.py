@@ -1,13 +1,14 @@
 """``count``: each class's share of a file, with an interval that allows for the model's mistakes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from uq_nlp.analysis.random_sample import check_is_random, note_if_together
 from uq_nlp.analysis.shares import class_shares, indicators
 from uq_nlp.api.answered_rows import AnsweredRows, of_checkpoint, of_column
 from uq_nlp.api.new_text import TextOptions, is_path
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Period = Literal["day", "week", "month", "quarter", "year"]
-NOT_BY_CHANCE = 1e-6
 MOST_GROUPS = 1000
 
 
@@ -101,6 +101,7 @@ def count(
     rows = list(answered.rows)
     if labelled is not None:
         rows = _with_labels_of(rows, _read(labelled, answered, text_options, label_column))
+    rows = _without_skips(rows)
     if any(any(row.labels) for row in rows):
         rows = _without_training_rows(rows, _trained_on(train_file, ckpt_path, answered, text_options))
 
@@ -111,7 +112,7 @@ def count(
         "A model picked all the labelled rows, or trained on them, so they say nothing of the others.\n"
         "Label some rows that are drawn at random.",
     )
-    _check_is_random(is_sampled, is_known, answered.confidences)
+    note_if_together(is_sampled, is_known)
     counted = _counted(rows, answered, is_known, is_sampled, by, period)
     if path:
         write_table(path, counted.rows)
@@ -175,21 +176,24 @@ def _without_training_rows(rows: list[Row], trained_on: Sequence[Row]) -> list[R
     return settled
 
 
-def _check_is_random(is_sampled: np.ndarray, is_known: np.ndarray, confidences: Sequence[float] | None) -> None:
-    from scipy.stats import ks_2samp  # Slow to import.
+def _without_skips(rows: list[Row]) -> list[Row]:
+    are_skips = [any(label and not label.strip("?") for label in row.labels) for row in rows]
+    if any(are_skips):
+        warn_of_data(f"A ? is no label ({sum(are_skips):,} in all). Skipping the hard rows biases the shares.")
+    return [replace(row, labels=[None]) if is_skip else row for row, is_skip in zip(rows, are_skips, strict=True)]
 
-    if is_known.all() or not is_sampled.any():
-        return
-    if confidences is not None:
-        sampled, unread = (np.array(confidences)[own] for own in (is_sampled, ~is_known))
-        require(
-            ks_2samp(sampled, unread, method="asymp").pvalue > NOT_BY_CHANCE or is_known.sum() > 1.5 * is_sampled.sum(),
-            f"The labelled rows are no random sample: the model's mean confidence is {sampled.mean():.2f} on them, and "
-            f"{unread.mean():.2f} on the others.\nLabel some rows that are drawn at random.",
-        )
-    places = np.flatnonzero(is_sampled)
-    if len(places) > 10 and np.ptp(places) + 1 == len(places):
-        warn_of_data("The labelled rows all stand together. They are a random sample only if the file was shuffled.")
+
+def _classes(answered: AnsweredRows, given: Collection[str]) -> list[str]:
+    """The model's, then any others that people have given."""
+    others = sorted(set(given).difference(answered.classes))
+    require(
+        len(others) < len(given) or not given,
+        f"People's labels ({quoted(others, 4)}) and the model's ({quoted(answered.classes, 4)}) share no name. Name "
+        "them alike.",
+    )
+    if others:
+        warn_of_data(f"The model never gives {quoted(others)}. Each counts as a class, so mend any slip among them.")
+    return [*answered.classes, *others]
 
 
 def _counted(
@@ -204,12 +208,8 @@ def _counted(
     given = task.named(
         {label for row, known in zip(rows, is_known, strict=True) if known for label in row.labels if label}
     )
-    if given and set(given).isdisjoint(answered.classes):
-        raise InputError(
-            f"People's labels ({quoted(sorted(given), 4)}) and the model's ({quoted(answered.classes, 4)}) share no "
-            "name. Name them alike."
-        )
-    classes = [*answered.classes, *sorted(set(given).difference(answered.classes))]
+    classes = _classes(answered, given)
+    confidences = None if answered.confidences is None else np.array(answered.confidences)
     is_answered = indicators(answered.answers, classes)
     is_true = indicators([row.labels for row in rows], classes)
 
@@ -226,6 +226,8 @@ def _counted(
 
     table: list[Cells] = []
     for group, own in _groups(rows, by, period):
+        own_confidences = None if confidences is None else confidences[own]
+        check_is_random(is_sampled[own], is_known[own], is_answered[own], own_confidences)
         found = sorted(lines(own), key=lambda line: -(line.get("share") or line["raw_share"]))
         sizes = {"num_rows": len(own), "num_sampled": int(is_sampled[own].sum())}
         table += [beside({by: group}, {**line, **sizes}) if by else line for line in found]

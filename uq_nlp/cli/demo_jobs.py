@@ -2,6 +2,7 @@
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -27,7 +28,7 @@ def show_a_fit(samples: Path, backbone: str, folder: Path) -> None:
         flush=True,
     )
     checkpoint = folder / "checkpoints" / "best.ckpt"
-    quiet = {"devices": 1, "logger": False, "enable_progress_bar": False}
+    quiet: dict[str, Any] = {"devices": 1, "logger": False, "enable_progress_bar": False}
     with in_private():
         if not checkpoint.exists():
             data = TextClassificationDataModule(samples / "intents_train.csv", test_file=samples / "intents_test.csv")

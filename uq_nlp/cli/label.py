@@ -59,11 +59,11 @@ def run(command: str, args: list[str]) -> None:
 
     done = exchange_sheets(job, sheets, count)
     if done.num_taken:
-        print(f"Took in {done.num_taken:,} answers.")
+        print(f"New answers taken in: {done.num_taken:,}.")
     progress = job.progress
-    print(progress)
     if progress.stage == "done":
         return _print_result(job)
+    print(progress)
     for path, num_rows in done.to_fill.items():
         print(f"Fill in {num_rows:,} labels in {Path(output) / path.name}. A ? skips a row.")
     if not job.task.text_classes(["any"]):

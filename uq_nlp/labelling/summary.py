@@ -29,9 +29,9 @@ def verdict(outcome: Outcome) -> Iterator[str]:
     )
     yield guarantee(outcome.settings) if facts["num_by_model"] else "No label rests on the model."
     if facts["num_skipped"]:
-        yield f"{facts['num_skipped']:,} rows were skipped. They have no label, and count in no share or guarantee."
+        yield f"Skipped rows ({facts['num_skipped']:,}) have no label. They count as no wrong one, and in no share."
     if facts["num_empty"]:
-        yield f"{facts['num_empty']:,} more rows have no text, and so no label."
+        yield f"Rows without text ({facts['num_empty']:,} more) have no label."
 
 
 def limits(outcome: Outcome) -> Iterator[str]:
