@@ -148,8 +148,7 @@ def test_fasttext(name):
     path = write(name, '__label__a one, "two"\n\n__label__b\tthree __label__b\n')
     assert read(path) == [('one, "two"', "a"), ("three", "b")]
     assert new_texts(path) == ['one, "two"', "three"]
-    with pytest.raises(InputError, match=r"line 1: .*several labels"):
-        read(write(name, "__label__a __label__b one\n"))
+    assert read(write(name, "__label__a __label__b one\n")) == [("one", "a", "b")]
 
 
 def test_a_folder_for_each_class():

@@ -151,6 +151,6 @@ def test_joined_batches_are_the_batch_of_all_their_rows():
     rows = sorted(data.encoded("train").rows[:9], key=lambda row: len(row.input_ids))
     first, second, whole = (collate(part, 7, data.task) for part in (rows[:3], rows[3:], rows))
     found = joined(first, second, 7)
-    for name in ("segments", "texts"):
+    for name in ("segments", "texts", "task"):
         assert vars(found).pop(name) == vars(whole).pop(name)
     torch.testing.assert_close(vars(found), vars(whole))

@@ -66,7 +66,7 @@ def test_rows_past_the_token_budget_get_their_own_folds_head(backbones, monkeypa
     run = frozen(backbones, ROWS.assign(label=ROWS.label.factorize()[0]), max_length=12)
     split, method = run.data.encoded("train"), run.method
     assert max(held) <= 1500 < sum(split.lengths) / 3
-    fitting = method.fit_heads(folds=run.data.training_folds())
+    fitting = method.fit_heads(folds=run.data.training_folds()).fitting
     batch = next(iter(run.data.dataloader("train")))
     with torch.no_grad():
         tokens = method.eval().network.read(batch).tokens[batch["attention_mask"].bool()]
@@ -84,7 +84,7 @@ def test_many_classes_have_the_mean_head_alone(backbones):
 
 
 @pytest.mark.parametrize(
-    "rows", [{"text": ["renew loan", "pay fine"], "label": ["renew_loan", "pay_fine"]}, ROWS[:44:11]]
+    "rows", [{"text": ["renew my loan", "pay the fine"], "label": ["renew_loan", "pay_fine"]}, ROWS[:44:11]]
 )
 def test_too_few_rows_for_folds_get_the_usual_shares(backbones, rows):
     rows = pd.DataFrame(rows).assign(label=lambda table: ["renew_loan", "pay_fine"] * (len(table) // 2))

@@ -135,5 +135,5 @@ def test_the_demo_learns_and_ends_with_its_report(monkeypatch, backbones):
 def test_the_demo_says_when_it_goes_without_the_encoder(monkeypatch):
     monkeypatch.setattr("uq_nlp.cli.demo.ENGLISH", "./no/such/folder")
     monkeypatch.setattr("uq_nlp.cli.study.run", lambda *_: None)
-    assert "goes without FrozenTransformer" in uq_nlp("demo")
+    assert "only the study, without FrozenTransformer" in uq_nlp("demo")
     assert "Frozen" not in Path("runs/demo/demo.yaml").read_text()

@@ -14,7 +14,7 @@ def test_a_task_is_its_name():
     assert isinstance(task, Tagging)
     assert task is Task.TAGGING is copy.deepcopy(task) is pickle.loads(pickle.dumps(task))
     assert (task, type(str(task)), f"{task}") == ("tagging", str, "tagging")
-    with pytest.raises(InputError, match="classification or tagging, not 'parsing'"):
+    with pytest.raises(InputError, match="classification, multi_label, tagging, not 'parsing'"):
         Task("parsing")
 
 

@@ -66,7 +66,7 @@ def run(command: str, args: list[str]) -> None:
     print(progress)
     for path, num_rows in done.to_fill.items():
         print(f"Fill in {num_rows:,} labels in {Path(output) / path.name}. A ? skips a row.")
-    if not job.task.text_classes(["any"]):
+    if job.task.has_label_sets:
         print("Join a text's labels with a semicolon. If none applies, write (none).")
     print(f"Then: {command_line('uq-nlp', 'label', '--output', output)}")
 

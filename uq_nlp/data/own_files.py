@@ -116,7 +116,7 @@ class FileDataModule(TextDataModule):
         )
         super().__init__(**kwargs)
         if isinstance(label_column, list):
-            require(self.task == Task.MULTI_LABEL, f"In {self.task}, label_column must name one column. {FOR_SEVERAL}")
+            require(self.task.has_label_sets, f"In {self.task}, label_column must name one column. {FOR_SEVERAL}")
             require(len(set(label_column)) > 1, "label_column must list two or more columns of 0 or 1.")
         self._listed = described_labels(labels)
         require(not labels or self.task.text_labels(["any"]), "labels lists the classes of texts, and no tags.")
@@ -285,8 +285,8 @@ class FileDataModule(TextDataModule):
         """The whole training and validation files, so that the label ids do not depend on the split."""
         parts = self._placement.splits.parts or {}
         rows = to_dataset(self.files.training[index] for indices in parts.values() for index in indices)
-        listed = to_dataset(Row([label], [label]) for label in self._listed)
-        return [rows, listed, *([training["val"]] if "val" in training else [])]
+        listed = [to_dataset(Row([label], [label]) for label in self._listed)] if self._listed else []
+        return [rows, *listed, *([training["val"]] if "val" in training else [])]
 
     def split_validation(self, rows: Dataset) -> tuple[Dataset, Dataset]:
         listed = to_rows(rows)

@@ -25,7 +25,6 @@ from uq_nlp.labelling.settings import FORMAT_VERSION
 from uq_nlp.methods import FrozenTransformer
 from uq_nlp.methods.stored_frozen import StoredFrozen
 from uq_nlp.report.pages import render
-from uq_nlp.tasks import Task
 
 FACTS_FILE = "guarantee.json"
 SHARES_FILE = "shares.csv"
@@ -34,7 +33,7 @@ TRAINING_FILE = "peoples_labels.jsonl"
 MODEL_FOLDER = "model"
 CHECKPOINT = f"{MODEL_FOLDER}/checkpoints/best.ckpt"
 FEWEST_RANDOM = 20
-DATAMODULES = {Task.CLASSIFICATION: TextClassificationDataModule, Task.MULTI_LABEL: MultiLabelDataModule}
+DATAMODULES = {kind.task: kind for kind in (TextClassificationDataModule, MultiLabelDataModule)}
 
 
 def labelled_file(outcome: Outcome) -> str:

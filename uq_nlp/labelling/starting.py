@@ -65,7 +65,7 @@ def start_job(
         f"{folder} exists already, and holds no job. Give a new folder.",
     )
     has_room = sum(len(text) for segments in texts.segments for text in segments) <= MOST_CHARACTERS
-    needs_tokens = task == Task.MULTI_LABEL
+    needs_tokens = task.has_label_sets
     require(has_room or not needs_tokens, f"A multi-label job takes {MOST_CHARACTERS:,} characters. Split the file.")
     backbone = absolute_if_folder(backbone) if backbone else _default_backbone(texts, described)
     check_vocabulary(backbone, Tokenizer.from_pretrained(backbone), texts.segments[:: len(texts) // CHECKED_TEXTS + 1])

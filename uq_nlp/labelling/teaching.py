@@ -137,7 +137,7 @@ class Teacher:
 
     @property
     def _pool(self) -> Pool | None:
-        return Pool(self._features(self._spread)) if self.task.text_classes(["any"]) else None
+        return None if self.task.has_label_sets else Pool(self._features(self._spread))
 
     def _features(self, texts: np.ndarray) -> torch.Tensor:
         return self.frozen.readings.features([self.texts.segments[text] for text in texts])
@@ -165,7 +165,7 @@ class Teacher:
     def _cheap_cells(self) -> list[list[str | None]]:
         rows = (self.texts.rows[row] for row in self.texts.first_row)
         cells = [row.columns.get(str(self.settings.cheap_column)) for row in rows]
-        if self.task.text_classes(["any"]):
+        if not self.task.has_label_sets:
             return [[None if cell is None else str(cell)] for cell in cells]
         given = (Row([], label_set_of(cell, f"The column {self.settings.cheap_column!r}")) for cell in cells)
         return [row.labels for row in split_cells(given, list(self.settings.labels))]

@@ -8,7 +8,6 @@ from typing import Any
 
 from uq_nlp.data import TextDataModule, Tokenizer
 from uq_nlp.errors import require, warn_of_data
-from uq_nlp.tasks import Task
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ENGLISH_TOKENS = "intfloat/e5-small-v2"
@@ -56,7 +55,7 @@ def choose_backbone(data: TextDataModule, reads_tokens: bool = False) -> Choice:
         [(language, _)] = languages.most_common(1)
         reason = f"{languages.total() / len(texts):.0%} of the text is not English, and mostly {language!r}"
         return Choice(MOST_SCRIPTS if reads_texts else MULTILINGUAL, reason)
-    if reads_texts and _lacks_characters(texts, reads_tokens and data.task != Task.MULTI_LABEL):
+    if reads_texts and _lacks_characters(texts, reads_tokens and not data.task.has_label_sets):
         return Choice(MOST_SCRIPTS, "many texts have emoji or other characters that the English vocabulary lacks")
     reason = "the text is not clearly in another language than English"
     if not (reads_texts and reads_tokens):

@@ -19,7 +19,6 @@ from uq_nlp.methods.training import Trainable
 from uq_nlp.networks import Classifier
 from uq_nlp.networks.statistics import Statistics
 from uq_nlp.outputs.arrays import is_labelled, to_float64
-from uq_nlp.tasks import Task
 
 
 class Connected(Trainable):
@@ -74,7 +73,7 @@ class Connected(Trainable):
             f"{type(self).__name__} learns nothing from an unlabelled_file. Leave that out, or use FrozenTransformer.",
         )
         require(
-            datamodule.task != Task.MULTI_LABEL or self.why_one_label is None,
+            not datamodule.task.has_label_sets or self.why_one_label is None,
             f"{type(self).__name__} cannot give a text several labels: {self.why_one_label}. Use FrozenTransformer, or "
             "an ensemble.",
         )

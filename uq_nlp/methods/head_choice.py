@@ -21,7 +21,6 @@ from uq_nlp.prediction import Prediction
 from uq_nlp.scores import PREDICTIVES
 from uq_nlp.tasks import Task
 
-FITTINGS = {Task.CLASSIFICATION: HeadFitting, Task.TAGGING: HeadFitting, Task.MULTI_LABEL: LabelFitting}
 CHEAP_WEIGHTS = (0.0, 0.05, 0.25, 1.0)
 FEWEST_JUDGES = 20
 """With fewer of people's rows, cheap rows have their whole weight, and a pool is judged by its own shares."""
@@ -60,7 +59,7 @@ class HeadChoice:
         pool: Pool | None = None,
     ) -> "HeadChoice":
         """The arguments are those of `HeadFitting`. All ranks must call this."""
-        kind = FITTINGS[split.schema.task]
+        kind = LabelFitting if split.schema.task.has_label_sets else HeadFitting
         origins = split.sentences["origin"][:]
         has_cheap_rows = Origin.CHEAP in origins
         can_judge = len(origins) - origins.count(Origin.CHEAP) >= FEWEST_JUDGES

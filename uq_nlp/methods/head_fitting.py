@@ -194,7 +194,9 @@ class HeadFitting:
             self._fit_tokens(heads, own, [tokens[sentence] for sentence in own.sentence.tolist()])
         for fold, heads in zip(self._folds, self._fold_heads, strict=True):
             if held_out := [sentence for sentence in fold.held_out.tolist() if sentence in tokens]:
-                self._token_logits[held_out] = heads.text.tokens.of_texts([tokens[one] for one in held_out])
+                self._token_logits[held_out] = heads.text.tokens.of_texts(
+                    [tokens[one] for one in held_out], torch.float32
+                )
         del tokens
         if not others:
             return rows

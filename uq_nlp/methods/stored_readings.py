@@ -160,7 +160,7 @@ class StoredReadings:
         logits = text_head.with_bias(torch.cat([own for own, _ in parts]))
         scores = {name: torch.cat([own[name] for _, own in parts]) for name in parts[0][1]}
         for part, indices, places in self._by_part(texts) if text_head.reads_tokens else ():
-            logits[indices] += text_head.shares[0] * text_head.tokens.of_texts(part.tokens(places))
+            logits[indices] += text_head.shares[0] * text_head.tokens.of_texts(part.tokens(places), torch.float32)
         if text_head.reads_ngrams:
             logits += text_head.shares[1] * text_head.ngrams.of_texts(self._ngrams_of(texts))
         return logits, scores

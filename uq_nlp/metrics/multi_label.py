@@ -60,6 +60,7 @@ class LabelF1(_LabelMetric):
         threshold: A label is predicted above it.
         average: "micro" over all pairs of an item and a label, or "macro" over the labels that are true or predicted.
 
+    >>> import torch
     >>> LabelF1()(torch.tensor([[0.9, 0.6], [0.1, 0.4]]), torch.tensor([[1, 0], [0, 1]])).item()
     0.5
     """

@@ -81,9 +81,9 @@ def classifier_config(backbone: str) -> Any:
 
 def task_of(config: Any) -> Task | None:
     """What a model's head does, if it classifies."""
-    task = HEADS.get(_head_of(config))
+    head = _head_of(config)
     has_sigmoid = getattr(config, "problem_type", None) == "multi_label_classification"
-    return Task.MULTI_LABEL if has_sigmoid and task == Task.CLASSIFICATION else task
+    return Task.MULTI_LABEL if has_sigmoid and head == "ForSequenceClassification" else HEADS.get(head)
 
 
 def _head_of(config: Any) -> str:

@@ -35,7 +35,7 @@ class Tokens:
     def of(cls, texts: Sequence[Tensor], centre: Tensor) -> "Tokens":
         lengths = torch.tensor([len(tokens) for tokens in texts])
         text = torch.repeat_interleave(lengths)
-        vectors = torch.empty(len(text), len(centre))
+        vectors = centre.new_empty(len(text), len(centre))
         for part, tokens in zip(vectors.split(lengths.tolist()), texts, strict=True):
             part.copy_(tokens)
         nn.functional.normalize(vectors.sub_(centre), out=vectors)
@@ -97,12 +97,12 @@ class TokenHead(Statistics):
         counts = members @ to_float64(mask).sum(1, keepdim=True) if self.sums is None else 1
         return (members @ terms.sum(1) / counts).log() + self.weight[:, -1]
 
-    def of_texts(self, texts: Sequence[Tensor]) -> Tensor:
-        """The logits for texts as `fit` takes them."""
-        tokens = Tokens.of(texts, self.centre.float().cpu())
+    def of_texts(self, texts: Sequence[Tensor], dtype: torch.dtype = torch.float64) -> Tensor:
+        """The logits for texts as `fit` takes them. For many tokens, float32 is faster."""
+        tokens = Tokens.of(texts, self.centre.to("cpu", dtype))
         weight = self.weight.cpu()
-        log_sums = tokens.log_sums(weight[:, :-1].float())[0].double()
-        return log_sums + weight[:, -1] - (tokens.lengths.log()[:, None] if self.sums is None else 0)
+        log_sums = tokens.log_sums(weight[:, :-1].to(dtype))[0].double()
+        return log_sums + weight[:, -1] - (tokens.lengths.double().log()[:, None] if self.sums is None else 0)
 
     def effects(self, tokens: Tensor, mask: Tensor, rows_of_items: Tensor) -> Tensor:
         """``[rows, tokens, classes]``: how far each logit would fall without each token."""

@@ -19,6 +19,7 @@ class MultiLabel(Task, name="multi_label"):
     An item's gold label is the JSON list of its labels, in sorted order.
     """
 
+    has_label_sets = True
     label_columns = ("labels", "label", "tags", "accept", "cats")
     conformal_scores = ("lac",)
     answer_key = "labels"

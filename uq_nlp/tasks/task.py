@@ -54,7 +54,7 @@ class Task(str):
 
     def __new__(cls, name: str) -> Self:
         if name not in Task._by_name:
-            raise InputError(f"task must be {' or '.join(Task._by_name)}, not {name!r}.")
+            raise InputError(f"task must be one of {', '.join(Task._by_name)}, not {name!r}.")
         return Task._by_name[name]  # type: ignore[return-value]
 
     # How messages speak of it
@@ -102,6 +102,9 @@ class Task(str):
         return [len(text.split()) for text in item_texts]
 
     # Its labels
+
+    has_label_sets = False
+    """Whether an item may have any number of labels."""
 
     def tidied(self, labels: list[str | None]) -> list[str | None]:
         """A row's labels in their one form, once they have their names."""

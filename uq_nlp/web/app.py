@@ -115,7 +115,7 @@ def _state(job: LabellingJob, worker: Worker) -> dict[str, Any]:
             "version": state.num_events,
             "name": job.settings.name,
             "guarantee": guarantee(job.settings),
-            "takes_several": not job.task.text_classes(["any"]),
+            "takes_several": job.task.has_label_sets,
             "classes": list(job.classes.items()),
             "queue": queue,
             "doing": worker.doing,
