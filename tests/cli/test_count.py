@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.cli.running import uq_nlp
-from tests.making import rows_of
+from tests.making import REPOSITORY, rows_of
 from uq_nlp import count
 from uq_nlp.errors import DataWarning, InputError
 
@@ -118,3 +118,14 @@ def test_a_checkpoints_training_rows_are_no_sample(checkpoint):
 def test_a_tagger_is_refused(tagger):
     with pytest.raises(InputError, match="tags words"):
         count(tagger, ["a text"])
+
+
+def test_a_checkpoint_of_several_labels_counts_each():
+    rows = rows_of("topics.csv")
+    part = rows.assign(labels=rows.labels.sample(90, random_state=0))
+    model = REPOSITORY / "tests/stored/release_0_5/exports/multi_label"
+    with pytest.warns(DataWarning, match="training rows are not at hand"):
+        table = count(model, part).table.set_index("label")
+    true = rows.labels.str.get_dummies(";").mean()[table.index]
+    assert true.between(table.low, table.high).sum() >= 6
+    assert table.share.sum() == pytest.approx(true.sum(), abs=0.1)
