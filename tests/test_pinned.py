@@ -8,6 +8,7 @@ import os
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -33,6 +34,13 @@ def flat(value, prefix=""):
     return {key: leaf for name, inner in pairs for key, leaf in flat(inner, f"{prefix}/{name}").items()}
 
 
+def halfway(x1, f1, g1, x2, f2, g2, bounds=None):
+    """In place of the line search's cubic. On its first short step, rounding decides whether that has a minimum."""
+    return sum(bounds or (x1, x2)) / 2
+
+
+@mock.patch("torch.optim.lbfgs._cubic_interpolate", halfway)
+@mock.patch("uq_nlp.networks.token_head.ROUNDS", 2)  # Each further round magnifies the rounding.
 def results(name, backbone):
     method, make, options = RUNS[name]
     data = make(tokenizer=None, batch_size=16, **options)
