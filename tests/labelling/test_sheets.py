@@ -95,3 +95,33 @@ def test_texts_that_look_like_formulas_or_numbers_come_back(backbones):
         row[2].value = "fine"
     book.save(path)
     assert exchange_sheets(job).num_taken == 5
+
+
+@pytest.fixture
+def long_sheet(backbones):
+    """Its texts differ only after a long common beginning."""
+    table = pd.DataFrame({"text": [f"{'dear library ' * 400}{end}" for end in WORDS], "label": list(WORDS)})
+    job = start(table, backbones["bert"])
+    [path] = exchange_sheets(job).to_fill
+    fill(path, table)
+    return job, path
+
+
+def test_long_texts_with_one_beginning_are_told_apart(long_sheet):
+    job, path = long_sheet
+    rewrite(path, lambda rows: [[other[0], *row[1:]] for row, other in zip(rows, rows[::-1], strict=True)])
+    with pytest.raises(InputError, match="sorted without the others"):
+        exchange_sheets(job)
+
+
+def test_a_long_text_may_come_back_cut(long_sheet):
+    job, path = long_sheet
+    rewrite(path, lambda rows: [[row[0], row[1][:4000], *row[2:]] for row in rows])
+    assert exchange_sheets(job).num_taken == 3
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_spreadsheet_asks_about_a_new_class_but_not_about_joined_ones(backbones, table, multi_label):
+    [path] = exchange_sheets(start(table[:30], backbones["bert"], multi_label=multi_label)).to_fill
+    [rule] = openpyxl.load_workbook(path).worksheets[0].data_validations.dataValidation
+    assert rule.showErrorMessage is not multi_label

@@ -18,7 +18,8 @@ LONGEST_REPEATED = 300
 
 def label_choices(task: Task, columns: Columns, labels: Sequence[str]) -> Choices:
     """The model's labels, for the column that `label_sheet` leaves empty."""
-    return Choices((Columns() if columns.numbers else columns).label_names(task)[0], task.choices(labels))
+    column = (Columns() if columns.numbers else columns).label_names(task)[0]
+    return Choices(column, task.choices(labels), task.has_label_sets)
 
 
 def label_sheet(picks: Sequence[Pick], score: str, task: Task, columns: Columns, holds_lists: bool) -> Iterator[Cells]:

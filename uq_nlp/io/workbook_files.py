@@ -24,10 +24,11 @@ MEASURED_ROWS = 200
 
 @dataclass(frozen=True)
 class Choices:
-    """The values that a column offers as a list. Another may still be typed."""
+    """The values that a column offers as a list. Typing another brings a question, unless a cell ``may_join`` them."""
 
     column: str
     values: Sequence[str]
+    may_join: bool = False
 
 
 def check_fits_a_sheet(chunk: Sequence[Mapping[str, Any]], rows: int, columns: int) -> None:
@@ -64,8 +65,8 @@ def write_workbook(
         offered = choices.values if choices and choices.column == name else ()
         longest = max(len(str(flat(value))) for value in (name, *offered, *(row.get(name) or "" for row in first)))
         sheet.column_dimensions[get_column_letter(index)].width = min(max(longest + 2, NARROWEST), WIDEST)
-        if offered:
-            _offer(workbook, sheet, get_column_letter(index), offered)
+        if choices and offered:
+            _offer(workbook, sheet, get_column_letter(index), choices)
     wrapped = Alignment(wrap_text=True, vertical="top")
     sheet.append([_cell(sheet, name) for name in columns])
     for row in rows():
@@ -73,17 +74,16 @@ def write_workbook(
     workbook.save(path)
 
 
-def _offer(workbook: Any, sheet: Any, letter: str, values: Sequence[str]) -> None:
+def _offer(workbook: Any, sheet: Any, letter: str, choices: Choices) -> None:
     """They stand in a hidden sheet, since a list within the rule holds only 255 characters, and no comma."""
     from openpyxl.worksheet.datavalidation import DataValidation
 
     hidden = workbook.create_sheet("classes")
     hidden.sheet_state = "hidden"
-    for value in values:
+    for value in choices.values:
         hidden.append([_cell(hidden, value)])
-    rule = DataValidation(
-        type="list", formula1=f"classes!$A$1:$A${len(values)}", allow_blank=True, showErrorMessage=True
-    )
+    rule = DataValidation(type="list", formula1=f"classes!$A$1:$A${len(choices.values)}", allow_blank=True)
+    rule.showErrorMessage = not choices.may_join
     rule.errorStyle = "warning"
     rule.error = "The model has no such class. Keep it as a new one?"
     rule.add(f"{letter}2:{letter}{SHEET_ROWS + 1}")

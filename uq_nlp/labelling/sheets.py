@@ -23,7 +23,8 @@ from uq_nlp.labelling.job import LabellingJob
 SHEET_NAME = re.compile(r"sheet_([0-9]+)\.xlsx")
 LONGEST_TEXT = 30_000
 """A cell holds little more."""
-COMPARED_CHARACTERS = 2000
+SHORTEST_CUT = 2000
+"""A text that has lost its end in a spreadsheet is still known by so many characters."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def _shown(job: LabellingJob, row: int) -> str:
 def _write(job: LabellingJob, path: Path, rows: list[int], stage: str) -> None:
     """No answer of any model stands beside a text, and so no other column of the input."""
     records = ({"row": row, "text": _shown(job, row), "label": None, SUGGESTED: stage} for row in rows)
-    write_table(path, records, choices=Choices("label", [*job.task.choices(list(job.classes)), SKIP]))
+    values = [*job.task.choices(list(job.classes)), SKIP]
+    write_table(path, records, choices=Choices("label", values, job.task.has_label_sets))
 
 
 def _read(job: LabellingJob, path: Path) -> Iterator[tuple[int, Any]]:
@@ -89,17 +91,21 @@ def _read(job: LabellingJob, path: Path) -> Iterator[tuple[int, Any]]:
         is_known = is_number(number or "") and 0 <= int(str(number)) < len(job.texts.rows)
         require(is_known, f"{where}: {number!r} is no row of the input. Restore the column 'row'.")
         row = int(str(number))
-        found, due = (
-            letters_and_digits(one[:COMPARED_CHARACTERS]) for one in (as_text(text, where) or "", _shown(job, row))
-        )
         require(
-            _is_empty(label) or found[: COMPARED_CHARACTERS // 4] == due[: COMPARED_CHARACTERS // 4],
+            _is_empty(label) or _is_same(as_text(text, where) or "", _shown(job, row)),
             f"{where}: the text is not that of row {row}, so no label of this sheet was taken.\n"
             "Was one column sorted without the others, or is it another job's? Undo that, or restore the text.",
         )
         if not _is_empty(label):
             require(seen.setdefault(row, label) == label, f"{where}: row {row} has two labels here. Keep one.")
         yield row, label
+
+
+def _is_same(cell: str, shown: str) -> bool:
+    """All of it counts, since long texts often share their beginning."""
+    found = letters_and_digits(cell)
+    due = letters_and_digits(shown)
+    return found == due or (len(found) >= SHORTEST_CUT and due.startswith(found))
 
 
 def _is_empty(cell: Any) -> bool:
