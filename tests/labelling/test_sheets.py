@@ -68,10 +68,11 @@ def test_a_sorted_and_partly_filled_sheet_is_taken_once(checking, table):
         assert state.answers[text] is None
 
 
-def test_a_copy_comes_back_as_csv(checking, table):
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_copy_comes_back_as_csv(checking, table, kind):
     [(path, size)] = exchange_sheets(checking).to_fill.items()
     fill(shutil.copy(path, "back.xlsx"), table)
-    pd.read_excel("back.xlsx").to_csv("back.csv", index=False, sep=";", encoding="utf-8-sig")
+    pd.read_excel("back.xlsx").astype({"row": kind}).to_csv("back.csv", index=False, sep=";", encoding="utf-8-sig")
     assert exchange_sheets(checking, [Path("back.csv")]).num_taken == size
 
 

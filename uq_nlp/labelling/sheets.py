@@ -84,13 +84,13 @@ def _read(job: LabellingJob, path: Path) -> Iterator[tuple[int, Any]]:
     seen: dict[int, Any] = {}
     for place, record in table.records:
         where = f"{path}, {place}"
-        number, text, label = (record.get(str(column)) for column in columns)
-        number = as_name(number, where)
-        if _is_empty(label) and not is_number(number or ""):
+        cell, text, label = (record.get(str(column)) for column in columns)
+        number = (as_name(cell, where) or "").removesuffix(".0")  # pandas adds that to a column with a gap.
+        if _is_empty(label) and not is_number(number):
             continue
-        is_known = is_number(number or "") and 0 <= int(str(number)) < len(job.texts.rows)
+        is_known = is_number(number) and 0 <= int(number) < len(job.texts.rows)
         require(is_known, f"{where}: {number!r} is no row of the input. Restore the column 'row'.")
-        row = int(str(number))
+        row = int(number)
         require(
             _is_empty(label) or _is_same(as_text(text, where) or "", _shown(job, row)),
             f"{where}: the text is not that of row {row}, so no label of this sheet was taken.\n"
