@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from uq_nlp.calibration.summary import percent
 from uq_nlp.report.tested import Tested
-from uq_nlp.report.verdicts import failures, unit_of
+from uq_nlp.report.verdicts import breaks_recall, failures, has_recall_cut, promised_recalls, unit_of
 
 WEAK_CLASSES = 3
 HOW_TO_BOUND = "For a limit on its errors, ask whoever runs it to set max_error."
@@ -14,7 +14,7 @@ def advice(tested: Tested) -> dict[str, str]:
     """Under each heading, a few plain sentences."""
     obstacle = _obstacle(tested)
     parts = {
-        "What it may be left to do": [obstacle] if obstacle else _may_do(tested),
+        "What it may be left to do": [*([obstacle] if obstacle else _may_do(tested)), *_screens(tested)],
         "How much work that saves": [_as_a_helper(tested)] if obstacle else _saves(tested),
         "Where it fails": _fails(tested),
     }
@@ -31,6 +31,10 @@ def _obstacle(tested: Tested) -> str | None:
         return f"{only} It was tested on no labelled text."
     if metrics.get("fitted/guarantee") == "none" or main.decisions is None:
         return f"{only} Its confidence has not been set by a random sample of people's labels."
+    for rates, recall in promised_recalls(tested):
+        if breaks_recall(rates, recall):
+            missed = f"it missed {rates.answered_wrongly.value:.0%}"
+            return f"{only} It broke its promise to find {percent(recall)} of '{rates.label}' in this test: {missed}."
     if max_error is None:
         return f"{only} Nothing limits how often it is wrong. {HOW_TO_BOUND}"
     if "error" not in main.rates:
@@ -45,12 +49,26 @@ def _may_do(tested: Tested) -> Iterator[str]:
     main = tested.main
     metrics = tested.metrics
     yield "Let it answer alone where it is sure, and send the rest to a person."
-    confidence = percent(metrics["settings/max_error_confidence"])
-    about = "about " * (metrics.get("fitted/guarantee") == "approximate")
-    yield f"With {about}{confidence} confidence, at most {percent(metrics['settings/max_error'])} of those are wrong."
+    yield f"{_with_confidence(tested)}, at most {percent(metrics['settings/max_error'])} of those are wrong."
     yield f"In this test, {main.rates['error'].value:.1%} were."
     if metrics.get("fitted/has_equal_classes") or metrics.get("fitted/adapted_shares"):
         yield "Check that on a random sample of real texts first: the labelled ones had equally many of each class."
+
+
+def _screens(tested: Tested) -> Iterator[str]:
+    """A promise of recall stands without ``max_error``."""
+    for rates, recall in promised_recalls(tested):
+        if has_recall_cut(tested, rates.label) and not breaks_recall(rates, recall):
+            yield f"It may screen for '{rates.label}'."
+            yield f"{_with_confidence(tested)}, it misses at most {percent(1 - recall)} of those."
+
+
+def _with_confidence(tested: Tested) -> str:
+    """The bound is exact only for answers that are independent."""
+    units = tested.main.answers.unit
+    is_exact = tested.metrics.get("fitted/guarantee") != "approximate" and len(set(units.tolist())) == len(units)
+    about = "" if is_exact else "about "
+    return f"With {about}{percent(tested.metrics['settings/max_error_confidence'])} confidence"
 
 
 def _saves(tested: Tested) -> Iterator[str]:
@@ -94,7 +112,7 @@ def _lost_unseen(tested: Tested) -> Iterator[str]:
     main = tested.main
     if "error" not in main.rates:
         return
-    limit = max(2 * tested.metrics["settings/max_error"], 0.1)
+    limit = max(2 * (tested.metrics.get("settings/max_error") or 0), 0.1)
     lost = [one for one in main.classes if one.answered_wrongly.count and one.answered_wrongly.interval[0] > limit]
     if lost:
         worst = max(lost, key=lambda one: one.answered_wrongly.interval[0])

@@ -9,7 +9,7 @@ from uq_nlp.calibration.summary import ADAPTED, EQUAL_CLASSES, NO_PROMISE, perce
 from uq_nlp.outputs import OUT_OF_FOLD
 from uq_nlp.report.tested import Split, Tested
 from uq_nlp.results.intervals import Rate
-from uq_nlp.results.rates import commonest_class
+from uq_nlp.results.rates import ClassRates, commonest_class
 
 
 def verdicts(tested: Tested) -> Iterator[str]:
@@ -171,16 +171,28 @@ def _on_decisions(tested: Tested) -> Iterator[str]:
         yield f"Under max_error {max_error} it answers none of the labelled {unit_of(main)}."
 
 
-def _on_min_recall(tested: Tested) -> Iterator[str]:
+def promised_recalls(tested: Tested) -> Iterator[tuple[ClassRates, float]]:
+    """Each class of the test that has a ``min_recall``, with that."""
     for rates in tested.main.classes:
-        key = f"fitted/min_recall/{rates.label}"
-        promised = tested.metrics.get(f"{key}/promised")
-        if promised is None or not rates.recall.count:
-            continue
-        if tested.metrics[f"{key}/threshold"] is None:
+        promised = tested.metrics.get(f"fitted/min_recall/{rates.label}/promised")
+        if promised is not None and rates.recall.count:
+            yield rates, promised
+
+
+def has_recall_cut(tested: Tested, label: str) -> bool:
+    return tested.metrics[f"fitted/min_recall/{label}/threshold"] is not None
+
+
+def breaks_recall(rates: ClassRates, promised: float) -> bool:
+    return rates.answered_wrongly.interval[0] > 1 - promised
+
+
+def _on_min_recall(tested: Tested) -> Iterator[str]:
+    for rates, promised in promised_recalls(tested):
+        if not has_recall_cut(tested, rates.label):
             yield f"The rows of '{rates.label}' are too few for min_recall {promised}, so it answers no other class."
             continue
-        verdict = " That breaks the promise." if rates.answered_wrongly.interval[0] > 1 - promised else ""
+        verdict = " That breaks the promise." if breaks_recall(rates, promised) else ""
         yield (
             f"Under min_recall it should find {percent(promised)} of '{rates.label}'. Here it answers "
             f"{_share(rates.answered_wrongly)} of them without it.{verdict}"
