@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from mapie.risk_control import MultiLabelClassificationController
 from scipy.special import expit, logit
 from scipy.stats import entropy
 from sklearn import metrics
@@ -13,6 +14,7 @@ from torchmetrics.functional.classification import binary_calibration_error
 from uq_nlp import Calibrator, evaluate
 from uq_nlp.analysis import confused_pairs, doubtful_labels
 from uq_nlp.calibration import ConformalOptions
+from uq_nlp.calibration.multi_label.thresholds import risk_threshold
 from uq_nlp.errors import DataWarning, InputError
 from uq_nlp.metrics import LabelCalibrationError, LabelF1, LabelSetRecall
 from uq_nlp.outputs import from_arrays
@@ -136,6 +138,22 @@ def test_the_measures_are_scikit_learns():
         "class/c/recall": metrics.recall_score(gold[:, 2], predicted[:, 2]),
     }
     assert {key: evaluation.metrics[f"test/{key}"] for key in due} == pytest.approx(due)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sets_threshold_and_recall_are_mapies(seed):
+    probs, target = drawn(seed, 300)
+    probs, target = probs[target.any(1)], target[target.any(1)]
+    of_true = probs[target == 1]
+    grid = np.sort(of_true) - 1e-12  # MAPIE tries only these, and keeps the labels above one.
+    theirs = MultiLabelClassificationController(
+        lambda given: given, risk="recall", method="crc", target_level=0.95, predict_params=grid
+    )
+    theirs.calibrate(probs, target)
+    shares = 1 / target.sum(1)[target.nonzero()[0]]
+    assert risk_threshold(of_true, shares, 0.05) == pytest.approx(theirs.best_predict_param[0])
+    recall = LabelSetRecall(grid[100])(torch.tensor(probs), torch.tensor(target))
+    assert recall.item() == pytest.approx(1 - theirs.r_hat[100])
 
 
 def test_a_label_that_the_model_lacks_is_missed():
