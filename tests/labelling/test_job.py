@@ -10,6 +10,7 @@ from tests.labelling.making import WORDS, play, requests, start
 from tests.making import SAMPLES
 from uq_nlp import LabellingJob
 from uq_nlp.errors import DataWarning, InputError
+from uq_nlp.labelling.summary import method
 
 
 def test_a_job_gives_the_whole_file_with_its_guarantee_shares_and_model(checking, table):
@@ -65,6 +66,36 @@ def test_a_changed_label_can_add_reading_and_never_saves_any(checking, table):
     after = read_in_the_end(checking)
     checking.add(rows, table.label[rows])
     assert before < after == read_in_the_end(checking)
+
+
+def test_the_result_reports_the_errors_that_the_bound_counted(checking, table):
+    rows = checking.next_rows()["row"]
+    checking.add(rows, ["?"] * len(rows))
+    checking.add(rows, table.label[rows])
+    play(checking, table)
+    outcome = checking.outcome()
+    assert outcome.facts["sampled_errors"] == len(rows)
+    assert f"On {len(rows)} of them, they differed from it or skipped" in method(outcome)
+
+
+def test_an_added_class_can_go_once_no_text_has_it(checking):
+    checking.add([0], [checking.add_class("Parknig")])
+    for name, message in {"parknig": "First change those", "fine": "listed at the start", "x": "no class"}.items():
+        with pytest.raises(InputError, match=message):
+            checking.remove_class(name)
+    checking.add([0], ["fine"])
+    checking.remove_class("parknig")
+    assert list(LabellingJob("job").classes) == list(WORDS)
+
+
+def test_a_class_that_the_frozen_model_gives_stays(backbones, table):
+    job = start(table, backbones["bert"], labels=["hours", "room"])
+    job.add_class("fine")
+    play(job, table, until="check")
+    taught = [row for row in range(len(table)) if table.label[row] == "fine"]
+    job.withdraw(taught)
+    with pytest.raises(InputError, match="frozen model gives"):
+        job.remove_class("fine")
 
 
 def test_a_change_after_the_end_writes_a_second_result_and_keeps_the_first(checking, table):

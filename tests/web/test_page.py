@@ -102,6 +102,19 @@ def test_undo_skip_a_new_class_and_a_change(served, visit):
     assert served.answers()[second] == ("room",)
 
 
+def test_a_mistyped_class_is_removed(served, visit):
+    served.job.add_class("parknig")
+    page = visit(served)
+    row = press(page, "+")
+    page.keyboard.type("parknig")
+    page.get_by_text("Remove the class").press("Enter")
+    expect(page.locator("#classes b")).to_have_count(3)
+    expect(page.locator("#new-class")).to_be_hidden()
+    page.keyboard.press("1")
+    saved(page)
+    assert served.answers() == {row: ("fine",)}
+
+
 def test_typing_finds_a_class_among_hundreds(serve, backbones, visit):
     labels = {f"topic_{number}": "" for number in range(300)} | {"room": "a place to meet"}
     served = serve(start(requests(60), backbones["bert"], labels=labels))

@@ -66,6 +66,8 @@ def run(command: str, args: list[str]) -> None:
     print(progress)
     for path, num_rows in done.to_fill.items():
         print(f"Fill in {num_rows:,} labels in {Path(output) / path.name}. A ? skips a row.")
+    if progress.stage == "check":
+        print("In this stage a skip counts as the model's error, and adds to your reading.")
     if job.task.has_label_sets:
         print("Join a text's labels with a semicolon. If none applies, write (none).")
     print(f"Then: {command_line('uq-nlp', 'label', '--output', output)}")

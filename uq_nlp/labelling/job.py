@@ -165,6 +165,18 @@ class LabellingJob:
             self._log.append("class", name=name, description=description.strip() or classes.get(name, ""))
         return name
 
+    def remove_class(self, name: str) -> None:
+        """Take back a class that `add_class` added. No text may have it."""
+        with self.current() as state:
+            name = {spelling_key(known): known for known in self.classes}.get(spelling_key(name), name)
+            require(name in self.classes, f"There is no class {name!r}.")
+            require(name not in self.settings.labels, f"{name!r} was listed at the start, and stays.")
+            is_given = any(name in answer for answer in state.labelled.values())
+            require(not is_given, f"Some texts have the label {name!r}. First change those earlier answers.")
+            is_predicted = state.check is not None and self.promises(state).gives(name).any()
+            require(not is_predicted, f"The frozen model gives {name!r} to some texts, so it stays.")
+            self._log.append("class_removed", name=name)
+
     @property
     def classes(self) -> dict[str, str]:
         """Those that were listed or added, and any others that a row has now, each with its description."""

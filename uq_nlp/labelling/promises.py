@@ -134,7 +134,7 @@ class Promises:
     def to_read(self, checked: Mapping[int, Sequence[Answer]]) -> list[int]:
         """The texts of the check's population that the model may not keep, the riskiest first.
 
-        ``checked`` has the answers for the sample. A text is an error if it is one by any of them, or was skipped.
+        ``checked`` has the answers for the sample.
         """
         check = self.state.check
         assert check is not None
@@ -142,16 +142,20 @@ class Promises:
         sampled = np.bincount(self.state.texts.text_of[check.sample], minlength=len(self.state.texts))
         to_read: dict[int, None] = {}
         for promise in self.each:
-            is_error = np.zeros(len(sampled), bool)
-            for text, answers in checked.items():
-                is_error[text] = any(self.is_error(promise.label, text, answer) for answer in answers)
+            is_error = self.errors(promise.label, checked)
             order, ranking = self._ranked(promise, texts)
             kept = ranking.kept(sampled[order], is_error[order], promise.budget, self._delta)
             to_read |= dict.fromkeys(order[kept:][::-1].tolist())
         return list(to_read)
 
-    def is_error(self, label: str | None, text: int, answer: Answer) -> bool:
-        """Under the promise of a label, or of None."""
+    def errors(self, label: str | None, checked: Mapping[int, Sequence[Answer]]) -> np.ndarray:
+        """``[texts]``, under the promise of a label, or of None. A skip is one, and any one answer that differs."""
+        is_error = np.zeros(len(self.state.texts), bool)
+        for text, answers in checked.items():
+            is_error[text] = any(self._is_error(label, text, answer) for answer in answers)
+        return is_error
+
+    def _is_error(self, label: str | None, text: int, answer: Answer) -> bool:
         predicted = str(self.answers.predicted[text])
         if label is None:
             return answer is None or [predicted] != self._task.item_labels(answer)

@@ -119,6 +119,6 @@ class Outcome:
         facts["num_skipped"] = facts["num_rows"] - facts["num_by_person"] - facts["num_by_model"]
         if check and self.promises:
             facts["most_wrong"] = next((one.budget for one in self.promises.each if one.label is None), None)
-            sampled = state.texts.text_of[check.sample].tolist()
-            facts["sampled_errors"] = sum(self.promises.is_error(None, text, state.answers[text]) for text in sampled)
+            is_error = self.promises.errors(None, state.checked or {})
+            facts["sampled_errors"] = int(is_error[state.texts.text_of[check.sample]].sum())
         return facts

@@ -101,6 +101,8 @@ class State:
             case "class":
                 self._note_class(event["name"])
                 self.classes[event["name"]] = event["description"]
+            case "class_removed":
+                self.classes.pop(event["name"], None)
             case "round":
                 self.rounds.append(
                     Round(self._texts_at(event["rows"]), event["model"], event["taught"], event["expected"])

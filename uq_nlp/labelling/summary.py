@@ -22,10 +22,11 @@ def guarantee(settings: JobSettings) -> str:
 
 def verdict(outcome: Outcome) -> Iterator[str]:
     facts = outcome.facts
-    rows = facts["num_rows"]
+    read = facts["num_read"]
     yield (
-        f"A person read {facts['num_read']:,} texts, which is {facts['num_read'] / rows:.1%} of the {rows:,} rows. "
-        f"{facts['num_by_person']:,} rows have a person's label, and {facts['num_by_model']:,} the model's."
+        f"A person read {read:,} of the {facts['num_texts']:,} distinct texts ({read / facts['num_texts']:.1%}). "
+        f"Of the {facts['num_rows']:,} rows, {facts['num_by_person']:,} have a person's label, and "
+        f"{facts['num_by_model']:,} the model's."
     )
     yield guarantee(outcome.settings) if facts["num_by_model"] else "No label rests on the model."
     if facts["num_skipped"]:
@@ -67,8 +68,11 @@ def method(outcome: Outcome) -> str:
     facts = outcome.facts
     settings = outcome.settings
     said = (
-        f"The {facts['num_rows']:,} texts were labelled with {len(outcome.classes)} classes, by uq_nlp {__version__}."
+        f"The {facts['num_rows']:,} rows, with {facts['num_texts']:,} distinct texts, were labelled with "
+        f"{len(outcome.classes)} classes, by uq_nlp {__version__}."
     )
+    if facts["num_skipped"]:
+        said += f" Of those rows, {facts['num_skipped']:,} were skipped, and have no label."
     if not facts["num_by_model"]:
         return f"{said} A person read every distinct text."
     encoder = settings.backbone.rpartition("/")[2]
@@ -77,9 +81,10 @@ def method(outcome: Outcome) -> str:
     return (
         f"{said} A person labelled {facts['num_taught']:,} texts that were chosen by active learning. They trained a "
         f"classifier on the frozen encoder {encoder}{cheap}. The classifier was then fixed. Without seeing its "
-        f"answers, the person labelled a simple random sample of {facts['num_sampled']:,} of the other rows, and "
-        f"differed from it on {facts['sampled_errors']:,}. By an exact hypergeometric bound, after Candes, Ilyas and "
-        "Zrnic (2025), that sample determined how many of the classifier's surest answers could be kept: "
+        f"answers, the person labelled a simple random sample of {facts['num_sampled']:,} of the other rows. On "
+        f"{facts['sampled_errors']:,} of them, they differed from it or skipped the text. "
+        "By an exact hypergeometric bound, after Candes, Ilyas and Zrnic (2025), "
+        "that sample determined how many of the classifier's surest answers could be kept: "
         f"{facts['num_by_model']:,} rows. "
         f"The person read the {finished:,} texts that remained. {guarantee(settings)} The classes' shares count the "
         "person's labels, and correct the classifier's by the sample. Their 95% intervals are from beta-binomial "

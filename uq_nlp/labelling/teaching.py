@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from string import punctuation
 
 import numpy as np
 import torch
@@ -123,6 +124,7 @@ class Teacher:
         evidence = {}
         for label in set(wanted).intersection(labels):
             found = self.task.evidence(words, self.task.cell_of(self.task.item_labels([label])[0]), labels, probs)
+            found = [word for word in found if word["text"].strip(punctuation)]
             evidence[label] = [(word["start"], word["end"]) for word in found[:WORDS_SHOWN]]
         return evidence
 

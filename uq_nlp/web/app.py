@@ -73,6 +73,11 @@ def new_app(job: LabellingJob, worker: Worker, token: str, hosts: Collection[str
         sent = _sent(name=str, description=str)
         return jsonify(name=job.add_class(sent["name"], sent["description"]))
 
+    @app.post(f"{base}/remove_class")
+    def remove_class() -> Response:
+        job.remove_class(_sent(name=str)["name"])
+        return jsonify(name="")
+
     @app.get(f"{base}/answers")
     def answers() -> Response:
         return jsonify(_earlier(job, request.args.get("find", "").casefold()))

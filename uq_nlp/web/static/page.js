@@ -5,7 +5,7 @@ const KEYS = 9;
 const LONG_TEXT = 600;
 const WHY = {
   learn: "The model learns from these. Its likeliest classes come first, with the words that spoke for them.",
-  check: "A random sample checks the model. Its answers are hidden, so that they cannot sway you.",
+  check: "A random sample checks the model. Its answers are hidden, so that they cannot sway you. A skip counts as its error.",
   finish: "The model cannot be trusted with these.",
   change: "You are changing an earlier answer.",
 };
@@ -116,18 +116,20 @@ function openNewClass() {
   byId("new-class").showModal();
 }
 
-async function addClass(event) {
+async function changeClasses(event) {
   event.preventDefault();
   const { title, description } = event.target.elements;
-  const gone = { error: "The server does not answer, so the class was not added." };
-  const { name, error } = await ask("class", { name: title.value, description: description.value }).catch(() => gone);
+  const gone = { error: "The server does not answer, so the classes are as they were." };
+  const path = event.submitter?.value || "class";
+  const { name, error } = await ask(path, { name: title.value, description: description.value }).catch(() => gone);
   if (error) return say("class-trouble", error);
   await sync();
   byId("new-class").close();
   if (!current) return;
-  byId("find").value = name; // Enter then gives it to this text.
-  byId("find").focus();
-  cursor = 0;
+  chosen = new Set([...chosen].filter((one) => job.classes.some(([known]) => known === one)));
+  clearFind();
+  byId("find").value = name; // Enter then gives a new class to this text.
+  if (name) byId("find").focus();
   showClasses();
 }
 
@@ -293,7 +295,7 @@ function showStatus() {
 const buttons = { skip: () => answer(null), confirm: () => answer([...chosen]), undo, add: openNewClass, list: openAnswers, cancel };
 for (const [id, action] of Object.entries(buttons)) byId(id).onclick = (event) => onClick(event, action);
 for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
-byId("new-class").querySelector("form").onsubmit = addClass;
+byId("new-class").querySelector("form").onsubmit = changeClasses;
 byId("find-answer").oninput = listAnswers;
 byId("find").oninput = () => {
   cursor = 0;
