@@ -88,7 +88,8 @@ def _over_checks(job: LabellingJob, table: pd.DataFrame, draws: int) -> dict[str
     is_open = ~np.isin(np.arange(len(texts)), outside)
     promises = Promises(job.settings, finished, answers)
     [label] = [promise.label for promise in promises.each]
-    is_error = np.array([promises.is_error(label, text, answer) for text, answer in enumerate(truth)])  # type: ignore[arg-type]
+    every_answer: dict[int, Any] = {text: [answer] for text, answer in enumerate(truth)}
+    is_error = promises.errors(label, every_answer)
     if label is None:
         limit = (job.settings.max_error or 0) * texts.copies.sum()
     else:
