@@ -2,10 +2,12 @@
 
 import importlib
 import json
+import os
 import pkgutil
 import re
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -154,7 +156,8 @@ def test_the_readmes_python():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("tiny_default")
-def test_the_pages_on_having_no_labels():
+def test_the_pages_on_having_no_labels(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # As in an activated environment.
     [command] = commands("docs/whole_file.md")
     assert uq_nlp(*command) == blocks("docs/whole_file.md", "text")[0]
     example = runpy.run_path(write("example.py", *blocks("docs/whole_file.md", "python")))
