@@ -46,12 +46,14 @@ def _table(path: Path) -> pd.DataFrame:
 
 @contextmanager
 def _job(table: pd.DataFrame, cache: Path | None, **asked: Any) -> Iterator[LabellingJob]:
-    """The jobs of one encoder share its readings."""
+    """The jobs of one encoder share its readings, if they agree on keeping the tokens."""
     with tempfile.TemporaryDirectory() as folder:
         labels = sorted(table.label.explode().dropna().unique())
         job = LabellingJob.start(table.drop(columns="label"), labels, folder=Path(folder, "job"), **asked)
         if cache:
-            (readings := cache.absolute() / Path(job.settings.backbone).name).mkdir(parents=True, exist_ok=True)
+            name = Path(job.settings.backbone).name + ("" if job.settings.has_tokens else "_without_tokens")
+            readings = cache.absolute() / name
+            readings.mkdir(parents=True, exist_ok=True)
             (job.folder / READINGS_FOLDER).symlink_to(readings)
         yield job
 
