@@ -21,7 +21,7 @@ from benchmarks.stored_rows import StoredRows
 from uq_nlp import LabellingJob
 from uq_nlp.analysis.shares import Stratum, share_of
 from uq_nlp.io.rows import Origin, Row
-from uq_nlp.labelling.job import drawn_rows
+from uq_nlp.labelling.drawing import drawn_rows
 from uq_nlp.labelling.promises import Plan, Promises
 from uq_nlp.labelling.teaching import READINGS_FOLDER
 from uq_nlp.methods.backbones import ENGLISH

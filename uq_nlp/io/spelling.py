@@ -35,6 +35,11 @@ def spelling_key(label: str) -> str:
     return label_key(label.replace("_", " "))
 
 
+def as_spelled(label: str, known: Iterable[str]) -> str:
+    """In the spelling of a known one, if it is one of them."""
+    return {spelling_key(one): one for one in known}.get(spelling_key(label), label)
+
+
 def _one_spelling_of_each_type(labels: dict[str, str], counts: Counter[str], known: Collection[str]) -> dict[str, str]:
     """``I-Loc`` would not continue ``B-LOC``. ``labels`` gives each one's spelling so far."""
     types = {label: tag.type for label, tag in zip(labels, read_tags(list(labels.values())), strict=True) if tag}

@@ -16,18 +16,19 @@ from uq_nlp.errors import require
 from uq_nlp.io.columns import label_name
 from uq_nlp.io.files import local_path
 from uq_nlp.io.limits import MAX_LABELS
-from uq_nlp.io.spelling import spelling_key
+from uq_nlp.io.spelling import as_spelled
 from uq_nlp.io.table_files import beside
 from uq_nlp.io.tables import as_plain
 from uq_nlp.labelling.answers import as_answers, note_new_classes
+from uq_nlp.labelling.drawing import drawn_rows
 from uq_nlp.labelling.log import Log
 from uq_nlp.labelling.model_answers import ModelAnswers
 from uq_nlp.labelling.pacing import is_worth_teaching, round_size
 from uq_nlp.labelling.progress import Progress, Stage
-from uq_nlp.labelling.promises import Plan, Promises
+from uq_nlp.labelling.promises import Promises
 from uq_nlp.labelling.settings import JobSettings
 from uq_nlp.labelling.state import MODELS_FOLDER, State
-from uq_nlp.labelling.texts import NO_TEXT, Texts
+from uq_nlp.labelling.texts import Texts
 from uq_nlp.tasks import Task
 
 if TYPE_CHECKING:
@@ -161,15 +162,16 @@ class LabellingJob:
         with self.current():
             classes = self.classes
             require(len(classes) < MAX_LABELS, f"A job takes up to {MAX_LABELS:,} classes.")
-            name = {spelling_key(known): known for known in classes}.get(spelling_key(name), name)
+            name = as_spelled(name, classes)
             self._log.append("class", name=name, description=description.strip() or classes.get(name, ""))
         return name
 
     def remove_class(self, name: str) -> None:
         """Take back a class that `add_class` added. No text may have it."""
         with self.current() as state:
-            name = {spelling_key(known): known for known in self.classes}.get(spelling_key(name), name)
-            require(name in self.classes, f"There is no class {name!r}.")
+            classes = self.classes
+            name = as_spelled(name, classes)
+            require(name in classes, f"There is no class {name!r}.")
             require(name not in self.settings.labels, f"{name!r} was listed at the start, and stays.")
             is_given = any(name in answer for answer in state.labelled.values())
             require(not is_given, f"Some texts have the label {name!r}. First change those earlier answers.")
@@ -329,11 +331,3 @@ class LabellingJob:
         """The input's rows, with ``label``, ``labelled_by`` and ``confidence``. It also does `write_results`."""
         self.write_results()
         return pd.DataFrame(self.outcome().rows)
-
-
-def drawn_rows(texts: Texts, is_open: np.ndarray, plan: Plan, seed: int) -> tuple[list[int], list[int]]:
-    """Rows are drawn, and not texts: a wrong text with many copies must be as likely to show as its rows are many."""
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(texts.text_of != NO_TEXT))
-    is_in_check = is_open[texts.text_of[order]]
-    is_met = np.cumsum(is_in_check) - is_in_check < plan.sample_size
-    return order[is_met & is_in_check].tolist(), order[is_met & ~is_in_check].tolist()
