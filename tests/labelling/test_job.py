@@ -78,6 +78,15 @@ def test_the_result_reports_the_errors_that_the_bound_counted(checking, table):
     assert f"On {len(rows)} of them, they differed from it or skipped" in method(outcome)
 
 
+def test_an_outcome_stays_as_it_was_when_a_label_changes(checking, table):
+    rows = checking.next_rows()["row"]
+    play(checking, table)
+    errors = checking.outcome().facts["sampled_errors"]
+    outcome = checking.outcome()
+    checking.add(rows, ["?"] * len(rows))
+    assert outcome.facts["sampled_errors"] == errors < len(rows)
+
+
 def test_an_added_class_can_go_once_no_text_has_it(checking):
     checking.add([0], [checking.add_class("Parknig")])
     for name, message in {"parknig": "First change those", "fine": "listed at the start", "x": "no class"}.items():

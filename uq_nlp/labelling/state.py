@@ -150,5 +150,8 @@ class State:
         return is_open
 
     def copy(self) -> "State":
-        """One that later events leave as it is, in all that a refit reads."""
-        return replace(self, classes=dict(self.classes), answers=dict(self.answers), rounds=list(self.rounds))
+        """One that later events leave as it is, in all that a refit or a result reads."""
+        checked = self.checked and {text: list(answers) for text, answers in self.checked.items()}
+        return replace(
+            self, classes=dict(self.classes), answers=dict(self.answers), rounds=list(self.rounds), checked=checked
+        )
